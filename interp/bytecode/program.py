@@ -1,0 +1,59 @@
+"""The program model: what the builder and the assembler make, and what the VM loads."""
+
+from typing import Any, NamedTuple
+
+from interp.bytecode.ops import COUNT, NAME_COUNT, SUB_NAME, Op
+
+MAX_ARGUMENTS = 255
+MAX_SLOTS = 60_000  # a frame's locals and stack together
+MAX_OPS = 4_000_000  # in one program
+
+
+class Instruction(NamedTuple):
+    """An op as the program has it. `ops.Operand` says what `operand` holds."""
+
+    op: Op
+    operand: Any
+    file: str
+    line: int
+    asm_line: int = 0  # in Program.file, if the program was assembled from text
+
+    @property
+    def pops(self) -> int:
+        op = self.op
+        if op.operand is COUNT:
+            return op.pops + int(self.operand)
+        if op.operand is NAME_COUNT:
+            return op.pops + int(self.operand[1])
+        if op.operand is SUB_NAME:
+            return len(self.operand.captures)
+        return op.pops
+
+
+class Sub:
+    """A function's code. Subs are told apart by identity: names may repeat.
+
+    The first `arity` locals are the parameters. Running past the end of `code` returns nil and is
+    not an op, so a label may equal `len(code)`.
+    """
+
+    def __init__(self, name: str, file: str, line: int) -> None:
+        self.name = name
+        self.file = file
+        self.line = line
+        self.arity = 0
+        self.is_global = False  # if so, it has no captures and is defined before the program runs
+        self.locals: list[str] = []
+        self.captures: list[str] = []
+        self.code: list[Instruction] = []
+
+    def __repr__(self) -> str:
+        return f"<sub {self.name}>"
+
+
+class Program(NamedTuple):
+    """`subs[0]` is the main program, named `script`. `sources` holds each file's text, if known."""
+
+    file: str
+    subs: list[Sub]
+    sources: dict[str, str]
