@@ -1,0 +1,134 @@
+"""Profiles on disk: versioned JSON, checked so thoroughly on load that reports can trust it."""
+
+import json
+import zlib
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal, get_args, get_origin
+
+import attrs
+
+from profiler.files import StrPath, write_atomically
+from profiler.model import CUT, MAX_DEPTH, NO_OP, ROOT, Profile, Tier
+
+FORMAT = "interp-profile"
+VERSION = 1
+_MARKERS = {"caller": ROOT, "parent": ROOT, "sub": CUT, "site": NO_OP, "op": NO_OP}
+
+
+class DumpError(Exception):
+    """Not a dump that this version can read. The message says why."""
+
+
+def save(profile: Profile, path: StrPath) -> None:
+    """Write a dump atomically. `files.check_writable` tells beforehand whether this will work."""
+    body = attrs.asdict(profile)
+    dump = {"format": FORMAT, "version": VERSION, "crc32": _checksum(body), "profile": body}
+    write_atomically(path, json.dumps(dump, separators=(",", ":")).encode() + b"\n")
+
+
+def load(path: StrPath) -> Profile:
+    with open(path, "rb") as file:
+        start = file.read(4096)  # enough to turn away an endless or enormous file of another kind
+        if not start.lstrip().startswith(b"{"):
+            raise DumpError("not a profile dump")
+        return loads(start + file.read())
+
+
+def loads(data: bytes) -> Profile:
+    try:
+        dump = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise DumpError(f"damaged dump: not valid JSON: {error}") from None
+    if not isinstance(dump, dict) or dump.get("format") != FORMAT:
+        raise DumpError("not a profile dump")
+    version = dump.get("version")
+    _require(type(version) is int and version > 0, "version", "is not a version number")
+    if version != VERSION:
+        raise DumpError(
+            f"the dump is version {version}, and this profiler reads up to version {VERSION}: "
+            "upgrade interp to read it"
+        )
+    _require(dump.keys() <= {"format", "version", "crc32", "profile"}, "it", "has an unknown field")
+    profile: Profile = _reader(Profile)(dump.get("profile"), "profile")
+    _check_references(profile)
+    if "crc32" in dump:
+        _require(dump["crc32"] == _checksum(dump["profile"]), "crc32", "does not match the content")
+    return profile
+
+
+def check(profile: Profile) -> None:
+    """Raise DumpError if a dump of this profile would be refused."""
+    _check_references(_reader(Profile)(attrs.asdict(profile), "profile"))
+
+
+def _checksum(body: object) -> int:
+    return zlib.crc32(json.dumps(body, sort_keys=True, separators=(",", ":")).encode())
+
+
+def _require(condition: bool, where: str, problem: str) -> None:
+    if not condition:
+        raise DumpError(f"damaged dump: {where} {problem}")
+
+
+@cache
+def _reader(kind: Any, least: int = 0) -> Callable[[Any, str], Any]:
+    """A function that turns JSON into the model's type `kind`, coercing nothing."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    fields = attrs.fields(kind) if attrs.has(kind) else ()
+    readers = {field.name: _reader(field.type, _MARKERS.get(field.name, 0)) for field in fields}
+
+    def record(value: Any, where: str) -> Any:
+        _require(type(value) is dict, where, "is not an object")
+        if value.keys() != readers.keys():
+            name = min(value.keys() ^ readers.keys())
+            problem = "lacks the field" if name in readers else "has the unknown field"
+            _require(False, where, f"{problem} {name[:40]!r}")
+        return kind(**{key: read(value[key], f"{where}.{key}") for key, read in readers.items()})
+
+    def items(value: Any, where: str) -> Any:
+        _require(type(value) is origin, where, f"is not a {origin.__name__}")
+        read = _reader(arguments[-1])
+        if origin is dict:
+            return {key: read(item, f"{where}[{key[:40]!r}]") for key, item in value.items()}
+        return [read(item, f"{where}[{index}]") for index, item in enumerate(value)]
+
+    def scalar(value: Any, where: str) -> Any:
+        if origin is Literal:
+            _require(value in arguments, where, f"is not one of {arguments}")
+        elif type(value) is not kind and (kind, type(value)) != (float, int):
+            _require(False, where, f"is not of type {kind.__name__}")
+        elif kind in (int, float):
+            _require(least <= value < 2**64, where, "is out of range")  # as NaN is
+        return value
+
+    return record if fields else items if origin in (list, dict) else scalar
+
+
+def _check_references(profile: Profile) -> None:
+    def position(where: str, sub: int, op: int = NO_OP) -> None:
+        _require(0 <= sub < len(profile.subs), where, "names a sub that does not exist")
+        _require(op < len(profile.subs[sub].ops), where, "names an op that does not exist")
+
+    for i, sub in enumerate(profile.subs):
+        whole = all(len(op.ticks) == len(Tier) for op in sub.ops)
+        _require(whole, f"profile.subs[{i}]", "has an op without ticks for each tier")
+    for i, call in enumerate(profile.calls):
+        position(f"profile.calls[{i}]", call.callee)
+        if (call.caller, call.site) != (ROOT, NO_OP):
+            position(f"profile.calls[{i}]", call.caller, call.site)
+    depths = {ROOT: 0}
+    for i, node in enumerate(profile.stacks):
+        where = f"profile.stacks[{i}]"
+        _require(node.parent in depths, where, "does not come after its parent")
+        depths[i] = depths[node.parent] + 1
+        _require(depths[i] <= MAX_DEPTH, where, f"is more than {MAX_DEPTH} frames deep")
+        _require(len(node.ticks) == len(Tier), where, "does not have ticks for each tier")
+        if (node.sub, node.op) != (CUT, NO_OP):
+            position(where, node.sub, node.op)
+    for i, compiled in enumerate(profile.compiles):
+        for index in (compiled.sub, *compiled.inlined):
+            position(f"profile.compiles[{i}]", index)
+    for i, deopt in enumerate(profile.deopts):
+        _require(deopt.op != NO_OP, f"profile.deopts[{i}]", "names no op")
+        position(f"profile.deopts[{i}]", deopt.sub, deopt.op)

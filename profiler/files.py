@@ -1,0 +1,61 @@
+"""Writing a file so that it is either whole or as it was."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+StrPath = str | os.PathLike[str]
+
+
+def same_file(a: StrPath, b: StrPath) -> bool:
+    """Whether two paths lead to one existing file, through links or not."""
+    try:
+        return os.path.samefile(a, b)
+    except OSError:
+        return False
+
+
+def check_writable(path: StrPath) -> None:
+    """Raise the OSError that `write_atomically` would, without changing anything."""
+    if os.path.isdir(path) or not os.path.basename(path):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+    if not _is_special(path):
+        with _scratch_beside(os.path.realpath(path)):
+            pass
+
+
+def write_atomically(path: StrPath, data: bytes) -> None:
+    check_writable(path)
+    if _is_special(path):
+        with open(path, "wb") as stream:
+            stream.write(data)
+        return
+    target = os.path.realpath(path)  # write through a symbolic link, rather than replace it
+    with _scratch_beside(target) as scratch:
+        with suppress(FileNotFoundError):  # a private file stays private
+            os.chmod(scratch.name, os.stat(target).st_mode)
+        scratch.write(data)
+        scratch.flush()
+        os.fsync(scratch.fileno())
+        scratch.close()
+        os.replace(scratch.name, target)
+
+
+def _is_special(path: StrPath) -> bool:
+    """A device or a pipe, which renaming a file over would destroy."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+@contextmanager
+def _scratch_beside(target: str) -> Iterator[BinaryIO]:
+    name = os.path.join(os.path.dirname(target), f".profile-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(name, "xb") as scratch:
+            yield scratch
+    finally:
+        with suppress(OSError):
+            os.unlink(name)

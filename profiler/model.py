@@ -1,0 +1,140 @@
+"""What a profiling runcore records. A dump is this model as JSON, field for field.
+
+A runcore fills in a `Profile`, saves it with `profiler.dump.save` and prints
+`profiler.text.summary`. Nothing is stored that reports can work out: the costs of lines and subs
+are sums over ops, and a line ran as often as the most executed of a sub's ops on it.
+
+A sub is referred to by its index in `Profile.subs`, since names repeat, and an op by its index in
+`Sub.ops`. Numbers are plain Python ints and floats, never negative except for the markers below.
+`profiler.dump.check` tests a profile against these rules.
+"""
+
+from enum import IntEnum
+from typing import Literal
+
+from attrs import Factory, define
+
+ROOT = -1  # as `Call.caller` or `Node.parent`: what the top level hangs from
+CUT = -2  # as `Node.sub`: the frames left out of a very deep stack
+NO_OP = -1  # as `Call.site` or `Node.op`: the root, a cut, or a frame whose op is not known
+MAX_DEPTH = 1024  # the most nodes on a path through `Profile.stacks`
+
+
+class Tier(IntEnum):
+    """The kind of code that time was spent in, and its index in a `Ticks`."""
+
+    INTERPRETED = 0
+    COMPILED = 1
+    COLLECTOR = 2
+    BUILTIN = 3  # or a host function
+
+
+Ticks = list[int]  # one count for each Tier
+
+
+def no_ticks() -> Ticks:
+    return [0] * len(Tier)
+
+
+@define
+class Op:
+    """An instruction and its own cost, wherever it ran: interpreted, compiled or inlined.
+
+    Built-ins and collections are not callees. Their time is on the op that led to them, in their
+    tier. Time at the implicit return after a sub's last op goes on that op.
+    """
+
+    text: str  # as disassembled: "load n"
+    file: str
+    line: int
+    asm_line: int = 0  # in `Profile.program`; 0 if the program was not assembled from text
+    count: int = 0  # times executed; 0 unless `Profile.counted`
+    ticks: Ticks = Factory(no_ticks)
+    allocated: int = 0  # bytes
+
+
+@define
+class Sub:
+    name: str
+    file: str
+    line: int
+    ops: list[Op] = Factory(list)  # all of them, whether or not they ran
+
+
+@define
+class Call:
+    """All the calls from one site to one callee, at one pair of recursion levels.
+
+    A frame's level is the number of activations of its sub already on the stack, up to a cap of
+    the runcore's choosing (at least 1). At the cap an edge can be open several times at once: each
+    activation adds to `calls`, but only the outermost adds to `ops` and `ticks`.
+
+    A tail call closes the caller's frame, then opens an edge from the tail-calling site. So nothing
+    is counted twice in a sub's inclusive cost, which is the sum of the edges into its level 0.
+
+    Each entry to the top level is `Call(ROOT, 0, NO_OP, sub, 0, ...)`.
+    """
+
+    caller: int
+    caller_level: int
+    site: int  # the calling op, in the caller
+    callee: int
+    callee_level: int
+    calls: int = 0
+    ops: int = 0  # inclusive
+    ticks: int = 0  # inclusive, all tiers together
+
+
+@define
+class Node:
+    """A frame in the tree of sampled stacks. A parent comes before its children in the list.
+
+    A sample adds its ticks to the node of its top frame and to that frame's `Op.ticks`, so the
+    tree and the ops have the same total. A stack that is too deep, or that would make the tree too
+    big, keeps its root and its top with `Node(parent, CUT, NO_OP)` between them.
+    """
+
+    parent: int  # an index in `Profile.stacks`, or ROOT
+    sub: int
+    op: int  # what the frame was running: a call, unless it was on top
+    ticks: Ticks = Factory(no_ticks)  # with this frame on top
+
+
+@define
+class Compile:
+    sub: int
+    loop_line: int = 0  # the source line of the loop compiled; 0 for the whole function
+    seconds: float = 0.0
+    code_size: int = 0  # bytes
+    inlined: list[int] = Factory(list)  # subs
+
+
+@define
+class Deopt:
+    """All the failures of one guard for one reason. `sub` owns the op, even if it was inlined."""
+
+    sub: int
+    op: int
+    expected: str
+    found: str
+    count: int = 1
+
+
+@define(kw_only=True)
+class Profile:
+    runcore: str
+    program: str  # the file that was run
+    ending: str = "finished"  # or a short phrase: "runtime error", "op limit", "interrupted"
+    counted: bool  # ops and calls were counted: true for `subprof`, false for `sample`
+    wall_seconds: float = 0.0
+    tick_method: Literal["sampled", "exact"] = "sampled"
+    seconds_per_tick: float = 1e-9
+    rate: float = 0.0  # samples asked for each second; like the next two, 0 with exact ticks
+    samples: int = 0
+    lost_samples: int = 0
+    sources: dict[str, str] = Factory(dict)  # each file's text, where it is known
+    subs: list[Sub] = Factory(list)
+    calls: list[Call] = Factory(list)  # empty unless `counted`
+    stacks: list[Node] = Factory(list)  # empty with exact ticks
+    compiles: list[Compile] = Factory(list)
+    deopts: list[Deopt] = Factory(list)
