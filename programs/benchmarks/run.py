@@ -1,0 +1,404 @@
+"""Run the benchmarks against the peers that are installed, and print Markdown tables.
+
+Every ratio is our figure over theirs, so below 1 is a win. README.md gives the method.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from tabulate import tabulate
+
+HERE = Path(__file__).resolve().parent
+
+# A program's full size is its own default. A tiny size only checks the output, and a short one
+# takes about 0.2 s without the JIT.
+SIZES = {
+    "fib": {"tiny": 15, "short": 32},
+    "richards": {"tiny": 1, "short": 7},
+    "deltablue": {"tiny": 1, "short": 110},
+    "nbody": {"tiny": 100, "short": 70_000},
+    "binary_trees": {"tiny": 6, "short": 13},
+    "fannkuch": {"tiny": 6, "short": 9},
+    "spectral_norm": {"tiny": 10, "short": 280},
+    "json": {"tiny": 1, "short": 10},
+    "strings": {"tiny": 1, "short": 90},
+    "maps": {"tiny": 1, "short": 8},
+    "sorting": {"tiny": 1, "short": 5},
+    "closures": {"tiny": 2, "short": 350},
+    "exceptions": {"tiny": 1, "short": 130},
+    "compiler": {"tiny": 1, "short": 18},
+    "hashing": {"tiny": 1, "short": 60},
+}
+
+OURS = (sys.executable, "-m", "interp")
+PEERS = {
+    "node": ("node",),
+    # At its default limits LuaJIT keeps flushing its traces on `compiler`, and is 4 times slower.
+    "luajit": ("luajit", "-Omaxtrace=20000", "-Omaxmcode=65536"),
+    "luajit-joff": ("luajit", "-joff"),
+    "lua5.4": ("lua5.4",),
+}
+ENGINES = {"jit": (*OURS, "--jit-stats"), "no-jit": (*OURS, "--no-jit"), **PEERS}
+RUNCORES = {
+    "sample": (*ENGINES["jit"], "--runcore", "sample"),
+    "subprof": (*ENGINES["jit"], "--runcore", "subprof"),
+    "speshlog": (*ENGINES["jit"], "--runcore", "speshlog"),
+    "subprof-exact": (*ENGINES["jit"], "--runcore", "subprof", "--ticks", "exact"),
+    "subprof-no-jit": (*ENGINES["no-jit"], "--runcore", "subprof"),
+}
+COMMANDS = ENGINES | RUNCORES
+
+
+class Job(NamedTuple):
+    """One command line."""
+
+    name: str
+    engine: str
+    size: str
+    rounds: int
+
+
+class Result(NamedTuple):
+    """What a job took, in seconds and MiB."""
+
+    process: float
+    last_round: float
+    compiling: float | None
+    memory: float
+
+
+class Ratio(NamedTuple):
+    """A column that divides one engine's figure by another's, with the most that it should be."""
+
+    ours: str
+    theirs: str
+    target: float | None = None
+    goal: float | None = None
+    on_worst: bool = False  # whether the worst program is judged, rather than the mean
+
+
+@dataclass(frozen=True)
+class Section:
+    """One table: a figure for each engine, and ratios between them."""
+
+    title: str
+    ratios: list[Ratio]
+    figure: Callable[[Result], float] = lambda result: result.process
+    unit: str = "s"
+    size: str = "full"
+    warmed: bool = False
+    shows_compiling: bool = False
+
+
+SECTIONS = {
+    "jit": Section(
+        "Whole process, with the JIT",
+        [
+            Ratio("jit", "luajit", 1.0, 0.5),
+            Ratio("jit", "node", 1.5, 0.8),
+            Ratio("jit", "no-jit", 1.1, 1.0, on_worst=True),
+        ],
+        shows_compiling=True,
+    ),
+    "interpreter": Section(
+        "Whole process, interpreters",
+        [Ratio("no-jit", "lua5.4", 0.8, 0.4), Ratio("no-jit", "luajit-joff", 1.2, 0.75)],
+    ),
+    "memory": Section(
+        "Peak memory", [Ratio("jit", "node", 2, 1)], figure=lambda result: result.memory, unit="MiB"
+    ),
+    "warm": Section(
+        "Warmed up",
+        [Ratio("jit", "node", 1.2, 0.7)],
+        figure=lambda result: result.last_round,
+        warmed=True,
+    ),
+    "warm-luajit": Section(
+        "Warmed up, against LuaJIT",
+        [Ratio("jit", "luajit")],
+        figure=lambda result: result.last_round,
+        warmed=True,
+    ),
+    "short": Section(
+        "Whole process, short runs",
+        [Ratio("jit", "no-jit", 1.1, 1.0)],
+        size="short",
+        shows_compiling=True,
+    ),
+    "runcores": Section(
+        "Runcores, with the JIT",
+        [
+            Ratio("sample", "jit", 1.05),
+            Ratio("subprof", "jit", 1.5, 1.1),
+            Ratio("speshlog", "jit"),
+            Ratio("subprof-exact", "jit"),
+        ],
+    ),
+    # An interpreter's pace is steady, so a short run will do once start-up is left out.
+    "runcores-no-jit": Section(
+        "Runcores, without the JIT or start-up",
+        [Ratio("subprof-no-jit", "no-jit", 1.3)],
+        figure=lambda result: result.last_round,
+        size="short",
+    ),
+}
+DEFAULT_SECTIONS = [name for name in SECTIONS if name != "warm-luajit"]
+
+
+class RunFailed(Exception):
+    """A job gave no result that can be trusted."""
+
+
+def source_file(name: str, engine: str) -> Path | None:
+    """The version of a program that an engine runs, if there is one."""
+    suffixes = [".js"] if engine == "node" else [".lua"] if engine in PEERS else [".lox", ".txt"]
+    return next((path for suffix in suffixes if (path := HERE / (name + suffix)).exists()), None)
+
+
+def command_line(job: Job) -> list[str]:
+    separator = [] if job.engine in PEERS else ["--"]
+    size = [] if job.size == "full" else [str(SIZES[job.name][job.size])]
+    program = str(source_file(job.name, job.engine))
+    return [*COMMANDS[job.engine], program, *separator, str(job.rounds), *size]
+
+
+def measure(job: Job, timeout: float) -> tuple[Result, str]:
+    """Run a job once, and give its figures and its checksum."""
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        start = time.perf_counter()
+        # From the root of the checkout, `-m interp` needs no installing.
+        child = subprocess.Popen(
+            command_line(job),
+            cwd=HERE.parents[1],
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+        )
+        watchdog = threading.Timer(timeout, os.kill, (child.pid, signal.SIGKILL))
+        watchdog.start()
+        try:
+            _, status, usage = os.wait4(child.pid, 0)
+        finally:
+            watchdog.cancel()
+        seconds = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+        stdout.seek(0)
+        stderr.seek(0)
+        checksum, log = (file.read().decode(errors="replace").strip() for file in (stdout, stderr))
+
+    if child.returncode and seconds >= timeout:
+        raise RunFailed(f"stopped after {timeout:g} s")
+    if child.returncode:
+        raise RunFailed(f"exit code {child.returncode}: {log[-400:]}")
+    rounds = re.findall(r"^\d+(?:\.\d+)?(?:e-\d+)?$", log, re.MULTILINE)
+    if not checksum or len(rounds) < job.rounds:
+        raise RunFailed("it did not print a checksum and a time for each round")
+    stats = re.search(r"^jit: [\d,]+ compiles? in ([\d.]+) s", log, re.MULTILINE)
+    result = Result(
+        process=seconds,
+        last_round=max(float(rounds[job.rounds - 1]), 1e-6),  # a coarse clock can read 0
+        compiling=float(stats[1]) if stats else None,
+        memory=usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+    )
+    return result, checksum
+
+
+def measure_all(jobs: list[Job], repeats: int, timeout: float) -> dict[Job, Result]:
+    """Give each job's fastest run. A job that fails or disagrees is reported and left out."""
+    # Our runtime builds each runcore on first use, which is no part of what is measured.
+    for engine in unique(job.engine for job in jobs if job.engine not in PEERS):
+        try:
+            measure(Job("fib", engine, "tiny", 1), timeout)
+        except RunFailed as failure:
+            note(f"FAILED {engine} cannot run a first program: {failure}")
+            jobs = [job for job in jobs if job.engine != engine]
+
+    # Engines take turns on each program, so that a change in the machine's load hits them alike.
+    # Peers go first, so that theirs is the checksum to match.
+    queue = jobs * repeats
+    queue.sort(key=lambda job: list(SIZES).index(job.name))
+    runs: dict[Job, list[Result]] = {job: [] for job in jobs}
+    checksums: dict[tuple[str, str], tuple[str, str]] = {}
+    for number, job in enumerate(queue, 1):
+        if job not in runs:
+            continue
+        label = f"[{number}/{len(queue)}] {job.name}, {job.engine}, {job.size} x{job.rounds}"
+        try:
+            result, checksum = measure(job, timeout)
+            witness, expected = checksums.setdefault((job.name, job.size), (job.engine, checksum))
+            if checksum != expected:
+                raise RunFailed(f"it printed {checksum!r}, but {witness} printed {expected!r}")
+        except RunFailed as failure:
+            note(f"{label}: FAILED, {failure}")
+            del runs[job]
+        else:
+            note(f"{label}: {result.process:.2f} s")
+            runs[job].append(result)
+    return {job: min(results, key=lambda result: result.process) for job, results in runs.items()}
+
+
+def plan(section: Section, engines: list[str], options: argparse.Namespace) -> list[Job]:
+    """The jobs that a section needs. Sections that need the same job share its result."""
+    wanted = unique(engine for ratio in section.ratios for engine in (ratio.ours, ratio.theirs))
+    return [
+        Job(name, engine, options.size or section.size, options.rounds if section.warmed else 1)
+        for name in options.names
+        for engine in wanted
+        if engine in engines and source_file(name, engine)
+    ]
+
+
+def report(section: Section, jobs: list[Job], results: dict[Job, Result]) -> list[list[str]]:
+    """Print a section's table, and give its rows for the table of targets."""
+    names = unique(job.name for job in jobs)
+    engines = unique(job.engine for job in jobs)
+    columns = {"program": [*names, "geometric mean"]}
+    figures: dict[str, dict[str, float]] = {}
+
+    def add_column(heading: str, values: dict[str, float], digits: int, mean: bool = True) -> None:
+        cells = [f"{values[name]:.{digits}f}" if name in values else "-" for name in names]
+        last = f"{geometric_mean(values.values()):.{digits}f}" if mean and values else ""
+        columns[heading] = [*cells, last]
+
+    for engine in engines:
+        done = {job.name: results[job] for job in jobs if job.engine == engine and job in results}
+        figures[engine] = {name: section.figure(result) for name, result in done.items()}
+        add_column(f"{engine} ({section.unit})", figures[engine], 3 if section.unit == "s" else 0)
+        if engine == "jit" and section.shows_compiling:
+            compiling = {n: r.compiling for n, r in done.items() if r.compiling is not None}
+            add_column("compiling (s)", compiling, 3, mean=False)
+
+    verdicts = []
+    for ratio in section.ratios:
+        ours, theirs = figures.get(ratio.ours, {}), figures.get(ratio.theirs, {})
+        if values := {name: ours[name] / theirs[name] for name in ours if name in theirs}:
+            add_column(f"{ratio.ours} / {ratio.theirs}", values, 2)
+            verdicts.append([section.title, *judge(ratio, values)])
+    print_table(section.title, list(columns), zip(*columns.values(), strict=True))
+    return verdicts
+
+
+def judge(ratio: Ratio, values: dict[str, float]) -> list[str]:
+    label = f"{ratio.ours} / {ratio.theirs}"
+    value = geometric_mean(values.values())
+    if ratio.on_worst:
+        worst = max(values, key=values.__getitem__)
+        label, value = f"{label}, worst ({worst})", values[worst]
+    if ratio.target is None:
+        verdict = ""
+    elif value > ratio.target:
+        verdict = "MISSED"
+    else:
+        verdict = "goal met" if ratio.goal and value <= ratio.goal else "met"
+    limits = [f"{limit:.2f}" if limit else "" for limit in (ratio.target, ratio.goal)]
+    return [label, str(len(values)), f"{value:.2f}", *limits, verdict]
+
+
+def print_table(
+    title: str, headers: list[str], rows: Iterable[Iterable[str]], text_columns: int = 1
+) -> None:
+    alignment = ["left"] * text_columns + ["right"] * (len(headers) - text_columns)
+    table = tabulate(list(rows), headers, "pipe", disable_numparse=True, colalign=alignment)
+    print(f"### {title}\n\n{table}\n")
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def unique(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+def list_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        for word in text.split(","):
+            if word not in choices:
+                raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(choices)}")
+        return unique(text.split(","))
+
+    return parse
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(SIZES)} (default: all)")
+    add(
+        "--sections",
+        type=list_of(SECTIONS),
+        default=DEFAULT_SECTIONS,
+        metavar="A,B",
+        help=f"any of {', '.join(SECTIONS)} (default: all but warm-luajit)",
+    )
+    add(
+        "--engines",
+        type=list_of(COMMANDS),
+        default=list(COMMANDS),
+        metavar="A,B",
+        help=f"any of {', '.join(COMMANDS)} (default: all that are installed)",
+    )
+    add("--size", choices=["tiny", "short", "full"], help="use this size in every section")
+    add("--repeats", type=positive, default=1, metavar="N", help="keep the fastest of N runs")
+    add("--rounds", type=positive, default=3, metavar="N", help="round N is warm (default: 3)")
+    add("--timeout", type=positive, default=300, metavar="SECONDS", help="a run's (default: 300)")
+    options = parser.parse_intermixed_args()
+    for name in options.names:
+        if name not in SIZES:
+            parser.error(f"{name!r} is not one of {', '.join(SIZES)}")
+    options.names = unique(options.names or SIZES)
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    engines = [engine for engine in options.engines if shutil.which(COMMANDS[engine][0])]
+    if missing := [engine for engine in options.engines if engine not in engines]:
+        note(f"Not installed, so left out: {', '.join(missing)}")
+    plans = {name: plan(SECTIONS[name], engines, options) for name in options.sections}
+    jobs = list(dict.fromkeys(job for planned in plans.values() for job in planned))
+    if not jobs:
+        note("Nothing to run: those sections have no use for those engines and programs.")
+        return 2
+    jobs.sort(key=lambda job: job.engine not in PEERS)
+    results = measure_all(jobs, options.repeats, options.timeout)
+
+    verdicts = []
+    for name, planned in plans.items():
+        section = SECTIONS[name]
+        if options.size not in (None, section.size):
+            section = replace(section, title=f"{section.title} ({options.size} size)")
+        if planned:
+            verdicts += report(section, planned, results)
+    if verdicts:
+        headers = ["section", "ratio", "programs", "measured", "target", "goal", "verdict"]
+        print_table("Targets", headers, verdicts, text_columns=2)
+    if failed := len(jobs) - len(results):
+        note(f"{failed} of {len(jobs)} runs failed, and are left out of the tables.")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)
