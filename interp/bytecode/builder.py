@@ -1,0 +1,239 @@
+"""Make a program from Python. This is all that a compiler needs to target the VM.
+
+    builder = Builder("double.calc")
+    double = builder.sub("double", ["n"], is_global=True)
+    double.emit("load", "n")
+    double.emit("dup")
+    double.emit("add")
+    double.emit("ret")
+
+    builder.main.emit("load_global", "double")
+    builder.main.emit("push", 21)
+    builder.main.emit("call", 1)
+    builder.main.emit("print")
+    program = builder.build()
+
+Misuse raises CompileError at the current source position. Stack depths are the verifier's
+business, and it sees the program when a VM loads it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from interp.bytecode import ops
+from interp.bytecode.errors import CompileError, Diagnostic, suggest
+from interp.bytecode.operands import constant_fault, count_fault, is_name
+from interp.bytecode.program import Instruction, Program, Sub
+from interp.bytecode.source import clean_file_name
+
+
+class _Handle:
+    __slots__ = ("index", "name", "owner")
+
+    def __init__(self, owner: SubBuilder, name: str, index: int) -> None:
+        self.owner = owner
+        self.name = name
+        self.index = index
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__.lower()} '{self.name}' of '{self.owner.name}'>"
+
+
+class Local(_Handle):
+    """A parameter or local variable: the operand of `load` and `store`."""
+
+    __slots__ = ()
+
+
+class Capture(_Handle):
+    """A value that a closure carries: the operand of `load_capture`."""
+
+    __slots__ = ()
+
+
+class Label(_Handle):
+    """A place in a sub's code: the operand of jumps and `try`. Its index is -1 until placed."""
+
+    __slots__ = ()
+
+
+class Builder:
+    """A program under construction. `main` is the code that runs first."""
+
+    def __init__(self, file: str = "<builder>", source: str | None = None) -> None:
+        self.file = clean_file_name(file)
+        self._sources = {} if source is None else {self.file: source}
+        self._globals: set[str] = set()
+        self.main = SubBuilder(self, Sub("script", self.file, 1))
+        self._subs = [self.main]
+
+    def add_source(self, file: str, text: str) -> None:
+        """Give the text of another file, for errors and profiles to quote."""
+        self._sources[file] = text
+
+    def sub(
+        self,
+        name: str,
+        params: Iterable[str] = (),
+        captures: Iterable[str] = (),
+        *,
+        is_global: bool = False,
+        line: int = 1,
+        file: str | None = None,
+    ) -> SubBuilder:
+        """Start a sub. A global one is defined before the program runs; others need `closure`.
+
+        Any number of subs can be under construction at once.
+        """
+        sub = SubBuilder(self, Sub(name, self.file if file is None else file, line))
+        if isinstance(params, str) or isinstance(captures, str):
+            raise sub._error("parameters and captures are lists of names, not one string")
+        if is_global:
+            if name in self._globals:
+                raise sub._error(f"there is already a global sub named '{name}'")
+            self._globals.add(name)
+        sub.params = [sub.local(param) for param in params]
+        sub._sub.arity = len(sub.params)
+        sub._sub.is_global = is_global
+        for capture in captures:
+            sub.capture(capture)
+        self._subs.append(sub)
+        return sub
+
+    def build(self) -> Program:
+        """Resolve the labels and give the program. Nothing can be emitted after this."""
+        return Program(self.file, [sub._finish() for sub in self._subs], dict(self._sources))
+
+
+class SubBuilder:
+    """One sub under construction. Ops take their source position from `file` and `line`."""
+
+    def __init__(self, builder: Builder, sub: Sub) -> None:
+        self.name = sub.name
+        self.file = sub.file
+        self.line = sub.line
+        self.params: list[Local] = []
+        self._builder = builder
+        self._sub = sub
+        self._locals: dict[str, Local] = {}
+        self._captures: dict[str, Capture] = {}
+        self._jumps: list[tuple[int, Label]] = []
+        self._finished = False
+
+    def at(self, line: int, file: str | None = None) -> SubBuilder:
+        """Set the position of the ops that follow, as in `sub.at(3).emit("add")`."""
+        self.line = line
+        if file is not None:
+            self.file = file
+        return self
+
+    def local(self, name: str) -> Local:
+        """Add a local, even if the name is in use. As an operand, a name means the newest."""
+        local = self._locals[name] = Local(self, name, len(self._sub.locals))
+        self._sub.locals.append(name)
+        return local
+
+    def capture(self, name: str) -> Capture:
+        """Add a capture. `closure` pops one value for each, the first added deepest."""
+        if self._sub.is_global or self is self._builder.main:
+            raise self._error(f"'{self.name}' can't capture '{name}': no 'closure' op makes it")
+        capture = self._captures[name] = Capture(self, name, len(self._sub.captures))
+        self._sub.captures.append(name)
+        return capture
+
+    def label(self, name: str = "label") -> Label:
+        """Make a label, to use before or after it is placed. The name is only for messages."""
+        return Label(self, name, -1)
+
+    def place(self, label: Label) -> None:
+        """Put a label before the next op."""
+        if type(label) is not Label or label.owner is not self:
+            raise self._error(f"'place' needs a label of '{self.name}', not {label!r}")
+        if label.index >= 0:
+            raise self._error(f"{label!r} is placed twice")
+        label.index = len(self._sub.code)
+
+    def emit(self, mnemonic: str, *operands: Operand) -> None:
+        """Add an op, with its operands in the order that assembly writes them.
+
+        A constant is None, a bool, an int, a float, bytes or a str. A local or capture is a handle
+        or a name, and `store` to a new name adds a local. A sub is its SubBuilder.
+        """
+        op = ops.OPS.get(mnemonic) or self._find_op(mnemonic)
+        if self._finished:
+            raise self._error("the program is already built")
+        kind = op.operand
+        if len(operands) != (0 if kind is ops.NONE else 2 if kind is ops.NAME_COUNT else 1):
+            wanted = " and ".join(f"a {word}" for word in kind.value.split()) or "no operand"
+            raise self._error(f"'{op.name}' takes {wanted}, but was given {len(operands)}")
+        operand = self._convert(op, *operands) if operands else None
+        self._sub.code.append(Instruction(op, operand, self.file, self.line))
+
+    def _find_op(self, mnemonic: str) -> ops.Op:
+        word = str(mnemonic).lower()
+        if word not in ops.OPS:
+            raise self._error(f"unknown mnemonic '{mnemonic}'{suggest(word, ops.OPS)}")
+        return ops.OPS[word]
+
+    def _convert(self, op: ops.Op, value: Operand, count: Operand = None) -> object:
+        """Turn what `emit` was given into what an Instruction holds."""
+        kind = op.operand
+        fault = None
+        if kind is ops.LOCAL:
+            if isinstance(value, str):
+                if op is ops.STORE and value not in self._locals:
+                    self.local(value)
+                value = self._locals.get(value, value)
+            if type(value) is Local and value.owner is self:
+                return value.index
+        elif kind is ops.CONSTANT:
+            if isinstance(value, str):
+                if is_name(str(value)):
+                    return value.encode()
+                fault = "needs a string that fits UTF-8"
+            elif not (fault := constant_fault(value)):
+                return value
+        elif kind is ops.NAME:
+            if is_name(value):
+                return value
+        elif kind is ops.LABEL:
+            if type(value) is Label and value.owner is self:
+                self._jumps.append((len(self._sub.code), value))
+                return -1
+        elif kind is ops.COUNT:
+            if not (fault := count_fault(op, value)):
+                return value
+        elif kind is ops.NAME_COUNT:
+            fault = count_fault(op, count) if is_name(value) else "needs a name, then a count"
+            if not fault:
+                return value, count
+        elif kind is ops.CAPTURE:
+            if isinstance(value, str):
+                value = self._captures.get(value, value)
+            if type(value) is Capture and value.owner is self:
+                return value.index
+        elif type(value) is SubBuilder and value._builder is self._builder:
+            return value._sub
+        else:
+            fault = "needs a sub of the same Builder"
+        owner = "" if kind is ops.NAME else f" of '{self.name}'"
+        raise self._error(
+            f"'{op.name}' " + (fault or f"needs a {kind.value}{owner}, not {value!r}")
+        )
+
+    def _finish(self) -> Sub:
+        code = self._sub.code
+        for index, label in self._jumps:
+            op, _, file, line, _ = code[index]
+            if label.index < 0:
+                raise self.at(line, file)._error(f"{label!r} is used but never placed")
+            code[index] = Instruction(op, label.index, file, line)
+        self._finished = True
+        return self._sub
+
+    def _error(self, message: str) -> CompileError:
+        return CompileError([Diagnostic(self.file, self.line, 0, message)], self._builder._sources)
+
+
+Operand = bool | int | float | str | bytes | Local | Capture | Label | SubBuilder | None

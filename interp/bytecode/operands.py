@@ -1,0 +1,92 @@
+"""The verifier's first half: is each field of a sub, and each operand, of the right type and range?
+
+Subs can be made by hand, so nothing is assumed. Types must match exactly: `True` is no index.
+Each function returns what is wrong, or None.
+"""
+
+from collections.abc import Container
+from typing import Any
+
+from interp.bytecode import ops
+from interp.bytecode.errors import plural
+from interp.bytecode.program import MAX_ARGUMENTS, MAX_SLOTS, Sub
+
+MAX_LINE = 2**31 - 1
+
+
+def is_name(name: object) -> bool:
+    """Is this a str that UTF-8 can encode? Only a lone surrogate prevents that."""
+    return type(name) is str and (
+        name.isascii() or not any("\ud800" <= c <= "\udfff" for c in name)
+    )
+
+
+def is_line(line: object) -> bool:
+    return type(line) is int and 0 <= line <= MAX_LINE
+
+
+def header_fault(sub: Sub, is_main: bool) -> str | None:
+    if not all(type(field) is list for field in (sub.locals, sub.captures, sub.code)):
+        return "a sub's locals, captures and code must be lists"
+    if not all(map(is_name, (sub.name, sub.file, *sub.locals, *sub.captures))):
+        return "the names of a sub, its file, locals and captures must be text that fits UTF-8"
+    if not is_line(sub.line):
+        return f"the line of '{sub.name}' must be from 0 to {MAX_LINE:,}"
+    if type(sub.arity) is not int or not 0 <= sub.arity <= len(sub.locals):
+        return f"the arity of '{sub.name}' must be from 0 to the number of its locals"
+    if sub.arity > MAX_ARGUMENTS + 1:
+        return f"'{sub.name}' has too many parameters: the limit is {MAX_ARGUMENTS} and a receiver"
+    if len(sub.captures) > MAX_SLOTS:
+        return f"'{sub.name}' has too many captures: the limit is {MAX_SLOTS:,}"
+    if is_main and (sub.arity or sub.captures or sub.is_global):
+        return "the main program can't have parameters or captures, or be a global"
+    if sub.is_global and sub.captures:
+        return f"'{sub.name}' is a global sub, so it can't have captures"
+    return None
+
+
+def operand_fault(op: ops.Op, operand: Any, sub: Sub, others: Container[Sub]) -> str | None:
+    """`others` holds the program's subs but for the main one."""
+    kind = op.operand
+    if kind is ops.NONE:
+        return None if operand is None else "takes no operand"
+    if kind is ops.LOCAL:
+        if type(operand) is int and 0 <= operand < len(sub.locals):
+            return None
+        return f"needs the index of a local, and '{sub.name}' has {len(sub.locals)}"
+    if kind is ops.CONSTANT:
+        return constant_fault(operand)
+    if kind is ops.NAME:
+        return None if is_name(operand) else "needs a name that fits UTF-8"
+    if kind is ops.LABEL:
+        if type(operand) is int and 0 <= operand <= len(sub.code):
+            return None
+        return f"needs a label within '{sub.name}'"
+    if kind is ops.COUNT:
+        return count_fault(op, operand)
+    if kind is ops.CAPTURE:
+        if type(operand) is int and 0 <= operand < len(sub.captures):
+            return None
+        return f"needs the index of a capture, and '{sub.name}' has {len(sub.captures)}"
+    if kind is ops.NAME_COUNT:
+        if type(operand) is tuple and len(operand) == 2 and is_name(operand[0]):
+            return count_fault(op, operand[1])
+        return "needs a name and a count"
+    if type(operand) is Sub and operand in others:
+        return None
+    return "needs a sub of this program, other than the main one"
+
+
+def constant_fault(value: object) -> str | None:
+    if type(value) is int:
+        return None if -(2**63) <= value < 2**63 else "needs an integer that fits 64 bits"
+    if value is None or type(value) in (float, bytes, bool):
+        return None
+    return f"needs nil, a boolean, a number or a byte string, not {type(value).__name__}"
+
+
+def count_fault(op: ops.Op, count: object) -> str | None:
+    if type(count) is not int or count < 0:
+        return "needs a count of 0 or more"
+    limit, noun = (MAX_SLOTS, "item") if op is ops.LIST else (MAX_ARGUMENTS, "argument")
+    return f"takes at most {plural(limit, noun)}" if count > limit else None

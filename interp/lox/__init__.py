@@ -1,0 +1,46 @@
+"""The Lox front end, and the worked example of how to target the VM.
+
+scanner -> parser (with scopes) -> tree -> codegen -> Builder
+"""
+
+import sys
+from _thread import allocate_lock
+
+from interp.bytecode.builder import Builder
+from interp.bytecode.program import Program
+from interp.bytecode.source import clean_text
+from interp.lox.codegen import generate
+from interp.lox.cursor import MAX_NESTING
+from interp.lox.parser import Parser
+
+__all__ = ["compile_lox"]
+
+_FRAMES_PER_LEVEL = 16  # more than the parser or the code generator ever needs
+_recursion_limit_lock = allocate_lock()
+
+
+def compile_lox(text: str, file: str, *, echo: bool = False) -> Program:
+    """Compile a program, or raise CompileError.
+
+    With `echo`, a top-level expression statement prints its value unless that is nil.
+    """
+    try:
+        return _compile(text, file, echo)
+    except RecursionError:
+        pass
+    # What nests too deeply must not depend on the caller's stack, so try again with room for the
+    # most that we allow. The limit belongs to the whole process, so this is a last resort.
+    with _recursion_limit_lock:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + MAX_NESTING * _FRAMES_PER_LEVEL)
+        try:
+            return _compile(text, file, echo)
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+def _compile(text: str, file: str, echo: bool) -> Program:
+    text = clean_text(text)
+    builder = Builder(file, text)
+    generate(Parser(text, builder.file).program(echo), builder)
+    return builder.build()

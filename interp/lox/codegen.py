@@ -1,0 +1,266 @@
+"""The syntax tree to bytecode, through the Builder.
+
+An expression is compiled for its value, for its effect alone, or as a branch. The last two need
+fewer ops: an assignment keeps no copy, and `and`, `or` and `!` become jumps.
+"""
+
+from interp.bytecode.builder import Builder, Capture, Label, Local, SubBuilder
+from interp.lox.tree import (
+    Apply,
+    Assign,
+    Define,
+    Discard,
+    Function,
+    If,
+    Leave,
+    Logical,
+    LongList,
+    Loop,
+    Node,
+    Read,
+    Try,
+    Variable,
+)
+
+_WRITE_OPS = {"load_global": "assign_global", "get_field": "set_field", "get_index": "set_index"}
+_JUMP_IF = {True: "jump_if_true", False: "jump_if_false"}
+
+
+def generate(body: list[Node], builder: Builder) -> None:
+    _Generator(builder, builder.main, 0).block(body)
+
+
+class _Generator:
+    """Compiles one function."""
+
+    def __init__(self, builder: Builder, sub: SubBuilder, level: int) -> None:
+        self.builder = builder
+        self.sub = sub
+        self.level = level  # as Variable.function counts
+        self.locals: dict[tuple[str, int], Local] = {}
+        self.captures: dict[Variable, Capture] = {}
+        self.exits: dict[str, Label] = {}  # where `break` and `continue` go
+        self.tries = 0  # open inside the innermost loop
+
+    # Variables
+
+    def local(self, name: str, shadows: int = 0) -> Local:
+        """Namesakes whose scopes don't overlap share a slot, which keeps frames small."""
+        key = name, shadows
+        if key not in self.locals:
+            self.locals[key] = self.sub.local(name)
+        return self.locals[key]
+
+    def load_slot(self, variable: Variable) -> None:
+        """Push a variable's cell if it has one, or else its value."""
+        if variable.function == self.level:
+            self.sub.emit("load", self.local(variable.name, variable.shadows))
+            return
+        if variable not in self.captures:
+            self.captures[variable] = self.sub.capture(variable.name)
+        self.sub.emit("load_capture", self.captures[variable])
+
+    def define(self, variable: Variable) -> None:
+        if variable.in_cell:
+            self.sub.emit("new_cell")
+        self.sub.emit("store", self.local(variable.name, variable.shadows))
+
+    # Statements
+
+    def block(self, nodes: list[Node]) -> None:
+        sub = self.sub
+        for node in nodes:
+            if type(node) is Discard:
+                self.effect(node.value)
+            elif type(node) is Apply:
+                self.value(node)
+            elif type(node) is Define:
+                self.value(node.value)
+                sub.line = node.line
+                self.define(node.variable)
+            elif type(node) is If:
+                self.conditional(node)
+            elif type(node) is Loop:
+                self.loop(node)
+            elif type(node) is Try:
+                self.try_catch(node)
+            elif type(node) is Leave:
+                sub.line = node.line
+                for _ in range(self.tries):
+                    sub.emit("end_try")
+                sub.emit("jump", self.exits[node.keyword])
+
+    def conditional(self, node: If) -> None:
+        sub = self.sub
+        end = sub.label()
+        for arm in node.arms:
+            condition, body = arm
+            if len(body) == 1 and type(body[0]) is Leave and not self.tries:
+                self.branch(condition, True, self.exits[body[0].keyword])
+                continue
+            skip = sub.label()
+            self.branch(condition, False, skip)
+            self.block(body)
+            if (node.otherwise or arm is not node.arms[-1]) and _runs_on(body):
+                sub.emit("jump", end)
+            sub.place(skip)
+        self.block(node.otherwise)
+        sub.place(end)
+
+    def loop(self, node: Loop) -> None:
+        sub = self.sub
+        start, next_turn, end = sub.label(), sub.label(), sub.label()
+        outer = self.exits, self.tries
+        self.exits, self.tries = {"break": end, "continue": next_turn}, 0
+        sub.place(start)
+        self.branch(node.condition, False, end)
+        self.block(node.body)
+        sub.place(next_turn)
+        self.block(node.increment)
+        sub.at(node.line).emit("jump", start)
+        sub.place(end)
+        self.exits, self.tries = outer
+
+    def try_catch(self, node: Try) -> None:
+        sub = self.sub
+        handler, end = sub.label(), sub.label()
+        sub.at(node.line).emit("try", handler)
+        self.tries += 1
+        self.block(node.body)
+        self.tries -= 1
+        if _runs_on(node.body):
+            sub.emit("end_try")
+            sub.emit("jump", end)
+        sub.at(node.catch_line).place(handler)
+        self.define(node.variable)
+        self.block(node.handler)
+        sub.place(end)
+
+    # Expressions
+
+    def value(self, node: Node) -> None:
+        # `a + b + c` and `a.b().c()` lean left. A loop walks down that side, so any length will do.
+        pending = []
+        while type(node) is Apply and node.inputs:
+            pending.append(node)
+            node = node.inputs[0]
+        sub = self.sub
+        sub.line = node.line
+        if type(node) is Read:
+            self.load_slot(node.variable)
+            if node.variable.in_cell:
+                sub.emit("load_cell")
+        elif type(node) is Apply:
+            sub.emit(node.op, *node.operands)
+        elif type(node) is Assign:
+            self.assign(node, keep=True)
+        elif type(node) is Logical:
+            self.logical(node)
+        elif type(node) is Function:
+            self.closure(node)
+        elif type(node) is LongList:
+            self.long_list(node)
+        while pending:
+            apply = pending.pop()
+            for later in apply.inputs[1:]:
+                self.value(later)
+            sub.line = apply.line
+            sub.emit(apply.op, *apply.operands)
+
+    def effect(self, node: Node) -> None:
+        if type(node) is Assign:
+            self.assign(node, keep=False)
+        elif type(node) is Logical:
+            end = self.sub.label()
+            for term in node.terms[:-1]:
+                self.branch(term, node.stops_at, end)
+            self.effect(node.terms[-1])
+            self.sub.place(end)
+        else:
+            self.value(node)
+            self.sub.emit("pop")
+
+    def branch(self, node: Node, when: bool, target: Label) -> None:
+        """Jump to `target` if the node's truth is `when`, and otherwise run on."""
+        sub = self.sub
+        if type(node) is Apply and node.op == "not":
+            self.branch(node.inputs[0], not when, target)
+        elif type(node) is Apply and node.op == "push":
+            value = node.operands[0]
+            if (value is not None and value is not False) == when:
+                sub.at(node.line).emit("jump", target)
+        elif type(node) is Logical:
+            after = sub.label()
+            for term in node.terms[:-1]:
+                self.branch(term, node.stops_at, target if node.stops_at == when else after)
+            self.branch(node.terms[-1], when, target)
+            sub.place(after)
+        else:
+            self.value(node)
+            sub.emit(_JUMP_IF[when], target)
+
+    def logical(self, node: Logical) -> None:
+        sub = self.sub
+        end = sub.label()
+        for term in node.terms[:-1]:
+            self.value(term)
+            sub.emit("dup")
+            sub.emit(_JUMP_IF[node.stops_at], end)
+            sub.emit("pop")
+        self.value(node.terms[-1])
+        sub.place(end)
+
+    def assign(self, node: Assign, keep: bool) -> None:
+        """With `keep`, the value stays on the stack."""
+        sub, target = self.sub, node.target
+        inputs = target.inputs if isinstance(target, Apply) else ()
+        for part in (*inputs, node.value):
+            self.value(part)
+        sub.line = node.line
+        if keep and len(inputs) == 1:
+            sub.emit("swap")
+            sub.emit("over")
+        elif keep:
+            sub.emit("dup")
+        parked = keep and len(inputs) == 2  # no op can move the copy under two other values
+        if parked:
+            sub.emit("store", self.local("(assigned)"))
+        if isinstance(target, Apply):
+            sub.emit(_WRITE_OPS[target.op], *target.operands)
+        elif target.variable.in_cell:
+            self.load_slot(target.variable)
+            sub.emit("store_cell")
+        else:
+            self.define(target.variable)
+        if parked:
+            sub.emit("load", self.local("(assigned)"))
+
+    def closure(self, node: Function) -> None:
+        sub = self.builder.sub(node.name, [param.name for param in node.params], line=node.line)
+        inner = _Generator(self.builder, sub, self.level + 1)
+        for param, local in zip(node.params, sub.params, strict=True):
+            inner.locals[param.name, param.shadows] = local
+            if param.in_cell:
+                inner.load_slot(param)
+                inner.define(param)
+        inner.block(node.body)
+        # Only now are the captures known. Loading one may make this function capture it in turn.
+        for variable in inner.captures:
+            self.load_slot(variable)
+        self.sub.emit("closure", sub)
+
+    def long_list(self, node: LongList) -> None:
+        sub = self.sub
+        self.value(node.start)
+        for item in node.rest:
+            sub.at(item.line).emit("load_global", LongList.APPEND)
+            sub.emit("over")
+            self.value(item)
+            sub.emit("call", 2)
+            sub.emit("pop")
+
+
+def _runs_on(block: list[Node]) -> bool:
+    """False if the block plainly never reaches its end, so that nothing need follow it."""
+    last = block[-1] if block else None
+    return not (type(last) is Leave or type(last) is Apply and last.op in ("ret", "throw"))
