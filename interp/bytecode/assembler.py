@@ -13,9 +13,13 @@ from interp.bytecode.source import clean_file_name, clean_text
 MAX_ERRORS = 20
 
 _DIRECTIVES = (".sub", ".closure", ".end", ".locals", ".captures", ".file", ".line")
+_OPERAND_WORDS = {op: op.operand.value.split() for op in ops.OPS.values()}
 # A string, a comment, a label, a bare word, or the quote of a string that never ends.
 _WORD = re.compile(r'"(?:[^"\\]|\\.)*+"(?:@[0-9]+)?|[#;].*|[^\s"#;:]+:|[^\s"#;]+|"')
-_LOOKS_LIKE_LOX = r"\s*(//|\{|(var|fun) \w|(if|for|while) *\(|[^#;]*([^\s#;];|[{}])\s*(//.*)?$)"
+_LOOKS_LIKE_LOX = (
+    r"\s*(//|\{|(var|fun) \w|(if|for|while) *\("  # by how the line starts,
+    r'|("[^"]*"|[^#;"])*((?<!\s);|[{}])\s*(//.*)?$)'  # or by how it ends
+)
 
 Key = tuple[str, str]  # a name, and its `@` number if it has one
 
@@ -159,7 +163,7 @@ class _Assembler:
         if op is None:
             raise ValueError(f"unknown mnemonic '{mnemonic}'{suggest(mnemonic.lower(), ops.OPS)}")
         kind = op.operand
-        wanted = kind.value.split()
+        wanted = _OPERAND_WORDS[op]
         if len(words) != len(wanted):
             described = " and ".join(f"a {word}" for word in wanted) or "no operand"
             raise ValueError(f"'{op.name}' takes {described}, but was given {len(words)}")

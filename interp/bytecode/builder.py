@@ -164,10 +164,15 @@ class SubBuilder:
         if self._finished:
             raise self._error("the program is already built")
         kind = op.operand
-        if len(operands) != (0 if kind is ops.NONE else 2 if kind is ops.NAME_COUNT else 1):
+        if kind is ops.NONE and not operands:
+            operand = None
+        elif kind is ops.NAME_COUNT and len(operands) == 2:
+            operand = self._convert(op, operands[0], operands[1])
+        elif kind is not ops.NONE and kind is not ops.NAME_COUNT and len(operands) == 1:
+            operand = self._convert(op, operands[0])
+        else:
             wanted = " and ".join(f"a {word}" for word in kind.value.split()) or "no operand"
             raise self._error(f"'{op.name}' takes {wanted}, but was given {len(operands)}")
-        operand = self._convert(op, *operands) if operands else None
         self._sub.code.append(Instruction(op, operand, self.file, self.line))
 
     def _find_op(self, mnemonic: str) -> ops.Op:

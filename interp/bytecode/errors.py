@@ -1,9 +1,11 @@
 """The base of every error that the package raises, and the errors found before a program runs."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 EXCERPT_WIDTH = 100
+MAX_CHOICES = 1000  # comparing words is slow, and a huge program must still be refused quickly
 
 
 class Error(Exception):
@@ -65,7 +67,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about a misspelt word: the nearest choice, if any is near."""
     from difflib import get_close_matches  # slow to import, and only errors need it
 
-    nearest = get_close_matches(word[:80], list(choices), n=1, cutoff=0.5)
+    nearest = get_close_matches(word[:80], list(islice(choices, MAX_CHOICES)), n=1, cutoff=0.5)
     return f"; did you mean '{nearest[0]}'?" if nearest else ""
 
 

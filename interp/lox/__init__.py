@@ -3,6 +3,7 @@
 scanner -> parser (with scopes) -> tree -> codegen -> Builder
 """
 
+import gc
 import sys
 from _thread import allocate_lock
 
@@ -42,5 +43,12 @@ def compile_lox(text: str, file: str, *, echo: bool = False) -> Program:
 def _compile(text: str, file: str, echo: bool) -> Program:
     text = clean_text(text)
     builder = Builder(file, text)
-    generate(Parser(text, builder.file).program(echo), builder)
-    return builder.build()
+    # Nothing made here is garbage yet, and looking for some would nearly double the time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        generate(Parser(text, builder.file).program(echo), builder)
+        return builder.build()
+    finally:
+        if was_collecting:
+            gc.enable()
