@@ -1,0 +1,192 @@
+"""`python -m profiler`."""
+
+import argparse
+import json
+import math
+import os
+import sys
+from collections.abc import Sequence
+
+from profiler import callgrind, dump, export, folded, page, text
+from profiler.compare import Comparison
+from profiler.files import same_file, write_atomically
+from profiler.report import ORDERS, Report, at_assembly_positions
+from profiler.wording import printable
+
+GREW, USAGE, BAD_DUMP, NO_FILE, CANNOT_WRITE, INTERRUPTED = 1, 2, 65, 66, 70, 130
+
+
+class Failure(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    try:
+        _check_options(args)
+        report = _load(args.dump, args.position)
+        if args.compare is None:
+            _write(_render(report, args), args)
+        else:
+            _compare(Comparison(_load(args.compare, args.position), report), args)
+    except Failure as failure:
+        _say(str(failure))
+        return failure.code
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    def count(word: str) -> int:
+        if int(word) < 0:
+            raise ValueError
+        return int(word)
+
+    def percentage(word: str) -> float:
+        value = float(word.removesuffix("%"))
+        if not 0 <= value < math.inf:
+            raise ValueError
+        return value
+
+    parser = argparse.ArgumentParser(
+        prog="python -m profiler",
+        usage="%(prog)s [options] DUMP",
+        description="Report on a dump made by: python -m interp --runcore subprof --output DUMP",
+        epilog="exit codes: 1 over the threshold, 2 usage, 65 not a readable dump, 66 no such file",
+    )
+    add = parser.add_argument
+    add("dump", metavar="DUMP")
+    add("--format", choices=["text", "json", "callgrind", "html", "folded"], default="text")
+    add("--output", metavar="FILE", help="write here instead of to stdout")
+    add("--by", choices=["sub", "line", "op"], help="what a row or a folded frame is (sub)")
+    add("--position", choices=["source", "asm"], default="source", help="which lines to cite")
+    add("--levels", action="store_true", help="keep recursion levels apart in calls: f, f'1, ...")
+    add("--weight", choices=["time", "ops"], help="the cost in folded stacks and flame graphs")
+    add = parser.add_argument_group("text reports").add_argument
+    add("--sort", choices=list(ORDERS), help="the order of rows (time); a sub's hits are its calls")
+    add("--top", type=count, metavar="N", help="show N rows (20); 0 shows all")
+    add("--sub", metavar="NAME", help="show only the subs of this name")
+    add("--annotate", action="store_true", help="show the source, with each line's cost")
+    add("--calls", action="store_true", help="show callers and callees")
+    add("--jit", action="store_true", help="show compiles and deopts")
+    add = parser.add_argument_group("comparing").add_argument
+    add("--compare", metavar="OLD", help="show what changed from the dump OLD to DUMP")
+    add("--threshold", type=percentage, metavar="PERCENT", help="exit 1 if total ops grew by more")
+    return parser
+
+
+def _check_options(args: argparse.Namespace) -> None:
+    def refuse(names: str, reason: str) -> None:
+        for name in names.split():
+            value = getattr(args, name)
+            if value is not None and value is not False:
+                raise Failure(USAGE, f"--{name} {reason}")
+
+    if args.format != "text":
+        refuse("sort top sub annotate calls jit", "is only for --format text")
+    if args.format not in ("folded", "html"):
+        refuse("weight", "is only for --format folded or html")
+    if args.format in ("folded", "callgrind"):
+        refuse("levels", "is only for --format text, json or html")
+    if args.compare is None:
+        refuse("threshold", "needs --compare")
+    else:
+        refuse("sort sub annotate calls jit levels", "does not go with --compare")
+        if args.format not in ("text", "json") or args.by == "op":
+            raise Failure(USAGE, "--compare gives text or json, by sub or line")
+    if args.output and any(same_file(args.output, p) for p in (args.dump, args.compare) if p):
+        raise Failure(USAGE, f"--output would overwrite the dump {args.output}")
+    args.top = 20 if args.top is None else args.top
+
+
+def _load(path: str, position: str) -> Report:
+    try:
+        profile = dump.load(path)
+    except OSError as error:
+        raise Failure(NO_FILE, f"{path}: {error.strerror}") from None
+    except dump.DumpError as error:
+        raise Failure(BAD_DUMP, f"{path}: {error}") from None
+    return Report(at_assembly_positions(profile) if position == "asm" else profile)
+
+
+def _render(report: Report, args: argparse.Namespace) -> str:
+    counted = report.profile.counted
+    if not counted and {args.weight, args.sort} & {"ops", "total-ops", "hits"}:
+        raise Failure(USAGE, f"{args.dump} has no counts: make it with --runcore subprof")
+    # A run too short to be sampled still has its ops to show.
+    weight = args.weight or ("ops" if counted and not report.total_ticks else "time")
+    match args.format:
+        case "json":
+            return json.dumps(export.data(report, args.levels), indent=1) + "\n"
+        case "callgrind":
+            return callgrind.render(report)
+        case "html":
+            return page.render(report, weight, args.levels)
+        case "folded":
+            return folded.render(report, weight, args.by or "sub")
+    return _text(report, args)
+
+
+def _text(report: Report, args: argparse.Namespace) -> str:
+    subs = {
+        index: sub
+        for index, sub in enumerate(report.profile.subs)
+        if args.sub in (None, sub.name, report.name(index))
+    }
+    if args.sub is not None and not subs:
+        raise Failure(USAGE, f"{args.dump} has no sub named {args.sub}")
+    by, order, calls = args.by or "sub", args.sort or "time", args.calls or args.levels
+    parts = [text.heading(report)]
+    if args.by or not (args.annotate or calls or args.jit):
+        rows = [row for row in report.rows(by, order) if row.sub in subs]
+        parts.append(text.costs(report, by, rows, args.top, keep=order))
+    if args.annotate:
+        parts.append(text.annotated(report, subs))
+    if calls:
+        rows = [row for row in report.rows("sub", order) if row.sub in subs]
+        parts.append(text.calls(report, rows, args.top, args.levels))
+    if args.jit:
+        parts.append(text.jit(report, subs))
+    return "\n\n".join(parts) + "\n"
+
+
+def _compare(comparison: Comparison, args: argparse.Namespace) -> None:
+    if args.threshold is not None and not comparison.counted:
+        raise Failure(USAGE, "--threshold needs counts: make both dumps with --runcore subprof")
+    if args.format == "json":
+        _write(json.dumps(comparison.data(), indent=1) + "\n", args)
+    else:
+        _write(comparison.text([args.by] if args.by else ["sub", "line"], args.top) + "\n", args)
+    old, new = comparison.old, comparison.new
+    if old.profile.ending != new.profile.ending:
+        _say(f"the runs ended differently: {old.profile.ending}, then {new.profile.ending}")
+    if args.threshold is not None and comparison.exceeds(args.threshold):
+        growth = f"from {old.total_ops:,} to {new.total_ops:,}"
+        raise Failure(GREW, f"ops grew {growth}, over the threshold of {args.threshold:g}%")
+
+
+def _write(content: str, args: argparse.Namespace) -> None:
+    if args.output is not None:
+        try:
+            write_atomically(args.output, content.encode())
+        except BrokenPipeError:
+            pass
+        except OSError as error:
+            raise Failure(USAGE, f"can't write {args.output}: {error.strerror}") from None
+        return
+    encoding = sys.stdout.encoding if args.format == "text" else "utf-8"
+    try:
+        sys.stdout.buffer.write(content.encode(encoding, "backslashreplace"))
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes stdout again as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise Failure(CANNOT_WRITE, f"can't write the report: {error.strerror}") from None
+
+
+def _say(message: str) -> None:
+    print(f"profiler: {printable(message)}", file=sys.stderr)

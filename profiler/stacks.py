@@ -1,0 +1,123 @@
+"""Calls worked out from sampled stacks, and stacks estimated from counted calls."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from graphlib import TopologicalSorter
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from profiler.model import CUT, MAX_DEPTH, NO_OP, ROOT, Call, Profile
+
+_MAX_PATHS = 32  # to one sub in an estimated tree; a call graph can have exponentially many
+
+
+class Frame(NamedTuple):
+    """A node of a flame graph. A parent comes before its children."""
+
+    parent: int
+    sub: int
+    op: int
+    cost: Sequence[int]  # with this frame on top: ticks by tier, or ops alone
+
+
+def frames(profile: Profile, weight: str) -> list[Frame]:
+    """The tree of stacks, weighted by "time" or "ops". Its costs sum to the profile's total."""
+    if is_estimated(profile, weight):
+        return _estimated_frames(profile, weight)
+    return [Frame(node.parent, node.sub, node.op, node.ticks) for node in profile.stacks]
+
+
+def is_estimated(profile: Profile, weight: str) -> bool:
+    return weight == "ops" or not profile.stacks
+
+
+def sampled_calls(profile: Profile) -> list[Call]:
+    """An edge for each node of the sampled tree, with its level and inclusive ticks."""
+    nodes = profile.stacks
+    totals = Counter[int]()
+    children = defaultdict[int, list[int]](list)
+    for index, node in reversed(list(enumerate(nodes))):
+        totals[index] += sum(node.ticks)
+        totals[node.parent] += totals[index]
+        children[node.parent].append(index)
+
+    calls = []
+    active = Counter[int]()
+    work = [(index, True) for index in children[ROOT]]
+    while work:
+        index, entering = work.pop()
+        node = nodes[index]
+        if not entering:
+            active[node.sub] -= 1
+            continue
+        caller = ROOT, 0, NO_OP
+        if node.parent != ROOT:
+            parent = nodes[node.parent]
+            caller = parent.sub, active[parent.sub] - 1, parent.op
+        calls.append(Call(*caller, node.sub, active[node.sub], ticks=totals[index]))
+        active[node.sub] += 1
+        work += [(index, False), *((child, True) for child in children[index])]
+    return calls
+
+
+def _estimated_frames(profile: Profile, weight: str) -> list[Frame]:
+    """Share each sub's own cost among the paths to it, by what each caller spent in it.
+
+    Recursion is folded. Each sub's cost stays exact; only its split between paths is a guess.
+    """
+    tree = [Frame(ROOT, CUT, NO_OP, [0])]  # the parent of the paths that are not kept
+    depths = {ROOT: 0, 0: 1}
+    shares = {ROOT: {ROOT: 1.0}}  # for each sub, the part of its cost at each of its frames
+    callers = _acyclic_callers(profile, weight)
+    for sub in TopologicalSorter(callers).static_order():
+        if sub == ROOT:
+            continue
+        spent = callers[sub].total()
+        parents = {} if spent else {ROOT: 1.0}
+        for caller, cost in callers[sub].items():
+            parents |= {frame: share * cost / spent for frame, share in shares[caller].items()}
+        for rank, parent in enumerate(sorted(parents, key=lambda frame: -parents[frame])):
+            if rank >= _MAX_PATHS or depths[parent] >= MAX_DEPTH:
+                parents[0] = parents.get(0, 0) + parents.pop(parent)
+
+        ops = profile.subs[sub].ops
+        own = [[op.count] if weight == "ops" else op.ticks for op in ops]
+        parts = [_split(sum(tier), list(parents.values())) for tier in zip(*own, strict=True)]
+        shares[sub] = {}
+        for rank, (parent, share) in enumerate(parents.items()):
+            shares[sub][len(tree)] = share
+            depths[len(tree)] = depths[parent] + 1
+            tree.append(Frame(parent, sub, NO_OP, [part[rank] for part in parts]))
+    return tree
+
+
+def _acyclic_callers(profile: Profile, weight: str) -> dict[int, Counter[int]]:
+    """What each caller spent in each sub, without the edges that would close a cycle."""
+    callees = defaultdict[int, Counter[int]](Counter)
+    for call in profile.calls:
+        if call.callee_level == 0:
+            # A cheap edge still counts: it may lead to a costly tail call.
+            spent = call.ops if weight == "ops" else call.ticks
+            callees[call.caller][call.callee] += max(spent, 1)
+
+    callers = {sub: Counter[int]() for sub in range(len(profile.subs))}
+    seen = {ROOT}
+    path: dict[int, Iterator[tuple[int, int]]] = {ROOT: iter(callees[ROOT].most_common())}
+    while path:
+        caller = next(reversed(path))
+        for callee, cost in path[caller]:
+            if callee not in path:
+                callers[callee][caller] = cost
+            if callee not in seen:
+                seen.add(callee)
+                path[callee] = iter(callees[callee].most_common())
+                break
+        else:
+            path.popitem()
+    return callers
+
+
+def _split(whole: int, shares: list[float]) -> list[int]:
+    """Whole numbers in the given proportions, that sum to `whole`."""
+    marks = [min(round(whole * mark), whole) for mark in accumulate(shares[:-1])]
+    return [end - start for start, end in pairwise([0, *marks, whole])]
