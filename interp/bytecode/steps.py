@@ -1,0 +1,227 @@
+"""Turns a verified sub's stack code into steps, which is what both tiers run.
+
+The verifier gives each stack value a fixed depth, so it can have a fixed slot in the frame, and a
+step names its operands' slots. `load a`, `push 1`, `add`, `store b` is then one step. A frame holds
+the parameters, the running closure, the other locals, and the stack.
+
+Counts still describe ops. A *run* is the ops from a place where control arrives up to the next op
+that transfers it. Arriving at a step charges the whole run, and a step that fails refunds the rest.
+"""
+
+from typing import Any
+
+from interp.bytecode import ops
+from interp.bytecode.program import Sub
+from interp.bytecode.verifier import Flow
+
+CALLS = (ops.CALL, ops.TAIL_CALL, ops.INVOKE, ops.INVOKE_SUPER)
+BRANCHES = (ops.JUMP_IF_FALSE, ops.JUMP_IF_TRUE)
+TRANSFERS = frozenset((*CALLS, *BRANCHES, ops.JUMP, ops.RET, ops.THROW))
+COMPARISONS = frozenset((ops.EQ, ops.NE, ops.LT, ops.LE, ops.GT, ops.GE))
+TAKE_CONSTANT = COMPARISONS | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.MOD, ops.BAND, ops.SHR}
+TAKE_CONSTANT |= {ops.SHL, ops.GET_INDEX}
+TAKE_A_ROW = frozenset((*CALLS, ops.LIST, ops.CLOSURE))  # their inputs lie in consecutive slots
+NO_FALL_THROUGH = frozenset(("jump", "loop", "ret", "throw"))
+
+Source = int | tuple[Any]  # a slot, or a constant in a tuple
+
+
+class Step:
+    """`name` is an op's, or one of `enter`, `move`, `nop`, `branch` and `loop` (a back edge)."""
+
+    __slots__ = (
+        *("catch", "charge", "dst", "first", "index", "inputs", "live", "name", "operand"),
+        *("refund", "target", "when"),
+    )
+
+    def __init__(self, name: str, index: int, inputs: list[Source], operand: Any = None) -> None:
+        self.name = name
+        self.index = index  # of the op that can fail, or else the nearest
+        self.inputs = inputs
+        self.operand = operand  # the op's; on a catch, the slot for the thrown value
+        self.dst = -1
+        self.target = -1  # a step's number
+        self.when = True  # go to the target when the test gives this
+        self.catch = -1  # the step that a throw from here goes to
+        self.first = -1  # the op where the run starts, if control arrives here
+        self.charge = 0
+        self.refund = 0
+        self.live = 0  # a bit for each slot that may be read from here on
+
+
+def slot_of_local(sub: Sub, local: int) -> int:
+    return local + (local >= sub.arity)
+
+
+def frame_size(sub: Sub, flow: Flow) -> int:
+    return len(sub.locals) + flow.max_depth + 3  # the closure, and room for `swap` and a result
+
+
+def translate(sub: Sub, flow: Flow, fold: bool = True) -> list[Step]:
+    """Without `fold`, each op is one step or more, and the stack's slots are always up to date."""
+    return _Translation(sub, flow, fold).steps
+
+
+class _Translation:
+    def __init__(self, sub: Sub, flow: Flow, fold: bool) -> None:
+        self.sub, self.code, self.flow, self.fold = sub, sub.code, flow, fold
+        self.base = len(sub.locals) + 1
+        self.labels = {each.operand for each in sub.code if each.op.operand is ops.LABEL}
+        self.steps = [Step("enter", 0, [])]
+        self.stack: list[Source] = []  # where each value is, until it must be in its own slot
+        self.arrivals: dict[int, int] = {}  # op -> step
+        self.pending = 0  # the op that starts a run whose first step isn't made yet, or -1
+        self.jumps: list[tuple[Step, int]] = []
+        self.tried: dict[int, list[Step]] = {}
+        self.at = 0
+        while self.at <= len(self.code):
+            if flow.depths[self.at] >= 0:
+                self.translate_op(self.at)
+            self.at += 1
+        self.add_catches()
+        for step, label in self.jumps:
+            step.target = self.arrivals[label]
+        self.set_charges()
+
+    def emit(self, name: str, index: int, inputs: list[Source], operand: Any = None) -> Step:
+        step = Step(name, index, inputs, operand)
+        if self.pending >= 0:
+            self.arrivals[self.pending] = len(self.steps)
+            step.first, self.pending = self.pending, -1
+        if index < len(self.code) and self.flow.tries[index] >= 0:
+            self.tried.setdefault(self.flow.tries[index], []).append(step)
+        self.steps.append(step)
+        return step
+
+    def move(self, dst: int, source: Source) -> None:
+        self.emit("move", self.index, [source]).dst = dst
+
+    def settle(self, start: int = 0, only: int | None = None) -> None:
+        """Put values in their own slots: all from `start` up, or those that copy one local."""
+        for depth in range(start, len(self.stack)):
+            source = self.stack[depth]
+            if source != self.base + depth and (only is None or source == only):
+                self.move(self.base + depth, source)
+                self.stack[depth] = self.base + depth
+
+    def follower(self, *wanted: ops.Op) -> Any:
+        """Take the next instruction into the current step, if it is one of these."""
+        following = self.at + 1
+        if self.fold and following < len(self.code) and following not in self.labels:
+            if self.code[following].op in wanted:
+                self.at = following
+                return self.code[following]
+        return None
+
+    def translate_op(self, index: int) -> None:
+        self.index, stack, made = index, self.stack, len(self.steps)
+        if index in self.labels:
+            self.index = max(index - 1, 0)
+            self.settle()
+            if 0 <= self.pending < index:
+                self.emit("nop", self.index, [])
+            self.index = self.pending = index
+            stack[:] = range(self.base, self.base + self.flow.depths[index])
+        if index == len(self.code):
+            self.emit("ret", index, [(None,)])
+            return
+        op, operand = self.code[index][:2]
+        if op is ops.LOAD:
+            stack.append(slot_of_local(self.sub, operand))
+        elif op is ops.PUSH:
+            stack.append((operand,))
+        elif op is ops.STORE:
+            source, slot = stack.pop(), slot_of_local(self.sub, operand)
+            self.settle(only=slot)
+            self.move(slot, source)
+        elif op is ops.POP:
+            stack.pop()
+        elif op is ops.DUP or op is ops.OVER:
+            stack.append(stack[-op.pops])
+        elif op is ops.SWAP:
+            self.settle(len(stack) - 2)
+            top = self.base + len(stack) - 1
+            for dst, source in ((top + 1, top), (top, top - 1), (top - 1, top + 1)):
+                self.move(dst, source)
+        elif op is ops.TRY or op is ops.END_TRY:
+            self.settle()
+        elif op is ops.JUMP:
+            self.settle()
+            self.jump(index, operand, operand <= index)
+        else:
+            self.operate(index, op, operand)
+        if not op.falls_through:
+            stack.clear()
+        elif not self.fold:
+            self.settle()
+            if len(self.steps) == made:
+                self.emit("nop", index, [])
+
+    def jump(self, index: int, label: int, backward: bool) -> Step:
+        step = self.emit("loop" if backward else "jump", index, [])
+        self.jumps.append((step, label))
+        return step
+
+    def operate(self, index: int, op: ops.Op, operand: Any) -> None:
+        stack = self.stack
+        depth = len(stack) - self.code[index].pops
+        if op in TAKE_A_ROW:
+            self.settle(depth)
+        inputs = stack[depth:]
+        del stack[depth:]
+        for position, source in enumerate(inputs):
+            folds = op is ops.RET or (position == 1 and op in TAKE_CONSTANT)
+            if isinstance(source, tuple) and not folds:
+                inputs[position] = self.base + depth + position
+                self.move(self.base + depth + position, source)
+        if op is ops.LOAD_CAPTURE:
+            inputs = [self.sub.arity]
+        if op in BRANCHES:
+            self.branch("branch", index, inputs, op is ops.JUMP_IF_TRUE, operand)
+        elif op in COMPARISONS and (jump := self.follower(*BRANCHES)):
+            self.branch(op.name, index, inputs, jump.op is ops.JUMP_IF_TRUE, jump.operand)
+        elif op.pushes and (store := self.follower(ops.STORE)):
+            slot = slot_of_local(self.sub, store.operand)
+            self.settle(only=slot)
+            self.emit(op.name, index, inputs, operand).dst = slot
+        else:
+            step = self.emit(op.name, index, inputs, operand)
+            if op.pushes or op is ops.TAIL_CALL:
+                step.dst = self.base + depth
+                stack.append(step.dst)
+        if op is ops.TAIL_CALL:  # a built-in has no frame to take over, and returns here
+            self.emit("ret", index, [self.base + depth])
+        elif op in CALLS:
+            self.pending = index + 1
+
+    def branch(self, name: str, index: int, inputs: list[Source], when: bool, label: int) -> None:
+        self.settle()
+        step = self.emit(name, index, inputs)
+        if label > self.at:
+            step.when = when
+            self.jumps.append((step, label))
+        else:  # every back edge is a `loop` step
+            step.when = not when
+            self.jump(self.at, label, True)
+            self.jumps.append((step, self.at + 1))
+        self.pending = self.at + 1
+
+    def add_catches(self) -> None:
+        for start, covered in list(self.tried.items()):
+            label = self.code[start].operand
+            for step in covered:
+                step.catch = len(self.steps)
+            catch = Step("loop" if label <= covered[-1].index else "jump", start, [])
+            catch.operand = self.base + self.flow.depths[start]
+            self.jumps.append((catch, label))
+            self.steps.append(catch)
+
+    def set_charges(self) -> None:
+        ends = [len(self.code)] * (len(self.code) + 1)  # for each op, the one after its run
+        for index in reversed(range(len(self.code))):
+            ends[index] = index + 1 if self.code[index].op in TRANSFERS else ends[index + 1]
+        for step in self.steps:
+            if step.first >= 0:
+                step.charge = ends[step.first] - step.first
+            if step.name not in ("enter", "loop"):
+                step.refund = max(ends[step.index] - step.index - 1, 0)

@@ -1,0 +1,31 @@
+"""A small typed subset of Python that runs as machine code. It knows nothing of the VM.
+
+`int` is a wrapping 64-bit word, `float` a double, `bool` one bit and `str` a constant C string.
+`//` and `%` truncate, so keep their operands non-negative. Names from the enclosing module or
+function are constants, and an `if` on a constant is decided while lowering.
+"""
+
+from interp.native.functions import extern, handler, inline, instruction, native, prototype
+from interp.native.intrinsics import address, below, indirect, likely, unlikely
+from interp.native.types import U8, U16, U32, Inline, Ptr, Struct, Value
+
+__all__ = [
+    "U8",
+    "U16",
+    "U32",
+    "Inline",
+    "Ptr",
+    "Struct",
+    "Value",
+    "address",
+    "below",
+    "extern",
+    "handler",
+    "indirect",
+    "inline",
+    "instruction",
+    "likely",
+    "native",
+    "prototype",
+    "unlikely",
+]

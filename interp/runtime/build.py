@@ -1,0 +1,57 @@
+"""Builds the runtime, or finds it in the cache. It is loaded once and shared by every VM."""
+
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from interp.native.functions import marks_of, symbol_of
+from interp.native.library import Library, fingerprint
+from interp.runtime import builtins, deopt, indexing, sorting  # noqa: F401  (they register)
+from interp.runtime.hooks import Hooks
+from interp.runtime.registry import BUILTINS, MEANINGS
+
+PACKAGE = Path(__file__).parent.parent
+
+
+@cache
+def _fingerprint() -> str:
+    files = [*PACKAGE.glob("heap/*.py"), *PACKAGE.glob("runtime/*.py")]
+    return fingerprint([*files, PACKAGE / "bytecode/ops.py", PACKAGE / "bytecode/steps.py"])
+
+
+def _shared_functions() -> list[Any]:
+    found = [each.function for each in (*MEANINGS.values(), *BUILTINS.values())]
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("interp.heap.", "interp.runtime.")):
+            for each in vars(module).values():
+                if (marks := marks_of(each)) and marks.convention == "ccc":
+                    found += [each] * ("noinline" in marks.attributes)
+    return found
+
+
+@cache
+def runtime() -> Library:
+    return Library(f"the runtime-{_fingerprint()}", _shared_functions)
+
+
+def name_for(title: str, functions: list[Any]) -> str:
+    """A cache name for something built from the runtime and these other functions."""
+    files = [Path(each.__code__.co_filename) for each in functions]
+    return f"{title}-{fingerprint(files, _fingerprint(), [symbol_of(each) for each in functions])}"
+
+
+@cache
+def extension(title: str, *functions: Any) -> Library:
+    """Native functions from outside the runtime, such as a runcore's, that may call into it."""
+    return Library(name_for(title, list(functions)), lambda: functions, runtime())
+
+
+@cache
+def handlers(hooks: Hooks) -> Library:
+    def roots() -> list[Any]:
+        from interp.runtime.handlers import all_handlers
+
+        return all_handlers(hooks)
+
+    return Library(name_for(hooks.title, hooks.functions), roots, runtime())

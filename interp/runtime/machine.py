@@ -1,0 +1,224 @@
+"""One VM's native state, and the host's low-level ways into it. `interp.VM` is built on this."""
+
+import ctypes
+import mmap
+import os
+import struct
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from interp.heap import allocation, collector, memory, objects, values
+from interp.heap.state import MAX_DEPTH, STACK_SLOTS, Buffer, Frame, Heap
+from interp.native import Ptr, Struct, Value, address
+from interp.native.library import prototype_of
+from interp.native.types import packer, size_of
+from interp.runtime import build, builtins, calls, errors, speshlog, state, variables
+from interp.runtime.deopt import SCRATCH_OFFSET
+from interp.runtime.hooks import Hooks
+from interp.runtime.loader import LoadedSub
+from interp.runtime.registry import BUILTINS
+from interp.runtime.shapes import MEMBER_CACHE
+from interp.runtime.state import Entry, Global, Member, Site, Step, Thread
+
+S = TypeVar("S", bound=Struct)
+PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+BOUNDARY = packer(Site, "live size kept")
+BOUNDARIES = 260  # a call's row, and a few slots more
+CHUNK = 1 << 16
+
+
+class HeapOptions(NamedTuple):
+    limit: int = PHYSICAL_MEMORY // 2
+    nursery: int = 2 << 20  # it starts at this size, and grows if much survives...
+    largest_nursery: int = 32 << 20  # ...up to this, or to a quarter of the limit
+    tlab: int = 64 << 10
+
+
+class Machine:
+    """Values here are raw words. One that may move is good only until guest code next runs."""
+
+    def __init__(self, hooks: Hooks, heap: HeapOptions) -> None:
+        self.hooks = hooks
+        self.library = build.handlers(hooks)
+        self.subs: list[LoadedSub] = []
+        self.globals: dict[str, Global] = {}
+        self.requests: dict[int, Callable[[int, int], int]] = {}  # what `ask_host` reaches
+        self.builtin_names: list[str] = []  # by number
+        self._constants: dict[Any, Value] = {}
+        self._bitmaps: dict[int, int] = {}
+        self._memory: list[Any] = []
+        self._mappings: list[tuple[int, int]] = []
+        self._top = self._end = 0
+        self.thread = tc = self.new(Thread)
+        tc.heap = self.new(Heap)
+        try:
+            self._open_heap(heap)
+            self._open_thread()
+        except MemoryError:
+            self.close()
+            raise
+        for name, each in BUILTINS.items():
+            self.set_global(name, self.new_builtin(name, *each[:3], each.reenters))
+
+    def _open_heap(self, options: HeapOptions) -> None:
+        heap = self.thread.heap
+        heap.limit, heap.remembered = min(options.limit, 1 << 40), self.new(Buffer)
+        heap.largest_nursery = min(max(options.largest_nursery, options.nursery), heap.limit // 4)
+        heap.nursery_size = min(options.nursery, heap.largest_nursery)
+        heap.tlab_size = min(options.tlab, heap.nursery_size // 2) & -8
+        self._fatal = prototype_of(allocation.fatal_error)(lambda message: self.on_fatal(message))
+        heap.fatal = ctypes.cast(self._fatal, ctypes.c_void_p).value or 0
+
+    def _open_thread(self) -> None:
+        tc = self.thread
+        tc.first_frame = Frame(self._reserve((MAX_DEPTH + 8) * size_of(Frame))) + 1
+        tc.frame, tc.last_frame = tc.first_frame - 1, tc.first_frame + MAX_DEPTH
+        tc.frame_limit, tc.max_ops = address(tc.last_frame), 2**63 - 1
+        tc.first_slot = Ptr[Value](self._reserve(8 * (STACK_SLOTS + 8 * SCRATCH_OFFSET)))
+        tc.reference_map = Ptr[int](self._reserve(STACK_SLOTS // 8 + CHUNK))
+        tc.trace = Ptr[Step](self._reserve(8 * (MAX_DEPTH + 8)))
+        tc.log = Entry(self._reserve(speshlog.BUFFER * speshlog.QUOTA * size_of(Entry)))
+        tc.members = Member(self._reserve(MEMBER_CACHE * size_of(Member)))
+        if not self.library[collector.open_heap](tc):
+            raise MemoryError
+        tc.scratch, tc.native_room = Ptr[int](self.allocate(2048)), 48 << 10
+        tc.output, tc.text, tc.work, tc.shapes = (self.new(Buffer) for _ in range(4))
+        tc.flush_at, tc.init = 1 << 16, self.constant(b"init")
+        texts = [bytes([byte]) for byte in range(256)] + builtins.TYPE_NAMES.encode().split()
+        tc.characters = Ptr[Value](self.words([self.constant(text) for text in texts]))
+        everything = self.bitmap((1 << BOUNDARIES) - 1)
+        sites = b"".join(BOUNDARY.pack(everything, count, count) for count in range(BOUNDARIES))
+        tc.boundaries = Site(self.store(sites))
+        self._host = prototype_of(errors.host_request)(lambda what, a, b: self.requests[what](a, b))
+        tc.host = ctypes.cast(self._host, ctypes.c_void_p).value or 0
+        tc.interpret = self.library.addresses["interp.runtime.interpreter.interpret"]
+        tc.watch = self.library.addresses["interp.runtime.interpreter.watch"]
+        tc.bridge = self.library.address(calls.bridge)
+
+    def on_fatal(self, message: bytes) -> None:
+        """An invariant of the heap is broken, and nothing can safely go on."""
+        os.write(2, b"interp: fatal: " + message + b"\n")
+        os._exit(70)
+
+    def close(self) -> None:
+        tc = self.thread
+        self.library[collector.close_heap](tc)
+        for buffer in (tc.output, tc.text, tc.work, tc.shapes):
+            if buffer:
+                self.library[memory.free_buffer](buffer)
+        for start, size in self._mappings:
+            self.library[collector.unmap](start, size)
+        self._mappings.clear()
+        self.requests.clear()
+
+    def _reserve(self, size: int) -> int:
+        start = self.library[memory.reserve](size, mmap.PROT_READ | mmap.PROT_WRITE)
+        if not start:
+            raise MemoryError
+        self._mappings.append((start, size))
+        return start
+
+    def own(self, size: int) -> int:
+        """Zeroed memory that lasts as long as the machine. Any thread may ask for it."""
+        block = ctypes.create_string_buffer(size)
+        self._memory.append(block)
+        return ctypes.addressof(block)
+
+    def allocate(self, size: int) -> int:
+        """The same, but quicker, and only for the thread that runs the program."""
+        size = size + 7 & -8
+        if self._top + size > self._end:
+            self._top = self.own(max(size, CHUNK))
+            self._end = self._top + max(size, CHUNK)
+        self._top += size
+        return self._top - size
+
+    def new(self, kind: type[S]) -> S:
+        return kind(self.allocate(size_of(kind)))
+
+    def store(self, data: bytes) -> int:
+        return int(ctypes.memmove(self.allocate(len(data)), data, len(data)))
+
+    def words(self, words: list[Any]) -> int:
+        return self.store(struct.pack(f"{len(words)}q", *words))
+
+    def bitmap(self, mask: int) -> int:
+        if mask not in self._bitmaps:
+            self._bitmaps[mask] = self.store(mask.to_bytes(mask.bit_length() // 8 + 1, "little"))
+        return self._bitmaps[mask]
+
+    def _immortal(self, tag: int, kind: int, extent: int, body: bytes) -> Value:
+        data = struct.pack("II", kind, extent) + body
+        start = self.library[allocation.allocate_immortal](self.thread.heap, len(data))
+        if not start:
+            raise MemoryError
+        return values.tagged(ctypes.memmove(start, data, len(data)), tag)
+
+    def constant(self, value: None | bool | int | float | bytes) -> Value:
+        """A value that never moves. Strings are interned."""
+        if value is None or isinstance(value, bool):
+            return values.NIL if value is None else values.from_bool(value)
+        if isinstance(value, float):
+            return bits_of(value)
+        if isinstance(value, int) and -(2**47) <= value < 2**47:
+            return values.from_small(value)
+        if value not in self._constants:
+            self._constants[value] = (
+                self._immortal(values.OBJECT_TAG, objects.WIDE_INT, 0, struct.pack("q", value))
+                if isinstance(value, int)
+                else self._immortal(
+                    values.STRING_TAG, objects.STRING | objects.INTERNED, len(value), value
+                )
+            )
+        return self._constants[value]
+
+    def closure_of(self, sub: LoadedSub) -> Value:
+        """For a sub with no captures."""
+        body = struct.pack("q", address(sub.code))
+        return self._immortal(values.CLOSURE_TAG, objects.CLOSURE, 0, body)
+
+    def new_builtin(
+        self, name: str, function: Any, fewest: int, most: int, reenters: bool
+    ) -> Value:
+        fields = (self.library.address(function), self.constant(name.encode()), fewest, most)
+        self.builtin_names.append(name)
+        body = struct.pack("5q", *fields, reenters)
+        return self._immortal(values.OBJECT_TAG, objects.BUILTIN, len(self.builtin_names) - 1, body)
+
+    def new_root(self) -> Global:
+        root, heap = self.new(Global), self.thread.heap
+        root.value, root.next, heap.roots = values.UNDEFINED, heap.roots, root
+        return root
+
+    def global_named(self, name: str) -> Global:
+        if name not in self.globals:
+            self.globals[name] = self.new_root()
+            self.globals[name].name = self.constant(name.encode())
+        return self.globals[name]
+
+    def set_global(self, name: str, value: Value) -> None:
+        self.library[variables.set_global](self.thread, self.global_named(name), value)
+
+    def call(self, callee: Value, *arguments: Value) -> Value:
+        """Gives FAIL, with the thread's status THROWING or HALTED, if the call doesn't return."""
+        tc = self.thread
+        row = tc.first_slot if tc.frame == tc.first_frame - 1 else tc.frame.slots + BOUNDARIES
+        for index, value in enumerate((callee, *arguments)):
+            row[index] = value
+        return self.library[calls.call_from_host](tc, row, len(arguments) + 1)
+
+    def interrupt(self, reason: int = state.INTERRUPTED) -> None:
+        """Stop the program at its next poll. Any thread may do this."""
+        self.thread.interrupt = reason
+        self.thread.frame_limit = 0
+
+    def locate(self, step: Step) -> tuple[LoadedSub, int]:
+        """A step's sub, and the index of its op."""
+        return self.subs[step.info.code.number], step.info.index
+
+
+def bits_of(number: float) -> Value:
+    """A NaN from outside may have any payload, and so could pass for a pointer."""
+    return Value(
+        struct.unpack("q", struct.pack("d", number if number == number else float("nan")))[0]
+    )

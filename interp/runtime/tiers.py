@@ -1,0 +1,187 @@
+"""Moves code between the tiers: counts heat, and installs, enters and invalidates compiled code."""
+
+from interp.heap.state import COMPILED, DOOMED, PC_FLAGS, Frame
+from interp.heap.values import FAIL, INT_TAG, as_float, from_float, has_tag
+from interp.native import Ptr, Value, address, indirect, inline, native, prototype
+from interp.native.intrinsics import stack_pointer
+from interp.runtime import speshlog
+from interp.runtime.errors import halt
+from interp.runtime.numbers import as_int, box_int, is_int
+from interp.runtime.state import (
+    LOOP_STEP,
+    OUT_OF_MEMORY,
+    RETURNED,
+    Site,
+    Step,
+    Thread,
+    Unit,
+)
+from interp.runtime.types import is_whole, type_of
+
+# How compiled code holds a value in a word
+BOXED, RAW_WHOLE, RAW_INT = range(3)
+REGISTER_PARAMETERS = 3
+
+
+@prototype(collects=True)
+def body(tc: Thread, frame: Frame, slots: Ptr[Value], a: int, b: int, c: int) -> int:
+    """The type of compiled code. The other parameters, and the closure, are in the slots."""
+
+
+@prototype(collects=True)
+def interpret(tc: Thread, frame: Frame) -> Value:
+    """The type of `Thread.interpret`, which resumes a frame and runs until a native caller's turn."""
+
+
+@inline
+def representation(unit: Unit, position: int) -> int:
+    """Position 0 is the result, and the parameters follow."""
+    return unit.representations >> 8 * position & 255
+
+
+@inline
+def fits(value: Value, form: int) -> bool:
+    if form == RAW_WHOLE:
+        return is_whole(value)
+    return form == BOXED or has_tag(value, INT_TAG) or (is_int(value) and as_int(value) != FAIL)
+
+
+@inline
+def unbox(value: Value, form: int) -> int:
+    return value if form == BOXED else int(as_float(value)) if form == RAW_WHOLE else as_int(value)
+
+
+@inline
+def box(tc: Thread, word: int, form: int) -> Value:
+    if form == BOXED:
+        return Value(word)
+    return from_float(float(word)) if form == RAW_WHOLE else box_regardless(tc, word)
+
+
+@native
+def box_regardless(tc: Thread, integer: int) -> Value:
+    tc.heap.overdraft = True
+    boxed = box_int(tc, integer)
+    tc.heap.overdraft = False
+    return halt(tc, OUT_OF_MEMORY) if boxed == FAIL else boxed
+
+
+@inline
+def deliver(tc: Thread, unit: Unit, result: Value) -> int:
+    """A result in the form that the unit's callers expect, or else FAIL."""
+    if result == FAIL or fits(result, representation(unit, 0)):
+        return FAIL if result == FAIL else unbox(result, representation(unit, 0))
+    tc.status, tc.result = RETURNED, result
+    return FAIL
+
+
+@inline
+def can_enter(tc: Thread, frame: Frame, unit: Unit) -> bool:
+    if frame + unit.depth >= tc.last_frame or stack_pointer() < tc.native_limit + 1024:
+        return False
+    if unit.representations >> 8:
+        for index in range(REGISTER_PARAMETERS):
+            if not fits(frame.slots[index], representation(unit, index + 1)):
+                return note_failure(tc, frame, unit, index, frame.slots[index])
+    return True
+
+
+@native(collects=True)
+def run_unit(tc: Thread, frame: Frame, unit: Unit) -> Value:
+    slots = frame.slots
+    a, b = unbox(slots[0], representation(unit, 1)), unbox(slots[1], representation(unit, 2))
+    c = unbox(slots[2], representation(unit, 3))
+    word = indirect(body, unit.body)(tc, frame, slots, a, b, c)
+    return FAIL if word == FAIL else box(tc, word, representation(unit, 0))
+
+
+@native(cold=True)
+def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value) -> bool:
+    """A guard has failed. The first ones stand for the parameters that come in registers."""
+    guard = unit.guards + number
+    guard.failures += 1
+    guard.came = type_of(value) if value != FAIL else -1
+    if guard.failures == 1:
+        speshlog.append(tc, frame, speshlog.DEOPT, unit.entry, 0, 0, address(guard))
+    unit.failures += 1
+    if unit.failures >= tc.deopts_allowed and unit.entry.cache == address(unit):
+        request(tc, frame, unit.entry)
+        install(tc, unit.entry)
+    return False
+
+
+@native
+def tick(tc: Thread, frame: Frame, step: Step) -> None:
+    """An `enter` or `loop` step's countdown has run out."""
+    info = step.info
+    step.key = tc.tick
+    if not info.code.signatures:
+        speshlog.warm_up(tc, info.code)
+        if tc.hot_after or info.kind == LOOP_STEP:
+            return
+    info.heat += tc.tick
+    if info.heat >= tc.hot_after and not step.cache:
+        request(tc, frame, step)
+    install(tc, step)
+
+
+@native
+def request(tc: Thread, frame: Frame, step: Step) -> None:
+    if not step.info.requested:
+        looping = step.info.kind == LOOP_STEP
+        if looping and not step.cache:
+            speshlog.observe_loop(tc, frame, step)
+        kind = speshlog.OSR if looping else speshlog.HOT
+        step.info.requested = int(speshlog.append(tc, frame, kind, step, 0, 0, step.info.heat))
+        speshlog.wake_worker(tc, True)
+
+
+@native
+def still_holds(unit: Unit) -> bool:
+    at = unit.assumptions
+    while at[0] and not at[0].broken:
+        at[0].watched = 1
+        at += 1
+    return not at[0]
+
+
+@native
+def install(tc: Thread, step: Step) -> None:
+    """The worker saw the assumptions hold at some time. Only this thread can be sure of now."""
+    unit, old = step.info.pending, Unit(step.cache)
+    if not unit:
+        return
+    step.info.pending, step.info.requested = Unit(0), 0
+    holds = still_holds(unit)
+    kind = speshlog.INSTALL if holds else speshlog.DISCARD
+    speshlog.append(tc, Frame(0), kind, step, 0, 0, address(unit))
+    if holds:
+        step.cache, unit.next, tc.units = address(unit), tc.units, unit
+        if old:
+            old.body = tc.bridge
+
+
+@native
+def invalidate(tc: Thread, top: Frame) -> None:
+    """Drop the code whose assumptions broke, and doom its frames below `top`."""
+    tc.broken = False
+    unit = tc.units
+    while unit:
+        if not unit.dead and not still_holds(unit):
+            unit.dead, unit.body = 1, tc.bridge
+            if unit.entry.cache == address(unit):
+                unit.entry.cache = 0
+            speshlog.append(tc, Frame(0), speshlog.INVALIDATE, unit.entry, 0, 0, address(unit))
+        unit = unit.next
+    # Compiled code doesn't look for the mark when it returns, so the frames above must go too.
+    frame, deepest = top - 1, top
+    while frame >= tc.first_frame:
+        if frame.pc & COMPILED:
+            site = Site(frame.pc & ~PC_FLAGS)
+            deepest = frame if site.unit and site.unit.dead else deepest
+            frame -= site.inlined
+        frame -= 1
+    while deepest < top:
+        if deepest.pc & COMPILED:
+            deepest.pc |= DOOMED
+        deepest += 1

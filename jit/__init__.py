@@ -1,0 +1,1 @@
+"""The optimising JIT: log, statistics, plan, specialise, compile, deoptimise."""

@@ -1,0 +1,35 @@
+"""What a runcore is. The base class is `plain`, which pays for no hook."""
+
+from interp.runtime.hooks import Hooks
+from interp.runtime.loader import LoadedSub
+from interp.runtime.machine import Machine
+from jit.worker import Jit
+
+
+class Runcore:
+    """Runs the program and records nothing."""
+
+    hooks = Hooks()
+    allows_jit = True
+    saves_output = False  # whether --output means anything
+    explains_jit = False  # whether it needs JitOptions.explains, and so the log even with no JIT
+
+    def set_up(self, machine: Machine, jit: Jit | None) -> None:
+        """Called once, before anything is loaded."""
+        self.machine, self.jit = machine, jit
+
+    def loaded(self, subs: list[LoadedSub]) -> None:
+        """Called with the subs of each program, before it runs."""
+
+    def start(self) -> None:
+        """The host is about to call the guest, on this thread. Nested calls don't count."""
+
+    def stop(self) -> None:
+        """That call has ended, in whatever way."""
+
+    def report(self, ending: str, output: str | None) -> str:
+        """Save to `output`, if there is one, and give a summary for stderr."""
+        return ""
+
+    def tear_down(self) -> None:
+        """Called once, before the machine is closed."""
