@@ -82,7 +82,7 @@ def _estimated_frames(profile: Profile, weight: str) -> list[Frame]:
 
         ops = profile.subs[sub].ops
         own = [[op.count] if weight == "ops" else op.ticks for op in ops]
-        parts = [_split(sum(tier), list(parents.values())) for tier in zip(*own, strict=True)]
+        parts = [split(sum(tier), list(parents.values())) for tier in zip(*own, strict=True)]
         shares[sub] = {}
         for rank, (parent, share) in enumerate(parents.items()):
             shares[sub][len(tree)] = share
@@ -117,7 +117,7 @@ def _acyclic_callers(profile: Profile, weight: str) -> dict[int, Counter[int]]:
     return callers
 
 
-def _split(whole: int, shares: list[float]) -> list[int]:
+def split(whole: int, shares: list[float]) -> list[int]:
     """Whole numbers in the given proportions, that sum to `whole`."""
     marks = [min(round(whole * mark), whole) for mark in accumulate(shares[:-1])]
     return [end - start for start, end in pairwise([0, *marks, whole])]

@@ -1,6 +1,53 @@
-"""Runcores: the ways to run a program. Each is a set of hooks, with set-up and tear-down."""
+"""Runcores: the ways to run a program. Each is a set of hooks, with set-up and tear-down.
 
-from runcores.interface import Runcore
+The names here are all that a plug-in needs. docs/runcores.md explains them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from interp.heap.state import Frame
+from interp.native import Ptr, Struct, address, inline, native
+from interp.runtime.hooks import Hooks
+from interp.runtime.loader import LoadedSub
+from interp.runtime.machine import Machine
+from interp.runtime.state import Code, Step, Thread
+from jit.worker import Jit
+from runcores.interface import Runcore, hooked_steps
 from runcores.registry import available, find
 
-__all__ = ["Runcore", "available", "find"]
+if TYPE_CHECKING:
+    from runcores.stepping.frames import GuestFrame
+    from runcores.stepping.stepper import Stepper
+    from runcores.stepping.values import Opaque
+
+__all__ = [
+    "Code",
+    "Frame",
+    "GuestFrame",
+    "Hooks",
+    "Jit",
+    "LoadedSub",
+    "Machine",
+    "Opaque",
+    "Ptr",
+    "Runcore",
+    "Step",
+    "Stepper",
+    "Struct",
+    "Thread",
+    "address",
+    "available",
+    "find",
+    "hooked_steps",
+    "inline",
+    "native",
+]
+_ON_DEMAND = {"GuestFrame": "frames", "Stepper": "stepper", "Opaque": "values"}
+
+
+def __getattr__(name: str) -> Any:
+    """A run with no hooks in Python doesn't import their machinery."""
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"runcores.stepping.{_ON_DEMAND[name]}"), name)

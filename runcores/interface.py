@@ -1,9 +1,16 @@
 """What a runcore is. The base class is `plain`, which pays for no hook."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from interp.runtime.hooks import Hooks
 from interp.runtime.loader import LoadedSub
 from interp.runtime.machine import Machine
+from interp.runtime.state import Step
 from jit.worker import Jit
+
+if TYPE_CHECKING:
+    from profiler.model import Profile
 
 
 class Runcore:
@@ -31,5 +38,16 @@ class Runcore:
         """Save to `output`, if there is one, and give a summary for stderr."""
         return ""
 
+    def profile(self) -> "Profile":
+        """What a profiling runcore has recorded so far."""
+        raise TypeError("this runcore makes no profile: use subprof or sample")
+
     def tear_down(self) -> None:
         """Called once, before the machine is closed."""
+
+
+def hooked_steps(sub: LoadedSub) -> Iterator[tuple[Step, str, int]]:
+    """The steps that a block, line or op hook can be given, each with its file and line."""
+    for number, step in enumerate(sub.steps):
+        if sub.step(number).info.hooks:
+            yield sub.step(number), *sub.position(step.index)

@@ -1,0 +1,210 @@
+"""Samples the VM stack from a signal handler, at the moment when a timer fires.
+
+Each VM has a timer aimed at the thread that runs it, and the signal carries the address of that
+VM's sampler, so the handler has no state of its own. It reads frame headers and never slots, and
+files each stack in a tree, whose size doesn't grow with the running time.
+"""
+
+import signal
+import threading
+from functools import cache
+
+from interp.heap.state import COMPILED, DOOMED, MAX_DEPTH, PC_FLAGS, SCANNED
+from interp.native import U32, Inline, Ptr, Struct, address, inline, libc, native
+from interp.native.intrinsics import signal_fence, unsigned_shift
+from interp.native.library import Library
+from interp.native.types import size_of
+from interp.runtime import build
+from interp.runtime.machine import Machine
+from interp.runtime.state import Site, Thread
+from runcores.profiling import posix
+from runcores.profiling.posix import SignalAction, SignalEvent, SignalInfo
+from runcores.profiling.table import Record, Table, find, free_table, new_table
+
+LEFT_OUT = -1  # in place of a step: the middle of a stack
+TORN = -1  # in place of a depth or a node
+ENDS = 200  # frames kept at each end of a deep stack
+NODES = 50_000  # in the tree, before new stacks are cut short; at twice that, shorter still
+CAPACITY = 1 << 20
+PAUSE_PER_FRAME = 50  # nanoseconds. A deep stack is slow to walk, so it is sampled less often.
+ACTIVITY_BITS = 2
+
+
+class Leaf(Record):
+    """The samples with node `a` under a top frame whose pc is `b`, which is 0 for native code.
+
+    `c` is the machine's pc and then `tc.activity`. A node is a plain Record of parent and step.
+    """
+
+    samples: int
+    nanoseconds: int
+
+
+class State(Struct):
+    tc: Thread
+    nodes: Table
+    leaves: Table
+    period: int
+    random: int
+    running: bool
+    last: int  # when the latest sample was taken...
+    due: int  # ...and when the next will be. While paused, both count from the pause.
+    lost: int
+    top: int  # the pc of the top frame...
+    steps: Ptr[int]  # ...and the steps of the frames under it, innermost first
+    event: SignalEvent
+    timer: Ptr[int]
+    scratch: Inline[int]
+
+
+@inline
+def walk(state: State) -> int:
+    """Fill in `top` and `steps`, and give the number of steps."""
+    frame, first, depth = state.tc.frame, state.tc.first_frame, 0
+    state.top = 0
+    while frame >= first:
+        pc, is_top = frame.pc & ~(DOOMED | SCANNED), frame == state.tc.frame
+        site = Site(pc & ~PC_FLAGS)
+        if not site:
+            return TORN
+        inlined = site.inlined if pc & COMPILED else 0
+        if frame - inlined < first:
+            return TORN
+        if pc & COMPILED and not site.unit:
+            pass  # a built-in or the host, whose time belongs to the frame below
+        elif is_top:
+            state.top = pc
+        else:
+            for level in range(inlined, -1, -1):
+                state.steps[depth] = address(site.steps[level]) if pc & COMPILED else pc
+                depth += 1
+        frame -= inlined + 1
+    return depth
+
+
+@native
+def node_for(state: State, depth: int, root: int, top: int, add: bool) -> int:
+    """The node of the stack just walked, keeping this many frames at each end. 0 is the root."""
+    node, level = 0, depth - 1
+    while level >= 0:
+        step = state.steps[level]
+        if level == depth - 1 - root and level >= top:
+            step, level = LEFT_OUT, top
+        node = address(find(state.nodes, node, step, 0, add))
+        if not node:
+            return TORN
+        level -= 1
+    return node
+
+
+@inline
+def record(state: State, depth: int, machine_pc: int, elapsed: int) -> bool:
+    node = node_for(state, depth, ENDS, ENDS, state.nodes.count < NODES)
+    if node == TORN:
+        node = node_for(state, depth, 8, 4, state.nodes.count < 2 * NODES)
+    if node == TORN:
+        node = node_for(state, depth, 1, int(not state.top), True)
+    where = machine_pc << ACTIVITY_BITS | state.tc.activity
+    leaf = Leaf(0 if node == TORN else address(find(state.leaves, node, state.top, where, True)))
+    if leaf:
+        leaf.samples += 1
+        leaf.nanoseconds += elapsed
+    return address(leaf) != 0
+
+
+@inline
+def next_delay(state: State) -> int:
+    """From half a period to one and a half, so that no loop can keep in step with the timer."""
+    state.random = state.random * 6364136223846793005 + 1442695040888963407
+    return state.period // 2 + unsigned_shift(state.random, 24) % state.period
+
+
+@native
+def on_signal(number: U32, info: SignalInfo, context: Ptr[int]) -> None:
+    state = State(info.value)
+    if info.code != posix.SI_TIMER or not state.running:
+        return
+    now, depth = posix.nanoseconds(state.scratch), walk(state)
+    if depth == TORN or not record(state, depth, context[posix.PC_IN_CONTEXT], now - state.last):
+        state.lost += 1
+    delay = next_delay(state) + max(depth - 2 * ENDS, 0) * PAUSE_PER_FRAME
+    state.last, state.due = now, now + delay
+    posix.fire_once(state.timer[0], delay, state.scratch)
+
+
+@native
+def resume(state: State) -> bool:
+    """The clock carries on from the pause, so that many short calls are sampled like a long one."""
+    if posix.timer_create(posix.CLOCK_MONOTONIC, state.event, state.timer) == libc.FAILED:
+        return False
+    now, delay = posix.nanoseconds(state.scratch), max(state.due, 1)
+    state.last, state.due, state.running = state.last + now, delay + now, True
+    signal_fence()
+    posix.fire_once(state.timer[0], delay, state.scratch)
+    return True
+
+
+@native
+def pause(state: State) -> None:
+    if state.running:
+        state.running = False
+        signal_fence()
+        now = posix.nanoseconds(state.scratch)
+        state.last, state.due = state.last - now, state.due - now
+        posix.timer_delete(state.timer[0])
+
+
+@native
+def claim(number: int, action: SignalAction) -> bool:
+    """Handle this signal from now on, unless something else does."""
+    if posix.sigaction(number, SignalAction(0), action) == libc.FAILED:
+        return False
+    if action.handler and action.handler != address(on_signal):
+        return False
+    action.handler, action.rest[16] = address(on_signal), posix.SA_SIGINFO | posix.SA_RESTART
+    return posix.sigaction(number, action, SignalAction(0)) != libc.FAILED
+
+
+@cache
+def _library() -> Library:
+    # The inline functions are listed so that the build is made again when their files change.
+    return build.extension("the sampler", claim, resume, pause, find, posix.fire_once)
+
+
+class Sampler:
+    """The host's side of one VM's sampler."""
+
+    def __init__(self, machine: Machine, rate: float) -> None:
+        self.machine, self.library = machine, _library()
+        # A real-time signal that nobody uses leaves SIGPROF to the host's own profiler.
+        action = SignalAction(machine.allocate(posix.ROOM))
+        numbers = range(signal.SIGRTMIN + 4, signal.SIGRTMAX)
+        self.signal = next((each for each in numbers if self.library[claim](each, action)), 0)
+        if not self.signal:
+            raise OSError("no real-time signal is free for the sampler: use exact ticks")
+        self.state = state = State(machine.allocate(size_of(State) + posix.ROOM))
+        state.tc, state.period = machine.thread, round(posix.SECOND / rate)
+        state.random, state.due = address(state), state.period
+        state.steps = Ptr[int](machine.own(8 * (MAX_DEPTH + 8)))
+        state.timer = Ptr[int](machine.allocate(8))
+        state.event = event = SignalEvent(machine.allocate(posix.ROOM))
+        event.value, event.signal, event.notify = address(state), self.signal, posix.SIGEV_THREAD_ID
+        state.nodes = new_table(machine, size_of(Record), CAPACITY)
+        state.leaves = new_table(machine, size_of(Leaf), CAPACITY)
+        self._was_blocked = False
+
+    def start(self) -> None:
+        # If it stayed blocked, a signal could wait until after the state that it names is freed.
+        self._was_blocked = self.signal in signal.pthread_sigmask(signal.SIG_UNBLOCK, [self.signal])
+        self.state.event.thread = threading.get_native_id()
+        if not self.library[resume](self.state):
+            raise OSError("the system has no timer to spare for the sampler: use exact ticks")
+
+    def stop(self) -> None:
+        self.library[pause](self.state)
+        if self._was_blocked:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [self.signal])
+
+    def close(self) -> None:
+        free_table(self.machine, self.state.nodes)
+        free_table(self.machine, self.state.leaves)

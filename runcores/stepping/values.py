@@ -1,0 +1,118 @@
+"""Copies guest values into Python. It only reads, so nothing moves while it works."""
+
+import ctypes
+import struct
+from typing import Any
+
+from interp.heap import objects, values
+from interp.heap.values import PAYLOAD
+from interp.native import Value, address
+from interp.runtime import classes, lists, shapes, strings
+from interp.runtime.state import Code, Thread
+
+DEEPEST = 50
+
+
+class Opaque:
+    """A guest object that Python has no type for. An instance has `fields`."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.fields: dict[str, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"<{self.text}>"
+
+
+class Copier:
+    """Copies `most` items or so, and as many bytes of a string. `...` stands for the rest."""
+
+    def __init__(self, tc: Thread, most: int) -> None:
+        self.tc, self.most, self.room = tc, most, most
+        self.copies: dict[Value, Any] = {}  # so that a cycle is copied as a cycle
+
+    def copy(self, value: Value, depth: int = 0) -> Any:
+        tag = value >> values.PAYLOAD_BITS
+        if not values.OBJECT_TAG <= tag < 0:
+            return struct.unpack("d", struct.pack("q", value))[0]
+        if tag == values.SPECIAL_TAG:
+            return None if value == values.NIL else value == values.TRUE
+        if tag == values.INT_TAG:
+            return (value & PAYLOAD ^ 1 << 47) - (1 << 47)
+        if tag == values.STRING_TAG:
+            return _text(value, max(self.most, 40))
+        if value not in self.copies:
+            return ... if depth > DEEPEST else self._copy_object(value, depth + 1)
+        return self.copies[value]
+
+    def variable(self, value: Value) -> Any:
+        """A variable that closures share is held in a cell."""
+        shared = objects.is_kind(value, objects.CELL)
+        return self.copy(objects.Cell(value & PAYLOAD).value if shared else value)
+
+    def _has_room(self) -> bool:
+        self.room -= 1
+        return self.room >= 0
+
+    def _copy_object(self, value: Value, depth: int) -> Any:
+        at = value & PAYLOAD
+        match objects.kind_of(objects.Object(at)):
+            case objects.WIDE_INT:
+                return objects.WideInt(at).integer
+            case objects.LIST:
+                return self._copy_list(value, depth)
+            case objects.MAP:
+                return self._copy_map(value, depth)
+            case objects.INSTANCE:
+                return self._copy_instance(value, depth)
+            case objects.CLOSURE:
+                return Opaque(f"fn {_text(Code(objects.Closure(at).sub).name)}")
+            case objects.BOUND:
+                return self.copy(objects.Bound(at).method)
+            case objects.BUILTIN:
+                return Opaque(f"native fn {_text(objects.Builtin(at).name)}")
+            case objects.CLASS:
+                return Opaque(f"class {_text(classes.layout_of(value).class_name)}")
+        return Opaque("cell")
+
+    def _copy_list(self, value: Value, depth: int) -> list[Any]:
+        items = self.copies[value] = list[Any]()
+        for index in range(strings.length_of(value)):
+            if not self._has_room():
+                items.append(...)
+                break
+            items.append(self.copy(lists.list_items(value)[index], depth))
+        return items
+
+    def _copy_map(self, value: Value, depth: int) -> dict[Any, Any]:
+        items = self.copies[value] = dict[Any, Any]()
+        table = objects.Map(value & PAYLOAD)
+        for index in range(table.used):
+            entry = objects.items_of(table.entries) + 2 * index
+            if entry[0] == values.UNDEFINED:
+                continue
+            if not self._has_room():
+                items[...] = ...
+                break
+            key = self.copy(entry[0], depth)
+            if isinstance(key, list | dict) or key in items:  # in Python, True is the key 1
+                key = Opaque(type(key).__name__)
+            items[key] = self.copy(entry[1], depth)
+        return items
+
+    def _copy_instance(self, value: Value, depth: int) -> Opaque:
+        shape = shapes.shape_with_key(self.tc, objects.object_at(value).extent)
+        instance = self.copies[value] = Opaque(f"{_text(shape.layout.class_name)} instance")
+        fields = []
+        while shape.count:
+            fields.append((_text(shape.name), classes.field_at(value, shape.count - 1)[0]))
+            shape = shape.parent
+        for name, field in reversed(fields):
+            instance.fields[name] = self.copy(field, depth) if self._has_room() else ...
+        return instance
+
+
+def _text(string: Value, most: int = 1000) -> str:
+    length = strings.length_of(string)
+    data = ctypes.string_at(address(strings.bytes_of(string)), min(length, most))
+    return data.decode(errors="surrogateescape") + "..." * (length > most)

@@ -1,0 +1,46 @@
+"""The tracing runcore."""
+
+import sys
+from typing import Any
+
+from interp.bytecode.literals import write_constant
+from runcores.stepping.frames import GuestFrame
+from runcores.stepping.stepper import Stepper
+
+MOST_INDENT = 20
+MOST_OPERANDS = 12
+
+
+class Trace(Stepper):
+    """Prints each op with its position and stack."""
+
+    most_items = 8
+
+    def on_op(self, frame: GuestFrame) -> None:
+        stack = frame.stack
+        if len(stack) > MOST_OPERANDS:
+            stack[:-MOST_OPERANDS] = [...]
+        where = _one_line(f"{frame.file.rpartition('/')[2]}:{frame.line}")
+        what = "  " * min(frame.depth, MOST_INDENT) + f"{_one_line(frame.name)}: {frame.op}"
+        print(f"{where:<16} {what:<36} {_show(stack)}", file=sys.stderr)
+
+
+def _show(value: Any, within: tuple[Any, ...] = ()) -> str:
+    """In the guest's notation."""
+    if value is ... or any(value is each for each in within):
+        return "..."
+    within = (*within, value)
+    if isinstance(value, list):
+        return f"[{', '.join(_show(item, within) for item in value)}]"
+    if isinstance(value, dict):
+        pairs = (f"{_show(key)}: {_show(item, within)}" for key, item in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, str):
+        return write_constant(value.encode(errors="surrogateescape"))
+    if value is None or isinstance(value, int | float):
+        return write_constant(value)
+    return _one_line(repr(value))
+
+
+def _one_line(text: str) -> str:
+    return text if text.isprintable() else ascii(text)[1:-1]
