@@ -180,7 +180,9 @@ class Machine:
     def new_builtin(
         self, name: str, function: Any, fewest: int, most: int, reenters: bool
     ) -> Value:
-        fields = (self.library.address(function), self.constant(name.encode()), fewest, most)
+        """`function` is one of the runtime's, or else an address."""
+        entry = function if isinstance(function, int) else self.library.address(function)
+        fields = (entry, self.constant(name.encode()), fewest, most)
         self.builtin_names.append(name)
         body = struct.pack("5q", *fields, reenters)
         return self._immortal(values.OBJECT_TAG, objects.BUILTIN, len(self.builtin_names) - 1, body)

@@ -1,0 +1,70 @@
+"""The ways in which a call into the guest can end without a result."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from interp.bytecode.errors import Error
+
+TRACE_ENDS = 10  # frames shown at each end of a very deep traceback
+
+
+class UsageError(Error):
+    """The host used a VM in a way that it can't be used."""
+
+
+class GuestFrame(NamedTuple):
+    """A line of a guest traceback."""
+
+    name: str
+    file: str
+    line: int
+    is_main: bool = False
+    is_lox: bool = False
+
+    def __str__(self) -> str:
+        text = f"[line {self.line}] in " + (self.name if self.is_main else f"{self.name}()")
+        return text if self.is_lox else f"{text} ({self.file})"
+
+
+class RunError(Error):
+    """The guest stopped early. `traceback` has its frames, innermost first."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+        self.traceback: Sequence[GuestFrame] = ()
+
+    def __str__(self) -> str:
+        frames: Sequence[object] = self.traceback
+        if (hidden := len(frames) - 2 * TRACE_ENDS) > TRACE_ENDS:
+            frames = [*frames[:TRACE_ENDS], f"... {hidden:,} more frames", *frames[-TRACE_ENDS:]]
+        return "\n".join([self.message, *map(str, frames)])
+
+
+class GuestError(RunError):
+    """The guest threw `value` and didn't catch it. A host function raises this to throw a value."""
+
+    def __init__(self, value: Any, message: str | None = None) -> None:
+        super().__init__(str(value) if message is None else message)
+        self.value = value
+        self.original: Any = None  # a Handle, so that the very same value can be thrown on
+
+
+class LimitError(RunError):
+    """The guest reached a `limit`: "max_ops", "timeout" or "max_heap"."""
+
+    def __init__(self, message: str, limit: str = "") -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
+class Interrupted(RunError):
+    """`VM.interrupt` stopped the guest."""
+
+
+class GuestExit(RunError):
+    """The guest called `exit(code)`."""
+
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(message)
+        self.code = code

@@ -1,0 +1,317 @@
+"""The VM class: a machine, its JIT and its runcore, put together for a Python host."""
+
+import atexit
+import os
+import signal
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, TYPE_CHECKING, Any, Self
+
+import runcores
+from interp.bridge import Bridge, HostFunction
+from interp.bytecode.builder import Builder
+from interp.bytecode.program import MAX_ARGUMENTS, Program
+from interp.console import Console
+from interp.conversion import Cell, Handle, decode
+from interp.errors import Interrupted, UsageError
+from interp.heap import values
+from interp.native import Value, address
+from interp.runtime import loader, state
+from interp.runtime.machine import HeapOptions, Machine
+from interp.sources import compile_source, language_of, read_source
+from interp.stopping import Watchdog, catching_signals
+from jit.options import JitOptions
+
+if TYPE_CHECKING:
+    from jit.worker import Jit
+
+Source = str | os.PathLike[str] | Builder | Program
+SMALLEST_HEAP = 64 << 10
+DEFAULT_HEAP = HeapOptions()
+
+
+class VM:
+    """A guest's world: its globals, its heap and its compiled code. See docs/embedding.md."""
+
+    signals: tuple[int, ...] = (signal.SIGINT,)  # those that stop `run` on the main thread
+
+    def __init__(
+        self,
+        *,
+        runcore: str | runcores.Runcore = "plain",
+        jit: bool | JitOptions = True,
+        max_ops: int | None = None,
+        timeout: float | None = None,
+        max_heap: int | None = None,
+        stdin: str | bytes | IO[Any] = b"",
+        stdout: IO[Any] | None = None,
+        stderr: IO[Any] | None = None,
+        args: Iterable[str] = (),
+        heap: HeapOptions = DEFAULT_HEAP,
+    ) -> None:
+        _check_limits(max_ops, timeout, max_heap)
+        _close_abandoned()
+        # Any, since each runcore has methods of its own for what it has recorded.
+        self.runcore: Any = runcores.find(runcore)() if isinstance(runcore, str) else runcore
+        hooks = self.runcore.hooks
+        if max_ops is not None:
+            hooks = hooks._replace(counts=True)
+        self.machine = machine = Machine(hooks, heap._replace(limit=max_heap or heap.limit))
+        with ExitStack() as parts:
+            parts.callback(machine.close)
+            console = Console(machine, stdin, stdout, stderr)
+            self._bridge = bridge = Bridge(machine, console, self.runcore, weakref.ref(self))
+            self._cells: dict[str, Cell] = {}
+            self._getters: dict[str, Handle] = {}
+            self._define_host_builtins(list(args))
+            self.jit = _make_jit(machine, self.runcore, jit)
+            if self.jit:
+                parts.callback(self.jit.close)
+            bridge.max_ops = max_ops
+            if timeout is not None:
+                bridge.watchdog = Watchdog(timeout, lambda: machine.interrupt(state.TIMED_OUT))
+                parts.callback(bridge.watchdog.close)
+            self.runcore.set_up(machine, self.jit)
+            parts.callback(self.runcore.tear_down)
+            _open[bridge] = parts.pop_all()
+        # A finaliser can run on any thread and under any lock, so it only leaves a note.
+        self._finalizer = weakref.finalize(self, _abandoned.append, bridge)
+
+    def _define_host_builtins(self, args: list[str]) -> None:
+        bridge, limit = self._bridge, self.machine.thread.heap.limit
+        console, converter = bridge.console, bridge.converter
+
+        def print_error(value: Any) -> None:
+            console.print_error(converter.text(converter.to_guest([value])[0]))
+
+        builtins: dict[str, tuple[Callable[..., Any], int]] = {
+            "getc": (console.getc, 0),
+            "readline": (lambda: console.readline(limit), 0),
+            "print_error": (print_error, 1),
+            "args": (lambda: args, 0),
+        }
+        for name, (function, arity) in builtins.items():
+            host = HostFunction(function, copies=False, flushes=False)
+            self.machine.set_global(name, bridge.new_function(name, host, arity))
+
+    def load(self, source: Source, *, lang: str | None = None, file: str = "<string>") -> Handle:
+        """Verify a program and define its global subs. Calling the result runs the program.
+
+        A str is source text, in Lox unless `lang` is "asm". A path's suffix tells its language.
+        """
+        with self._bridge:
+            self._bridge.check_idle()
+            if isinstance(source, os.PathLike):
+                file, lang = os.fspath(source), lang or language_of(source)
+                with open(file, "rb") as stream:
+                    source = read_source(stream, file)
+            if isinstance(source, str):
+                lang = lang or "lox"
+                source = compile_source(source, file, lang)
+            program = source.build() if isinstance(source, Builder) else source
+            if not isinstance(program, Program):
+                raise TypeError(f"can't load a {type(program).__name__}")
+            if lang == "lox":
+                self._bridge.lox_files.add(program.file)
+            before = len(self.machine.subs)
+            main = loader.load(self.machine, program)
+            self.runcore.loaded(self.machine.subs[before:])
+            return Handle(self._bridge.converter, self.machine.closure_of(main))
+
+    def run(self, source: Source, *, lang: str | None = None, file: str = "<string>") -> Any:
+        """Load a program and run it. Gives what its main sub returns."""
+        main = self.load(source, lang=lang, file=file)
+        with self.interruptible():
+            return main()
+
+    def call(self, function: str | Handle, /, *arguments: Any) -> Any:
+        """Call a guest function, given as a handle or by the name of a global."""
+        bridge = self._bridge
+        with bridge:
+            if isinstance(function, str):
+                return bridge.call(self._cell(function), arguments)
+            if function._converter is not bridge.converter:
+                raise UsageError("the handle belongs to another VM")
+            return bridge.call(function._cell, arguments)
+
+    def register(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        *,
+        arity: int | None = None,
+        copy: bool = True,
+    ) -> None:
+        """Make a Python function a global. Without `copy`, it gets lists and maps as handles."""
+        if not callable(function):
+            raise TypeError(f"{function!r} is not callable")
+        if arity is not None and not 0 <= arity <= MAX_ARGUMENTS:
+            raise ValueError(f"arity must be from 0 to {MAX_ARGUMENTS}")
+        with self._bridge:
+            self._bridge.check_idle()
+            host = HostFunction(function, copy, flushes=True)
+            self.machine.set_global(name, self._bridge.new_function(name, host, arity))
+
+    def _cell(self, name: str) -> Cell:
+        if name not in self._cells:
+            if name not in self:
+                raise KeyError(name)
+            self._cells[name] = Cell.from_address(address(self.machine.globals[name]))
+        return self._cells[name]
+
+    def __getitem__(self, name: str) -> Any:
+        with self._bridge:
+            return self._bridge.converter.to_host(Value(self._cell(name).value))
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        with self._bridge:
+            self._bridge.check_idle()
+            self.machine.set_global(name, self._bridge.converter.to_guest([value])[0])
+
+    def __contains__(self, name: str) -> bool:
+        with self._bridge:
+            variable = self.machine.globals.get(name)
+            return variable is not None and variable.value != values.UNDEFINED
+
+    def handle(self, name: str) -> Handle:
+        """A global's value itself, where `vm[name]` would copy a list or a map."""
+        with self._bridge:
+            return Handle(self._bridge.converter, Value(self._cell(name).value))
+
+    def field(self, instance: Handle, name: str) -> Any:
+        """An instance's field, or its method bound to it."""
+        if name not in self._getters:
+            builder = Builder("<host>")
+            getter = builder.sub(f"get {name}", ["instance"])
+            getter.emit("load", "instance")
+            getter.emit("get_field", name)
+            getter.emit("ret")
+            builder.main.emit("closure", getter)
+            builder.main.emit("ret")
+            self._getters[name] = self.load(builder)()
+        return self.call(self._getters[name], instance)
+
+    def text(self, value: Any) -> str:
+        """What the guest's `print` shows for a value."""
+        with self._bridge:
+            converter = self._bridge.converter
+            if isinstance(value, Handle) and value._converter is converter:
+                return decode(converter.text(Value(value._cell.value)))
+            self._bridge.check_idle()
+            return decode(converter.text(converter.to_guest([value])[0]))
+
+    def _same(self, a: Handle, b: Handle) -> bool:
+        with self._bridge:  # a collection on another thread might have moved just one
+            return a._cell.value == b._cell.value
+
+    @property
+    def ops(self) -> int:
+        """Ops run so far, if `max_ops` is set or the runcore counts."""
+        with self._bridge:
+            return self.machine.thread.ops
+
+    def collect(self) -> None:
+        """Collect the whole heap."""
+        with self._bridge:
+            self._bridge.check_idle()
+            self._bridge.converter.collect(True)
+
+    def heap_statistics(self) -> Any:
+        from interp.inspection import heap_statistics
+
+        with self._bridge:
+            return heap_statistics(self.machine)
+
+    def interrupt(self) -> None:
+        """Stop the call in progress, if any, with Interrupted. Any thread may do this."""
+        self.machine.interrupt()  # its memory is Python's, so this is safe even after `close`
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Let Ctrl-C stop the guest, if this is the main thread. `run` does so by itself."""
+        bridge = self._bridge
+
+        def stop(number: int) -> None:
+            bridge.signal = number
+            self.interrupt()
+
+        with bridge:
+            if bridge.row:  # within a host function: the outermost call has decided
+                yield
+                return
+            try:
+                with catching_signals(self.signals, stop, bridge.is_guarded):
+                    yield
+                if bridge.signal:
+                    raise Interrupted("Interrupted.")
+            except (Interrupted, KeyboardInterrupt) as error:
+                if not bridge.signal:
+                    raise
+                raise KeyboardInterrupt(bridge.signal) from error
+            finally:
+                bridge.signal = 0
+
+    def close(self) -> None:
+        """Free the heap, the code and the threads. Closing twice does no harm."""
+        if not self._bridge.closed:
+            _close(self._bridge)
+            self._finalizer.detach()
+            self._getters.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _check_limits(max_ops: int | None, timeout: float | None, max_heap: int | None) -> None:
+    if max_ops is not None and max_ops < 0:
+        raise ValueError("max_ops can't be negative")
+    if timeout is not None and not timeout > 0:
+        raise ValueError("timeout must be more than 0")
+    if max_heap is not None and max_heap < SMALLEST_HEAP:
+        raise ValueError(f"max_heap must be at least {SMALLEST_HEAP} bytes")
+
+
+def _make_jit(machine: Machine, runcore: runcores.Runcore, jit: bool | JitOptions) -> "Jit | None":
+    options = jit if isinstance(jit, JitOptions) else JitOptions(compiles=jit)
+    options = options._replace(
+        compiles=options.compiles and runcore.allows_jit,
+        explains=options.explains or runcore.explains_jit,
+        strict=options.strict or os.environ.get("INTERP_JIT_STRICT") == "1",
+    )
+    if not (options.compiles or options.explains):
+        return None
+    from jit.worker import Jit
+
+    return Jit(machine, options)
+
+
+_open: dict[Bridge, ExitStack] = {}  # how to close each VM that is open
+_abandoned: list[Bridge] = []  # those of them that the host has dropped
+
+
+def _close(bridge: Bridge) -> None:
+    with bridge:
+        if bridge.row:
+            raise UsageError("the VM can't be closed while its guest is running")
+        bridge.closed = True
+        _open.pop(bridge).close()
+
+
+def _close_abandoned() -> None:
+    with suppress(IndexError):  # other threads may be doing this too
+        while True:
+            _close(_abandoned.pop())
+
+
+@atexit.register
+def _close_all() -> None:
+    """Exiting while a JIT's worker is inside LLVM would crash."""
+    for bridge in list(_open):
+        bridge.machine.interrupt()  # a daemon thread may be running it
+        if bridge.lock.acquire(timeout=1):
+            with suppress(UsageError):
+                _close(bridge)
