@@ -293,4 +293,3 @@ class Bridge:
                 return True
             frame = frame.f_back
         return False
-

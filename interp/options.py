@@ -124,6 +124,8 @@ def _parser() -> Any:
     add("--tlab", "the TLAB's size", "SIZE|off", type=lambda s: 0 if s == "off" else tlab(s))
     add("--gc-stats", "print the collector's statistics")
     add("--vm-log", "turn on these loggers, separated by commas", "LOGGERS")
-    add("--vm-log-mode", "print each record at once, or the last at exit", choices=["trace", "dump"])
+    add(
+        "--vm-log-mode", "print each record at once, or the last at exit", choices=["trace", "dump"]
+    )
     add("--heap-snapshot", "save the live heap at exit", "FILE")
     return parser
