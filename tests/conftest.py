@@ -1,0 +1,10 @@
+import os
+
+from hypothesis import settings
+
+# A compile that fails must fail its test, in child processes too, not just leave a sub interpreted.
+os.environ["INTERP_JIT_STRICT"] = "1"
+
+# The first example may have to build the runtime, and a run should be the same every time.
+settings.register_profile("repeatable", deadline=None, derandomize=True, database=None)
+settings.load_profile("repeatable")
