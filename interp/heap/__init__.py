@@ -10,5 +10,6 @@ Invariants:
 - Past its header, each word of an object that isn't raw bytes is a Value or looks like a double.
 - Every reference stored in an object goes through `store`, so the remembered set holds each slot
   outside the nursery that points into it.
-- After any collection the nursery is empty.
+- The old space always has room for all that is in the nursery, so a collection can't fail.
+- After a collection the nursery is empty. Only `stress` sometimes leaves the survivors there.
 """

@@ -4,6 +4,7 @@ from interp.heap.memory import GRAIN, READ_WRITE, has_room, round_up
 from interp.heap.objects import FILLER, LARGE, Object
 from interp.heap.state import Block, Heap, Mutator
 from interp.heap.values import PAYLOAD, is_pointer
+from interp.heap.vmlog import log_outside, log_refill, log_retire, log_tenured
 from interp.native import (
     Ptr,
     Value,
@@ -24,6 +25,7 @@ IMMORTAL_BLOCK = 32 * 1024
 WASTE_FRACTION = 64  # of a TLAB, that may be thrown away at a refill
 WASTE_STEP = 32  # so that a run of big requests retires the TLAB in the end
 REMEMBERED_LIMIT = 1 << 22
+OVERRUN = 32  # bytes that copying an object may read and write past its end
 
 
 @prototype()
@@ -43,15 +45,20 @@ def tenured_bytes(heap: Heap) -> int:
 
 
 @inline
+def young_bytes(heap: Heap) -> int:
+    return heap.young_top - heap.young_start
+
+
+@inline
 def allocated_bytes(tc: Mutator) -> int:
     return tc.allocated - (tc.end - tc.top)
 
 
 @inline
 def allocate(tc: Mutator, size: int, kind: int, extent: int) -> Object:
-    """An object of `size` bytes, a multiple of 8, with only its header set. Null if none is left."""
+    """An object of `size` bytes, a multiple of 8, with only its header set, or else null."""
     start = tc.top
-    if likely(start + size <= tc.end):
+    if likely(start + size <= tc.end and size < LARGE_OBJECT):
         tc.top = start + size
         Ptr[int](start)[0] = kind | extent << 32
         return Object(start)
@@ -73,22 +80,23 @@ def allocate_slowly(tc: Mutator, size: int, header: int) -> Object:
 def allocate_young(tc: Mutator, size: int) -> int:
     """The TLAB is too full. Either retire it, or leave it be and put this object beside it."""
     heap = tc.heap
-    check_allowed(heap)
-    heap.slow_paths += 1
+    enter_slow_path(tc)
     refill = size < heap.tlab_size and tc.end - tc.top <= tc.waste_allowed
     taken = heap.tlab_size if refill else size
     start = heap.young_top
-    if start + taken - heap.young_start > heap.nursery_size:
+    if young_bytes(heap) + taken > heap.nursery_size:
         request_collection(tc)
-    if start + taken > tc.young + tc.young_size:
+    if start + taken + OVERRUN > tc.young + tc.young_size or not commit_old(heap, taken):
         return 0
     heap.young_top += taken
     if refill:
         retire_tlab(tc)
         heap.refills += 1
         tc.top, tc.end = start + size, start + taken
+        log_refill(tc, start, taken)
     else:
         tc.waste_allowed += WASTE_STEP
+        log_outside(tc, size, start, tc.end - tc.top)
     tc.allocated += taken
     return start
 
@@ -99,6 +107,7 @@ def retire_tlab(tc: Mutator) -> None:
     left = tc.end - tc.top
     if left:
         Ptr[int](tc.top)[0] = FILLER | left - 8 << 32
+        log_retire(tc, left, tc.top)
     tc.heap.wasted += left
     tc.allocated -= left
     tc.top = tc.end = 0
@@ -108,7 +117,7 @@ def retire_tlab(tc: Mutator) -> None:
 @native
 def allocate_tenured(tc: Mutator, size: int) -> int:
     heap = tc.heap
-    check_allowed(heap)
+    enter_slow_path(tc)
     total = tenured_bytes(heap) + size
     if total > heap.limit and not heap.overdraft:
         return 0
@@ -128,15 +137,16 @@ def allocate_tenured(tc: Mutator, size: int) -> int:
         start = heap.old_top
         heap.old_top += size
     tc.allocated += size
+    log_tenured(tc, size, start)
     return start
 
 
 @native
 def commit_old(heap: Heap, extra: int) -> bool:
-    """Make sure that the old space can take `extra` more bytes."""
-    wanted = round_up(heap.old_top + extra - heap.old, GRAIN)
+    """Make sure that the old space can take all that is in the nursery, and `extra` more bytes."""
+    wanted = round_up(heap.old_top - heap.old_base + young_bytes(heap) + extra + OVERRUN, GRAIN)
     if wanted > heap.old_committed:
-        if wanted > heap.old_reserved or libc.mprotect(heap.old, wanted, READ_WRITE):
+        if wanted > heap.old_reserved or libc.mprotect(heap.old_base, wanted, READ_WRITE):
             return False
         heap.old_committed = wanted
     return True
@@ -160,9 +170,15 @@ def allocate_immortal(heap: Heap, size: int) -> int:
 
 
 @inline
-def check_allowed(heap: Heap) -> None:
+def enter_slow_path(tc: Mutator) -> None:
+    heap = tc.heap
     if heap.disabled:
         indirect(fatal_error, heap.fatal)("allocation while allocation is disabled")
+    heap.slow_paths += 1
+    if heap.stress:
+        heap.stress_count += 1
+        if heap.stress_count % heap.stress == 0:
+            request_collection(tc)
 
 
 @native
@@ -201,7 +217,9 @@ def remember(tc: Mutator, slot: Ptr[Value]) -> None:
     if slots.used and Ptr[int](slots.data + slots.used)[-1] == address(slot):
         return
     if not has_room(slots, 8):
-        indirect(fatal_error, tc.heap.fatal)("Out of memory.")
+        tc.heap.forgot = True
+        request_collection(tc)
+        return
     Ptr[int](slots.data + slots.used)[0] = address(slot)
     slots.used += 8
     if slots.used > REMEMBERED_LIMIT:

@@ -1,13 +1,14 @@
-"""Sets up the heap, and decides when and how to collect it."""
+"""Sets up the heap, and runs the phases of a collection."""
 
+from interp.heap import stress
 from interp.heap.allocation import (
-    commit_old,
+    allocate_immortal,
     disable_allocation,
     enable_allocation,
     tenured_bytes,
+    young_bytes,
 )
 from interp.heap.major import (
-    give_back,
     mark_reachable,
     mark_roots,
     plan_addresses,
@@ -15,13 +16,15 @@ from interp.heap.major import (
     slide,
     sweep_large,
 )
-from interp.heap.memory import GRAIN, HUGE_PAGES, READ_WRITE, reserve, round_up
+from interp.heap.memory import GRAIN, HUGE_PAGES, READ_WRITE, free_blocks, reserve, round_up
 from interp.heap.minor import promote_reachable, promote_remembered, promote_roots
-from interp.heap.roots import prepare_stack
-from interp.heap.state import RUNNING_COLLECTOR, Block, Heap, Mutator
+from interp.heap.policy import SMALLEST_MAJOR, give_back, resize_nursery, schedule_major
+from interp.heap.roots import log_stack, prepare_stack
+from interp.heap.state import RUNNING_COLLECTOR, Heap, Mutator
+from interp.heap.timing import BUCKETS, count_pause, now
+from interp.heap.verify import verify_heap
+from interp.heap.vmlog import log_major, log_minor
 from interp.native import Ptr, address, inline, libc, native
-
-SMALLEST_MAJOR = 8 << 20
 
 
 @inline
@@ -34,11 +37,14 @@ def tables_size(heap: Heap) -> int:
 def open_heap(tc: Mutator) -> bool:
     """Reserve the spaces for the sizes that the host has set."""
     heap = tc.heap
+    heap.smallest_nursery = heap.nursery_size
+    heap.clock = Ptr[int](allocate_immortal(heap, 16))
+    heap.pauses = Ptr[int](allocate_immortal(heap, 8 * BUCKETS))
     tc.young_size = round_up(heap.largest_nursery + heap.largest_nursery // 4 + GRAIN, GRAIN)
     tc.young = heap.young_start = heap.young_top = reserve(tc.young_size, READ_WRITE)
-    while tc.young:
+    while tc.young and heap.clock and heap.pauses:
         heap.old_reserved = round_up(heap.limit, GRAIN) + 2 * tc.young_size
-        heap.old = heap.old_top = reserve(heap.old_reserved, 0)
+        heap.old_base = heap.old = heap.old_top = reserve(heap.old_reserved, 0)
         tables = reserve(tables_size(heap), READ_WRITE)
         if heap.old and tables:
             heap.marks = Ptr[int](tables)
@@ -51,7 +57,7 @@ def open_heap(tc: Mutator) -> bool:
             return True
         unmap(heap.old, heap.old_reserved)
         unmap(tables, tables_size(heap))
-        heap.old = 0
+        heap.old_base = 0
         if heap.limit < GRAIN:
             break
         heap.limit //= 2  # the system allows fewer addresses than the limit asks for
@@ -65,68 +71,91 @@ def unmap(start: int, size: int) -> None:
 
 
 @native
-def free_blocks(block: Block) -> None:
-    while block:
-        following = block.next
-        libc.free(address(block))
-        block = following
-
-
-@native
 def close_heap(tc: Mutator) -> None:
     heap = tc.heap
     unmap(tc.young, tc.young_size)
-    unmap(heap.old, heap.old_reserved)
+    unmap(heap.old_base, heap.old_reserved)
     unmap(address(heap.marks), tables_size(heap))
     libc.free(heap.remembered.data)
     free_blocks(heap.large)
+    free_blocks(heap.quarantine)
     free_blocks(heap.immortal)
 
 
 @native(collects=True)
 def collect(tc: Mutator, major: bool) -> bool:
     """Every frame up to `tc.frame` must be at a safepoint. Says whether the live data fits."""
-    heap, activity = tc.heap, tc.activity
+    heap, activity, started = tc.heap, tc.activity, now(tc.heap)
     tc.activity = RUNNING_COLLECTOR
     disable_allocation(tc)
-    fits = commit_old(heap, heap.young_top - heap.young_start)
-    if fits:
-        collect_nursery(tc)
-        if major or heap.wants_major or tenured_bytes(heap) > heap.major_threshold:
-            collect_everything(tc)
-        fits = tenured_bytes(heap) <= heap.limit
+    if heap.stress:
+        verify_heap(tc, False)
+    major = major or heap.wants_major or stress.forces_major(heap)
+    survived = collect_nursery(tc, major or not stress.keeps_young(tc))
+    heap.peak_tenured = max(heap.peak_tenured, tenured_bytes(heap))
+    if major or tenured_bytes(heap) > heap.major_threshold:
+        collect_everything(tc)
+    if not heap.stress:
+        resize_nursery(tc, survived)
     heap.wants_collection = heap.wants_major = False
     enable_allocation(tc)
     tc.activity = activity
-    return fits
+    count_pause(heap, now(heap) - started)
+    return tenured_bytes(heap) <= heap.limit
+
+
+@inline
+def prepare_roots(tc: Mutator, whole: bool, promoting: bool) -> int:
+    started = now(tc.heap)
+    lowest = prepare_stack(tc, whole, promoting)
+    tc.heap.prepare_time += now(tc.heap) - started
+    if tc.heap.log:
+        log_stack(tc, lowest)
+    return lowest
 
 
 @native(collects=True)
-def collect_nursery(tc: Mutator) -> None:
+def collect_nursery(tc: Mutator, promoting: bool) -> int:
+    """Gives the bytes that survived. Unless `promoting`, they only move along the nursery."""
     heap = tc.heap
-    start = heap.old_top
-    promote_roots(tc, prepare_stack(tc, False))
+    started, used = now(heap), young_bytes(heap)
+    first = heap.copy_top = heap.old_top if promoting else heap.young_top
+    promote_roots(tc, prepare_roots(tc, False, promoting))
     promote_remembered(tc)
-    promote_reachable(tc, start)
-    survived = heap.old_top - start
-    if survived * 8 > heap.nursery_size:  # give objects longer to die
-        heap.nursery_size = min(2 * heap.nursery_size, heap.largest_nursery)
-    heap.young_start = heap.young_top = tc.young
-    heap.promoted += survived
+    promote_reachable(heap, first)
+    survived = heap.copy_top - first
+    if heap.stress:
+        stress.poison(heap.young_start, heap.young_top)
+    if promoting:
+        heap.old_top, heap.remembered.used, heap.forgot = heap.copy_top, 0, False
+        heap.young_start = heap.young_top = stress.next_young_start(tc)
+        heap.promoted += survived
+    else:
+        heap.young_start, heap.young_top = first, heap.copy_top
     heap.minor_collections += 1
+    log_minor(tc, heap.minor_collections, used, survived, now(heap) - started)
+    if heap.stress:
+        verify_heap(tc, True)
+    return survived
 
 
 @native(collects=True)
 def collect_everything(tc: Mutator) -> None:
     heap = tc.heap
-    before = tenured_bytes(heap)
-    lowest = prepare_stack(tc, True)
+    started, used, start, end = now(heap), tenured_bytes(heap), heap.old, heap.old_top
+    lowest = prepare_roots(tc, True, True)
     mark_roots(tc, lowest)
     mark_reachable(tc)
-    plan_addresses(heap)
+    plan_addresses(heap, stress.next_old_start(heap))
     relocate_roots(tc, lowest)
     sweep_large(tc)
     slide(tc)
-    heap.major_threshold = min(max(2 * tenured_bytes(heap), SMALLEST_MAJOR), heap.limit)
-    give_back(heap, before)
+    schedule_major(tc)
     heap.major_collections += 1
+    kept, took = tenured_bytes(heap), now(heap) - started
+    log_major(tc, heap.major_collections, used, kept, took, heap.major_threshold)
+    if heap.stress:
+        stress.poison(start if heap.old > start else max(start, heap.old_top), end)
+        verify_heap(tc, True)
+    else:
+        give_back(heap, used)

@@ -4,7 +4,6 @@ The mark bitmap has a bit for every live word, so an object's new address is a c
 and one pass can both update references and move objects.
 """
 
-from interp.heap.memory import GRAIN, release, round_up
 from interp.heap.objects import (
     LARGE,
     Object,
@@ -15,6 +14,7 @@ from interp.heap.objects import (
 )
 from interp.heap.roots import root_scanner
 from interp.heap.state import Block, Heap, Mutator
+from interp.heap.stress import free_large
 from interp.heap.values import PAYLOAD, is_pointer
 from interp.native import Ptr, Value, address, below, inline, libc, native
 from interp.native.intrinsics import count_ones, trailing_zeros, unsigned_shift
@@ -33,7 +33,10 @@ def mark(tc: Mutator, slot: Ptr[Value]) -> None:
         word = address(thing) - heap.old >> 3
         if heap.marks[word >> 6] >> (word & 63) & 1:
             return
-        heap.marks[word >> 6] |= 1 << (word & 63)
+        size = size_in_words(thing)
+        mark_words(heap, word, size)
+        if size == 1 or not holds_references(thing):
+            return  # so an entry of the mark stack stands for two words at least
     else:
         block = Block(address(thing) - size_of(Block))
         if not thing.bits & LARGE or block.marked:
@@ -52,11 +55,8 @@ def mark_reachable(tc: Mutator) -> None:
     while heap.pending_count:
         heap.pending_count -= 1
         thing = Object(heap.pending[heap.pending_count])
-        size = size_in_words(thing)
-        if not thing.bits & LARGE:
-            mark_words(heap, address(thing) - heap.old >> 3, size)
         if holds_references(thing):
-            for word in range(size - 1, 0, -1):
+            for word in range(size_in_words(thing) - 1, 0, -1):
                 if is_pointer(words_of(thing)[word]):
                     mark(tc, words_of(thing) + word)
 
@@ -76,8 +76,7 @@ def mark_count(heap: Heap) -> int:
 
 
 @native
-def plan_addresses(heap: Heap) -> None:
-    at = heap.old
+def plan_addresses(heap: Heap, at: int) -> None:
     for index in range(mark_count(heap)):
         heap.offsets[index] = at
         at += 8 * count_ones(heap.marks[index])
@@ -114,14 +113,14 @@ def sweep_large(tc: Mutator) -> None:
             block.next, block.marked, heap.large = heap.large, 0, block
         else:
             heap.large_bytes -= block.size
-            libc.free(address(block))
+            free_large(heap, block)
         block = following
 
 
 @native
 def slide(tc: Mutator) -> None:
     heap = tc.heap
-    word, end, top = 0, heap.old_top - heap.old >> 3, heap.old
+    word, end, top = 0, heap.old_top - heap.old >> 3, heap.offsets[0]
     while word < end:
         ahead = unsigned_shift(heap.marks[word >> 6], word & 63)
         if not ahead:
@@ -137,14 +136,4 @@ def slide(tc: Mutator) -> None:
         top += size * 8
         word += size
     libc.memset(address(heap.marks), 0, 8 * mark_count(heap))
-    heap.old_top = top
-
-
-@native
-def give_back(heap: Heap, used_before: int) -> None:
-    """Return the pages that won't be needed before the next major collection."""
-    keep = round_up(heap.major_threshold - heap.large_bytes, GRAIN)
-    if keep < heap.old_committed:
-        release(heap.old + keep, heap.old_committed - keep)
-    if used_before > GRAIN:
-        release(address(heap.pending), round_up(used_before // 2, GRAIN))
+    heap.old, heap.old_top = heap.offsets[0], top

@@ -3,8 +3,8 @@
 import mmap
 import sys
 
-from interp.heap.state import Buffer
-from interp.native import inline, libc, native, unlikely
+from interp.heap.state import Block, Buffer
+from interp.native import address, inline, libc, native, unlikely
 
 GRAIN = 1 << 21  # ranges are committed and released in huge pages
 READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
@@ -48,3 +48,11 @@ def has_room(buffer: Buffer, extra: int) -> bool:
 def free_buffer(buffer: Buffer) -> None:
     libc.free(buffer.data)
     buffer.data = buffer.used = buffer.size = 0
+
+
+@native
+def free_blocks(block: Block) -> None:
+    while block:
+        following = block.next
+        libc.free(address(block))
+        block = following

@@ -1,27 +1,36 @@
-"""The minor collection: Cheney's copying, from the nursery to the top of the old space."""
+"""The minor collection: Cheney's copying, from the nursery to `Heap.copy_top`."""
 
-from interp.heap.allocation import is_young
+from interp.heap.allocation import young_bytes
 from interp.heap.objects import Object, holds_references, object_at, size_in_words, words_of
 from interp.heap.roots import root_scanner
-from interp.heap.state import Mutator
-from interp.heap.values import PAYLOAD
-from interp.native import Ptr, Value, inline, native
+from interp.heap.state import Heap, Mutator
+from interp.heap.values import PAYLOAD, is_pointer
+from interp.native import Ptr, Value, address, below, inline, native
+
+
+@inline
+def forward(slot: Ptr[Value], young: int, used: int, top: int) -> int:
+    """Point a slot at its object's copy, which goes at `top` if it is new. Gives the next top."""
+    value = slot[0]
+    if not below((value & PAYLOAD) - young, used) or not is_pointer(value):
+        return top
+    words = words_of(object_at(value))
+    if words[0] & 1:
+        size, copy = size_in_words(object_at(value)), Ptr[Value](top)
+        # Most objects are this small, and copying too much is cheaper than a loop.
+        copy[0], copy[1], copy[2], copy[3] = words[0], words[1], words[2], words[3]
+        for word in range(4, size):
+            copy[word] = words[word]
+        words[0] = Value(top)
+        top += size * 8
+    slot[0] = Value(value & ~PAYLOAD | words[0])
+    return top
 
 
 @inline
 def promote(tc: Mutator, slot: Ptr[Value]) -> None:
-    value = slot[0]
-    if not is_young(tc, value):
-        return
-    young = object_at(value)
-    words = words_of(young)
-    if young.bits & 1:
-        size, top = size_in_words(young), tc.heap.old_top
-        for word in range(size):
-            Ptr[Value](top)[word] = words[word]
-        tc.heap.old_top = top + size * 8
-        words[0] = Value(top)
-    slot[0] = Value(value & ~PAYLOAD | words[0])
+    heap = tc.heap
+    heap.copy_top = forward(slot, heap.young_start, young_bytes(heap), heap.copy_top)
 
 
 promote_roots = root_scanner(promote)
@@ -29,19 +38,34 @@ promote_roots = root_scanner(promote)
 
 @native
 def promote_remembered(tc: Mutator) -> None:
-    slots = tc.heap.remembered
-    for index in range(slots.used >> 3):
-        promote(tc, Ptr[Ptr[Value]](slots.data)[index])
-    slots.used = 0
+    heap = tc.heap
+    for index in range(heap.remembered.used >> 3):
+        promote(tc, Ptr[Ptr[Value]](heap.remembered.data)[index])
+    if heap.forgot:
+        promote_fields(heap, heap.old, heap.old_top)
+        block = heap.large
+        while block:
+            promote_fields(heap, address(block.data), address(block.data) + block.size)
+            block = block.next
 
 
 @native
-def promote_reachable(tc: Mutator, scan: int) -> None:
-    """The objects between `scan` and the top of the old space are the queue."""
-    while scan < tc.heap.old_top:
-        thing = Object(scan)
+def promote_fields(heap: Heap, start: int, end: int) -> None:
+    """Of the objects in a range. The heap's state is in locals, which no store can change."""
+    young, used, top = heap.young_start, young_bytes(heap), heap.copy_top
+    while start < end:
+        thing = Object(start)
         size = size_in_words(thing)
         if holds_references(thing):
             for word in range(1, size):
-                promote(tc, words_of(thing) + word)
-        scan += size * 8
+                top = forward(words_of(thing) + word, young, used, top)
+        start += size * 8
+    heap.copy_top = top
+
+
+@inline
+def promote_reachable(heap: Heap, scanned: int) -> None:
+    """The copies that haven't been scanned yet are the queue."""
+    while scanned < heap.copy_top:
+        start, scanned = scanned, heap.copy_top
+        promote_fields(heap, start, scanned)

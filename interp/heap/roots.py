@@ -4,8 +4,10 @@ copies each frame's precomputed map into one bitmap, and scanning then reads onl
 
 from collections.abc import Callable
 
+from interp.heap.objects import kind_of, object_at
 from interp.heap.state import COMPILED, PC_FLAGS, SCANNED, Frame, Mutator, Safepoint
 from interp.heap.values import is_pointer
+from interp.heap.vmlog import log_frame, log_slot, record_at
 from interp.native import Ptr, Value, address, inline, native
 from interp.native.functions import named
 from interp.native.intrinsics import trailing_zeros
@@ -24,16 +26,18 @@ def slot_number(tc: Mutator, slot: Ptr[Value]) -> int:
 
 @inline
 def end_of_stack(tc: Mutator) -> int:
+    if tc.frame < tc.first_frame:  # the host is collecting between calls
+        return 0
     point = safepoint_of(tc.frame)
     return slot_number(tc, (tc.frame - point.inlined).slots) + point.size
 
 
 @native
-def prepare_stack(tc: Mutator, whole: bool) -> int:
+def prepare_stack(tc: Mutator, whole: bool, promoting: bool) -> int:
     """Set a bit for each live slot, and give the number of the lowest slot that was prepared.
 
-    Unless `whole`, stop at a frame that the last collection saw and that hasn't run since:
-    it and all below it refer only to old objects.
+    Unless `whole`, stop at a frame that hasn't run since a collection that was `promoting`
+    saw it: it and all below it refer only to old objects.
     """
     bitmap, frame = tc.reference_map, tc.frame
     lowest = end_of_stack(tc)
@@ -41,7 +45,7 @@ def prepare_stack(tc: Mutator, whole: bool) -> int:
     while frame >= tc.first_frame and (whole or frame == tc.frame or not frame.pc & SCANNED):
         point = safepoint_of(frame)
         count = point.size if frame == tc.frame else point.kept
-        if frame != tc.frame:
+        if promoting and frame != tc.frame:
             frame.pc |= SCANNED
         frame -= point.inlined
         base = slot_number(tc, frame.slots)
@@ -55,7 +59,26 @@ def prepare_stack(tc: Mutator, whole: bool) -> int:
                 live &= live - 1
         lowest = base
         frame -= 1
+        tc.heap.frames_prepared += 1
     return lowest
+
+
+@native
+def log_stack(tc: Mutator, lowest: int) -> None:
+    """Show what a scan will find. A walk of its own costs the real one nothing."""
+    frame, end = tc.frame, end_of_stack(tc)
+    while frame >= tc.first_frame:
+        first = frame - safepoint_of(frame).inlined
+        base = slot_number(tc, first.slots)
+        if base < lowest:
+            break
+        log_frame(tc, frame.pc & ~SCANNED, base)
+        for slot in range(base, end):
+            if tc.reference_map[slot >> 6] >> (slot & 63) & 1:
+                value = tc.first_slot[slot]
+                kind = kind_of(object_at(value)) if is_pointer(value) else 0
+                log_slot(tc, slot - base, kind, value)
+        frame, end = first - 1, base
 
 
 def root_scanner(visit: Callable[[Mutator, Ptr[Value]], None]) -> Callable[[Mutator, int], None]:
@@ -75,5 +98,13 @@ def root_scanner(visit: Callable[[Mutator, Ptr[Value]], None]) -> Callable[[Muta
             if is_pointer(root.value):
                 visit(tc, Ptr[Value](address(root)))
             root = root.next
+        log = tc.heap.log
+        for number in range(min(log.written, log.capacity) if log else 0):
+            record = record_at(log, number)
+            live = record.references
+            while live:
+                if is_pointer(record.arguments[trailing_zeros(live)]):
+                    visit(tc, record.arguments + trailing_zeros(live))
+                live &= live - 1
 
     return named(f"scan_to_{visit.__name__}", scan)

@@ -1,6 +1,6 @@
 """The heap's state, and the part of a thread's that the collector needs."""
 
-from interp.native import U32, Inline, Ptr, Struct, Value
+from interp.native import U8, U32, Inline, Ptr, Struct, Value
 
 MAX_DEPTH = 200_000  # frames, inlined ones included
 NARROW_FRAME = 256  # slots. The stack has room for MAX_DEPTH such frames, and some wider ones.
@@ -60,6 +60,25 @@ class Buffer(Struct):
     size: int
 
 
+class Record(Struct):
+    """An entry in the VM log. Eight words follow this header."""
+
+    time: int
+    operation: U8
+    references: U8  # a bit for each argument that the collector must keep valid
+    arguments: Inline[Value]
+
+
+class Log(Struct):
+    """The VM log: a ring of records."""
+
+    enabled: int  # a bit for each operation
+    written: int
+    capacity: int  # a power of two
+    records: int
+    tracer: int  # the host's function to call with each new record, or 0
+
+
 class Mutator(Struct):
     """What a thread needs to allocate and to be scanned."""
 
@@ -86,7 +105,7 @@ class Heap(Struct):
     largest_nursery: int
     young_start: int  # where allocation resumed after the last collection
     young_top: int
-    old: int
+    old: int  # the first old object, which is at `old_base` unless under stress
     old_top: int
     old_committed: int
     old_reserved: int
@@ -109,9 +128,27 @@ class Heap(Struct):
     pending_count: int
     hash_seed: int
     fatal: int  # the host's function for a broken invariant: it takes a message and doesn't return
+    old_base: int
+    smallest_nursery: int
+    quiet_collections: int  # minor ones in a row that found almost nothing alive
+    copy_top: int  # where the next survivor goes
+    forgot: bool  # the remembered set couldn't grow, so any old slot may point into the nursery
+    stress: int  # if not 0, every so many allocations ask for a collection
+    stress_count: int
+    quarantine: Block  # large objects that were freed under stress
+    quarantine_bytes: int
+    log: Log
+    clock: Ptr[int]  # for libc to write the time to
+    # Statistics. Sizes are in bytes, and times in nanoseconds.
     minor_collections: int
     major_collections: int
     promoted: int
     refills: int
     slow_paths: int
     wasted: int
+    pauses: Ptr[int]  # a histogram: see heap.timing
+    pause_time: int
+    longest_pause: int
+    prepare_time: int
+    frames_prepared: int
+    peak_tenured: int

@@ -5,12 +5,13 @@ import builtins
 import struct
 from typing import Any, NamedTuple, NoReturn, Protocol
 
-from interp.native.functions import marks_of, signature_of
+from interp.native.functions import SubsetError, marks_of, signature_of
 from interp.native.intrinsics import address, indirect
 from interp.native.types import BOOL, FLOAT, INT, TEXT, VOID, Kind, fields_of, kind_of, size_of
 
-INT_OPERATORS = dict(Add="add", Sub="sub", Mult="mul", FloorDiv="sdiv", Mod="srem", LShift="shl")
-INT_OPERATORS.update(RShift="ashr", BitAnd="and", BitOr="or", BitXor="xor")
+INT_OPERATORS = {"Add": "add", "Sub": "sub", "Mult": "mul", "FloorDiv": "sdiv", "Mod": "srem"}
+INT_OPERATORS |= {"LShift": "shl", "RShift": "ashr"}
+INT_OPERATORS |= {"BitAnd": "and", "BitOr": "or", "BitXor": "xor"}
 FLOAT_OPERATORS = {"Add": "fadd", "Sub": "fsub", "Mult": "fmul", "Div": "fdiv"}
 COMPARISONS = {  # for words, and for doubles
     "Eq": ("eq", "oeq"),
@@ -28,10 +29,6 @@ CASTS = {
     ("ptr", "i64"): "ptrtoint",
 }
 NOT_CONSTANT = object()
-
-
-class SubsetError(Exception):
-    """Native code that is outside the subset, with its file and line."""
 
 
 class Register(NamedTuple):
@@ -90,7 +87,7 @@ class Expressions:
             return node.value
         try:
             return eval(compile(ast.Expression(node), "", "eval"), self.scope)
-        except (NameError, AttributeError) as error:
+        except (NameError, AttributeError, TypeError, ArithmeticError) as error:
             self.refuse(node, str(error))
 
     def literal(self, node: ast.AST, value: Any) -> Register:
@@ -146,6 +143,8 @@ class Expressions:
             if not base.kind.is_struct or node.attr not in fields_of(base.kind.python):
                 self.refuse(node, f"{base.kind.python} has no field `{node.attr}`")
             offset, kind = fields_of(base.kind.python)[node.attr]
+            if kind.is_inline and base.kind.traced:
+                kind = kind._replace(traced=True)
             return self.emit(TEXT, f"getelementptr i8, {base}, i64 {offset}").name, kind
         if isinstance(node, ast.Subscript):
             base, index = self.operands([node.value, node.slice])
@@ -310,6 +309,8 @@ class Expressions:
         jumps = tail and marks.convention == self.function.marks.convention != "ccc"
         target = target or self.symbols.function(callee)
         text = f"{'musttail ' * jumps}call {marks.convention} {returns} {target}({arguments})"
+        if result.item and any(kind.traced for kind in parameters.values()):
+            result = result._replace(traced=True)  # it may well point into that argument
         return self.widen(self.emit(result, text).name, result)
 
     def collects(self, node: ast.AST) -> None:

@@ -9,6 +9,10 @@ from interp.native.types import Kind, kind_of
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class SubsetError(Exception):
+    """Native code that is outside the subset, with its file and line."""
+
+
 class Marks(NamedTuple):
     attributes: str = ""  # LLVM's
     convention: str = "ccc"
@@ -38,8 +42,13 @@ def named(name: str, function: F) -> F:
 
 
 def signature_of(function: Any) -> tuple[dict[str, Kind], Kind]:
-    kinds = {name: kind_of(annotation) for name, annotation in function.__annotations__.items()}
-    result = kinds.pop("return")
+    try:
+        kinds = {name: kind_of(each) for name, each in function.__annotations__.items()}
+        result = kinds.pop("return")
+    except (TypeError, KeyError) as error:
+        code = function.__code__
+        reason = error if isinstance(error, TypeError) else "the result needs a type"
+        raise SubsetError(f"{code.co_filename}:{code.co_firstlineno}: {reason}") from None
     return kinds, result
 
 

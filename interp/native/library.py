@@ -4,8 +4,10 @@ import ctypes
 import marshal
 import os
 import sys
+import threading
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib.util import source_hash
 from pathlib import Path
 from typing import Any
@@ -33,13 +35,14 @@ def cached(name: str, build: Callable[[], Any]) -> Any:
         print("interp: building", name.partition("-")[0], "(once only)...", file=sys.stderr)
     result = build()
     data = marshal.dumps(result)
+    partial = folder / f"{name}.{os.getpid()}.{threading.get_ident()}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        partial = folder / f"{name}.{os.getpid()}"
         partial.write_bytes(zlib.crc32(data, zlib.crc32(name.encode())).to_bytes(4) + data)
         partial.replace(folder / name)
     except OSError:
-        pass
+        with suppress(OSError):
+            partial.unlink()
     return result
 
 

@@ -15,7 +15,7 @@ from interp.native.types import BOOL, INT, VOID
 def _definitions(file: str) -> dict[int, ast.FunctionDef]:
     tree = ast.parse("".join(linecache.getlines(file)), file)
     functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-    return {(node.decorator_list or [node])[0].lineno: node for node in functions}
+    return {node.decorator_list[0].lineno if node.decorator_list else node.lineno: node for node in functions}
 
 
 class Statements(Expressions):
@@ -74,6 +74,8 @@ class Statements(Expressions):
     def do_Assign(self, node: ast.Assign) -> None:
         target, source = node.targets[0], node.value
         if isinstance(target, ast.Tuple) and isinstance(source, ast.Tuple):
+            if len(target.elts) != len(source.elts):
+                self.refuse(node, "the two sides differ in length")
             for each, value in zip(target.elts, self.operands(source.elts), strict=True):
                 self.assign(each, value)
         else:
@@ -82,7 +84,8 @@ class Statements(Expressions):
                 self.assign(each, value)
 
     def do_AugAssign(self, node: ast.AugAssign) -> None:
-        current = ast.copy_location(ast.parse(ast.unparse(node.target), mode="eval").body, node)
+        current = ast.parse(ast.unparse(node.target), mode="eval").body
+        ast.increment_lineno(current, node.lineno - 1)
         self.assign(node.target, self.binary(node, node.op, *self.operands([current, node.value])))
 
     def do_Return(self, node: ast.Return) -> bool:
@@ -167,8 +170,14 @@ class Statements(Expressions):
             self.collects(node)
 
     def may_collect(self, loop: ast.AST) -> bool:
-        names = (part.id for part in ast.walk(loop) if isinstance(part, ast.Name))
-        return any((marks := marks_of(self.scope.get(name))) and marks.collects for name in names)
+        found = (marks_of(self.named(part)) for part in ast.walk(loop))
+        return any(marks and marks.collects for marks in found)
+
+    def named(self, node: ast.AST) -> Any:
+        """What `name` or `module.name` means, if anything."""
+        if isinstance(node, ast.Attribute):
+            return getattr(self.named(node.value), node.attr, None)
+        return self.scope.get(node.id) if isinstance(node, ast.Name) else None
 
     def do_Continue(self, node: ast.Continue) -> bool:
         return self.jump(self.loops[-1][0])

@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from functools import cache
+from functools import cache, total_ordering
 from struct import Struct as Packer
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, NewType, Self, TypeVar, get_origin
 
@@ -13,6 +13,7 @@ U16 = Annotated[int, 16]
 U32 = Annotated[int, 32]
 
 
+@total_ordering
 class Struct:
     """A pointer to a struct whose fields are the subclass's annotations. `Name(0)` is null."""
 
@@ -33,6 +34,9 @@ class Struct:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Struct) and self._as_parameter_ == other._as_parameter_
 
+    def __lt__(self, other: Self) -> bool:
+        return self._as_parameter_ < other._as_parameter_
+
     def __hash__(self) -> int:
         return self._as_parameter_
 
@@ -43,6 +47,7 @@ class Struct:
         return self + -count
 
 
+@total_ordering
 class Ptr(Generic[T]):
     """A pointer to consecutive items: `Ptr[int](at)`."""
 
@@ -53,6 +58,15 @@ class Ptr(Generic[T]):
 
     def __bool__(self) -> bool:
         return self._as_parameter_ != 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ptr) and self._as_parameter_ == other._as_parameter_
+
+    def __lt__(self, other: "Ptr[T]") -> bool:
+        return self._as_parameter_ < other._as_parameter_
+
+    def __hash__(self) -> int:
+        return self._as_parameter_
 
     def __add__(self, count: int) -> "Ptr[T]":
         kind = kind_of(self.__orig_class__)

@@ -1,0 +1,54 @@
+"""How large the nursery is, when a major collection is due, and what the system gets back."""
+
+from interp.heap.allocation import tenured_bytes
+from interp.heap.memory import GRAIN, release, round_up
+from interp.heap.roots import end_of_stack
+from interp.heap.state import Heap, Mutator
+from interp.heap.vmlog import log_resize
+from interp.native import address, native
+
+SMALLEST_MAJOR = 4 << 20
+PATIENCE = 8  # quiet collections before the nursery shrinks
+
+
+@native
+def resize_nursery(tc: Mutator, survived: int) -> None:
+    """A large nursery gives objects longer to die, and a small one stays in the cache."""
+    heap = tc.heap
+    before = size = heap.nursery_size
+    heap.quiet_collections = heap.quiet_collections + 1 if survived * 256 < size else 0
+    if survived * 16 > size:
+        size *= 2
+    elif heap.quiet_collections >= PATIENCE:
+        size //= 2
+    room = (heap.limit - tenured_bytes(heap)) // 2  # for the nursery, and for a copy of it
+    size = max(min(size, min(room, heap.largest_nursery)), heap.smallest_nursery)
+    if size != before:
+        heap.nursery_size, heap.quiet_collections = size, 0
+        log_resize(tc, before, size)
+    if size < before:
+        release(tc.young + round_up(size, GRAIN), tc.young_size - round_up(size, GRAIN))
+
+
+@native
+def schedule_major(tc: Mutator) -> None:
+    """Waiting for growth in proportion to the work, stack included, keeps the total time linear.
+
+    Less than doubling leaves room, within three times the live data, for one nursery's survivors
+    and for the mark tables.
+    """
+    heap = tc.heap
+    live = tenured_bytes(heap)
+    due = live + live * 3 // 4 + 8 * end_of_stack(tc)
+    heap.major_threshold = min(max(due, SMALLEST_MAJOR), heap.limit)
+
+
+@native
+def give_back(heap: Heap, used_before: int) -> None:
+    """Return the pages that won't be needed before the next major collection."""
+    needed = max(heap.major_threshold - heap.large_bytes, heap.old_top - heap.old_base)
+    keep = round_up(needed, GRAIN)
+    if keep < min(used_before, heap.old_committed):
+        release(heap.old_base + keep, heap.old_committed - keep)
+    if used_before > 2 * SMALLEST_MAJOR:
+        release(address(heap.pending), round_up(min(used_before, heap.old_reserved) // 2, GRAIN))
