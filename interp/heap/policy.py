@@ -21,12 +21,13 @@ def resize_nursery(tc: Mutator, survived: int) -> None:
         size *= 2
     elif heap.quiet_collections >= PATIENCE:
         size //= 2
+    size = max(min(size, heap.largest_nursery), heap.smallest_nursery)
     room = (heap.limit - tenured_bytes(heap)) // 2  # for the nursery, and for a copy of it
-    size = max(min(size, min(room, heap.largest_nursery)), heap.smallest_nursery)
+    size = min(size, max(room, max(heap.limit // 64, 2 * heap.tlab_size)))
     if size != before:
         heap.nursery_size, heap.quiet_collections = size, 0
         log_resize(tc, before, size)
-    if size < before:
+    if round_up(size, GRAIN) < round_up(before, GRAIN):
         release(tc.young + round_up(size, GRAIN), tc.young_size - round_up(size, GRAIN))
 
 

@@ -5,7 +5,15 @@
 function are constants, and an `if` on a constant is decided while lowering.
 """
 
-from interp.native.functions import SubsetError, extern, handler, inline, instruction, native, prototype
+from interp.native.functions import (
+    SubsetError,
+    extern,
+    handler,
+    inline,
+    instruction,
+    native,
+    prototype,
+)
 from interp.native.intrinsics import address, below, indirect, likely, unlikely
 from interp.native.types import U8, U16, U32, Inline, Ptr, Struct, Value
 

@@ -15,7 +15,10 @@ from interp.native.types import BOOL, INT, VOID
 def _definitions(file: str) -> dict[int, ast.FunctionDef]:
     tree = ast.parse("".join(linecache.getlines(file)), file)
     functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
-    return {node.decorator_list[0].lineno if node.decorator_list else node.lineno: node for node in functions}
+    return {
+        node.decorator_list[0].lineno if node.decorator_list else node.lineno: node
+        for node in functions
+    }
 
 
 class Statements(Expressions):

@@ -34,7 +34,7 @@ class Struct:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Struct) and self._as_parameter_ == other._as_parameter_
 
-    def __lt__(self, other: Self) -> bool:
+    def __lt__(self, other: "Struct") -> bool:
         return self._as_parameter_ < other._as_parameter_
 
     def __hash__(self) -> int:

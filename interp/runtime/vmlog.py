@@ -78,7 +78,10 @@ class VMLog(string.Formatter):
     def decode(self, record: Record) -> str:
         operation, words = OPERATIONS[record.operation], record.arguments
         arguments = {name: words[index] for index, name in enumerate(operation.parameters)}
-        text, seconds = self.format(operation.text, **arguments), (record.time - self._started) / 1e9
+        text, seconds = (
+            self.format(operation.text, **arguments),
+            (record.time - self._started) / 1e9,
+        )
         return f"[{seconds:10.6f}] {operation.logger}.{operation.name} {text}"
 
     def dump(self) -> list[str]:
