@@ -103,7 +103,7 @@ class Bridge:
 
     # From Python to the guest
 
-    def call(self, callee: Cell, arguments: Sequence[Any], copy: bool = True) -> Any:
+    def call(self, callee: Cell, arguments: Sequence[Any]) -> Any:
         """The caller has claimed the VM."""
         row = at = self.row
         words = self._words
@@ -127,23 +127,22 @@ class Bridge:
         try:
             self.row, words[row] = BUSY, callee.value
             self._enter(self._tc_address, row, len(arguments) + 1, gate.thread_stack.floor)
-        finally:
-            self.row = row
-            if row == 0:
-                self._stop()
-        word = words[row]
-        try:
+            word = words[row]
             if word == FAIL:
                 raise self._failure()
             if FIRST_TAGGED <= word < 0:
-                return self.converter.to_host(word, copy)
+                return self.converter.to_host(word)
             return self._doubles[row]
         finally:
-            self._thrown = None
-            if self._escaping:
-                self._raise_escaping()
-            if self.console.waiting.value:
-                self.console.flush()
+            self.row, escaping, self._escaping = row, self._escaping, None
+            try:
+                if row == 0:
+                    self._stop()
+            finally:
+                if self.console.waiting.value:
+                    self.console.flush()
+            if escaping:
+                raise escaping
 
     def _start(self) -> None:
         """Each outermost call gets the limits afresh."""
@@ -159,13 +158,8 @@ class Bridge:
     def _stop(self) -> None:
         if self.watchdog:
             self.watchdog.stop()
+        self._thrown, self._interrupt.value = None, 0
         self.runcore.stop()
-
-    def _raise_escaping(self) -> None:
-        error, self._escaping = self._escaping, None
-        assert error
-        self.console.flush()
-        raise error
 
     def _failure(self) -> RunError:
         tc, frames = self._tc, self._traceback()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from interp.vm import VM
     from runcores import Runcore
 
-USAGE, BAD_PROGRAM, NO_FILE, FAILED, CANT_WRITE = 2, 65, 66, 70, 74
+USAGE, BAD_PROGRAM, NO_FILE, FAILED = 2, 65, 66, 70
 SIGINT, SIGPIPE, SIGTERM = 2, 13, 15  # a shell reports a signal as 128 more than its number
 RUNCORE_FLAGS = {"ticks": "ticks", "rate": "rate", "gc_every": "every"}  # to keywords
 LIMIT_NAMES = {"max_ops": "op limit", "timeout": "time limit", "max_heap": "out of memory"}
@@ -64,7 +64,7 @@ def output_failed(error: OSError) -> int:
     if isinstance(error, BrokenPipeError):
         return 128 + SIGPIPE
     say(f"interp: can't write the output: {files.reason(error)}")
-    return CANT_WRITE
+    return FAILED
 
 
 def run(options: Options) -> int:
@@ -230,7 +230,7 @@ def execute(options: Options, runcore: "Runcore", work: Callable[["VM"], object]
                 say(text.rstrip("\n"))
         except OSError as error:
             say(f"interp: can't write {error.filename or 'a report'}: {files.reason(error)}")
-            code = code or CANT_WRITE
+            code = code or FAILED
     runcore.tear_down()
     return code
 

@@ -11,7 +11,7 @@ from _thread import _local
 from interp.heap.collector import collect
 from interp.heap.objects import Builtin
 from interp.heap.values import UNDEFINED
-from interp.native import Ptr, Value, native
+from interp.native import Ptr, Value, address, native
 from interp.native.intrinsics import stack_pointer
 from interp.native.library import Library
 from interp.runtime import build
@@ -52,7 +52,7 @@ def leave_guest(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int)
 def collect_for_host(tc: Thread, major: bool) -> None:
     """Collect from outside the guest, or from inside a host function."""
     below = tc.frame
-    if below < tc.first_frame:
+    if address(below) < address(tc.first_frame):
         open_boundary(tc, below + 1, tc.first_slot, 0)
     collect(tc, major)
     tc.frame = below

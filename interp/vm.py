@@ -1,6 +1,7 @@
 """The VM class: a machine, its JIT and its runcore, put together for a Python host."""
 
 import atexit
+import gc
 import os
 import signal
 import weakref
@@ -100,7 +101,7 @@ class VM:
 
         A str is source text, in Lox unless `lang` is "asm". A path's suffix tells its language.
         """
-        with self._bridge:
+        with self._bridge, _no_python_collections():
             self._bridge.check_idle()
             if isinstance(source, os.PathLike):
                 file, lang = os.fspath(source), lang or language_of(source)
@@ -128,12 +129,15 @@ class VM:
     def call(self, function: str | Handle, /, *arguments: Any) -> Any:
         """Call a guest function, given as a handle or by the name of a global."""
         bridge = self._bridge
-        with bridge:
+        bridge.__enter__()  # `with` would add a sixth to the cost of a call
+        try:
             if isinstance(function, str):
-                return bridge.call(self._cell(function), arguments)
-            if function._converter is not bridge.converter:
-                raise UsageError("the handle belongs to another VM")
+                return bridge.call(self._cells.get(function) or self._cell(function), arguments)
+            if not isinstance(function, Handle) or function._converter is not bridge.converter:
+                raise UsageError("the function must be a global's name, or a handle of this VM")
             return bridge.call(function._cell, arguments)
+        finally:
+            bridge.lock.release()
 
     def register(
         self,
@@ -225,7 +229,8 @@ class VM:
 
     def interrupt(self) -> None:
         """Stop the call in progress, if any, with Interrupted. Any thread may do this."""
-        self.machine.interrupt()  # its memory is Python's, so this is safe even after `close`
+        if self._bridge.row:
+            self.machine.interrupt()  # what this writes to outlives `close`
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -234,7 +239,7 @@ class VM:
 
         def stop(number: int) -> None:
             bridge.signal = number
-            self.interrupt()
+            self.machine.interrupt()
 
         with bridge:
             if bridge.row:  # within a host function: the outermost call has decided
@@ -275,6 +280,18 @@ def _check_limits(max_ops: int | None, timeout: float | None, max_heap: int | No
         raise ValueError(f"max_heap must be at least {SMALLEST_HEAP} bytes")
 
 
+@contextmanager
+def _no_python_collections() -> Iterator[None]:
+    """Loading makes little garbage, and looking for it would slow large programs the most."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _make_jit(machine: Machine, runcore: runcores.Runcore, jit: bool | JitOptions) -> "Jit | None":
     options = jit if isinstance(jit, JitOptions) else JitOptions(compiles=jit)
     options = options._replace(
@@ -302,7 +319,7 @@ def _close(bridge: Bridge) -> None:
 
 
 def _close_abandoned() -> None:
-    with suppress(IndexError):  # other threads may be doing this too
+    with suppress(IndexError, UsageError):  # other threads may be doing this too
         while True:
             _close(_abandoned.pop())
 

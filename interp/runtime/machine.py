@@ -25,6 +25,10 @@ PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 BOUNDARY = packer(Site, "live size kept")
 BOUNDARIES = 260  # a call's row, and a few slots more
 CHUNK = 1 << 16
+CHARACTERS = [bytes([byte]) for byte in range(256)]
+CHARACTER_OBJECTS = b"".join(
+    struct.pack("II8s", objects.STRING | objects.INTERNED, 1, each) for each in CHARACTERS
+)
 
 
 class HeapOptions(NamedTuple):
@@ -50,7 +54,7 @@ class Machine:
         self._mappings: list[tuple[int, int]] = []
         self._top = self._end = 0
         self.thread = tc = self.new(Thread)
-        tc.heap = self.new(Heap)
+        tc.heap = self._heap = self.new(Heap)
         try:
             self._open_heap(heap)
             self._open_thread()
@@ -84,8 +88,8 @@ class Machine:
         tc.scratch, tc.native_room = Ptr[int](self.allocate(2048)), 48 << 10
         tc.output, tc.text, tc.work, tc.shapes = (self.new(Buffer) for _ in range(4))
         tc.flush_at, tc.init = 1 << 16, self.constant(b"init")
-        texts = [bytes([byte]) for byte in range(256)] + builtins.TYPE_NAMES.encode().split()
-        tc.characters = Ptr[Value](self.words([self.constant(text) for text in texts]))
+        type_names = map(self.constant, builtins.TYPE_NAMES.encode().split())
+        tc.characters = Ptr[Value](self.words([*self._intern_characters(), *type_names]))
         everything = self.bitmap((1 << BOUNDARIES) - 1)
         sites = b"".join(BOUNDARY.pack(everything, count, count) for count in range(BOUNDARIES))
         tc.boundaries = Site(self.store(sites))
@@ -94,6 +98,13 @@ class Machine:
         tc.interpret = self.library.addresses["interp.runtime.interpreter.interpret"]
         tc.watch = self.library.addresses["interp.runtime.interpreter.watch"]
         tc.bridge = self.library.address(calls.bridge)
+
+    def _intern_characters(self) -> list[Value]:
+        """All at once, since one at a time they would take half of a new machine's time."""
+        first = values.tagged(self._store_immortal(CHARACTER_OBJECTS), values.STRING_TAG)
+        strings = [Value(first + 16 * byte) for byte in range(256)]
+        self._constants.update(zip(CHARACTERS, strings, strict=True))
+        return strings
 
     def on_fatal(self, message: bytes) -> None:
         """An invariant of the heap is broken, and nothing can safely go on."""
@@ -148,11 +159,13 @@ class Machine:
         return self._bitmaps[mask]
 
     def _immortal(self, tag: int, kind: int, extent: int, body: bytes) -> Value:
-        data = struct.pack("II", kind, extent) + body
-        start = self.library[allocation.allocate_immortal](self.thread.heap, len(data))
+        return values.tagged(self._store_immortal(struct.pack("II", kind, extent) + body), tag)
+
+    def _store_immortal(self, data: bytes) -> int:
+        start = self.library[allocation.allocate_immortal](self._heap, len(data))
         if not start:
             raise MemoryError
-        return values.tagged(ctypes.memmove(start, data, len(data)), tag)
+        return int(ctypes.memmove(start, data, len(data)))
 
     def constant(self, value: None | bool | int | float | bytes) -> Value:
         """A value that never moves. Strings are interned."""
@@ -188,7 +201,7 @@ class Machine:
         return self._immortal(values.OBJECT_TAG, objects.BUILTIN, len(self.builtin_names) - 1, body)
 
     def new_root(self) -> Global:
-        root, heap = self.new(Global), self.thread.heap
+        root, heap = self.new(Global), self._heap
         root.value, root.next, heap.roots = values.UNDEFINED, heap.roots, root
         return root
 
