@@ -1,8 +1,15 @@
 """What the JIT has done, for runcores to report."""
 
-from typing import Any, NamedTuple
+import ctypes
+from bisect import bisect_right
+from typing import NamedTuple
 
+from interp.heap.objects import String
+from interp.heap.values import PAYLOAD
+from interp.native import address
+from interp.runtime import types
 from interp.runtime.loader import LoadedSub
+from interp.runtime.state import Unit
 
 
 class Place(NamedTuple):
@@ -58,4 +65,26 @@ class Compilation:
         self.listings: dict[str, str] = {}  # "before", "after" and "llvm", if the JIT `explains`
         self.positions: list[tuple[Place, ...]] = []  # by the line numbers in `object_code`
         self.object_code = b""
-        self.retained: list[Any] = []
+        self._lines: list[tuple[int, int]] = []
+
+    def deopts(self) -> list[Deopt]:
+        found = []
+        for number, record in enumerate(self.guards if self.unit else ()):
+            guard = Unit(self.unit).guards + number
+            if guard.failures:
+                came = types.NAMES[guard.came] if guard.came >= 0 else "something else"
+                found.append(Deopt(*record, came, guard.failures))
+        return found
+
+    def places_at(self, offset: int) -> tuple[Place, ...]:
+        from jit.debug_info import line_table
+
+        self._lines = self._lines or line_table(self.object_code)
+        row = max(bisect_right(self._lines, (offset, len(self.positions))) - 1, 0)
+        return self.positions[self._lines[row][1]]
+
+
+def constant_text(string: int) -> str:
+    """A name. Those are immortal, so any thread may read one."""
+    held = String(string & PAYLOAD)
+    return ctypes.string_at(address(held.data), held.extent).decode(errors="replace")

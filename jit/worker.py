@@ -1,8 +1,25 @@
-"""Reads the specialization log, and compiles what is hot."""
+"""The JIT's entry point, and its thread. The compiler isn't even imported until something is hot."""
 
+import atexit
+import os
+from typing import TYPE_CHECKING
+
+from interp.heap.values import NIL
+from interp.runtime import speshlog, state
 from interp.runtime.machine import Machine
 from jit.options import JitOptions
 from jit.records import Compilation, Deopt, Place
+
+if TYPE_CHECKING:
+    from threading import Thread
+
+    from jit.pipeline import Pipeline
+
+WARM_AFTER = 2  # calls or turns of a loop
+HOT_AFTER = 1024
+TICK = 32
+OBSERVATIONS = 24  # of each step, before only its slow paths log
+DEOPTS_ALLOWED = 40  # before a unit is compiled again
 
 
 class Jit:
@@ -11,14 +28,66 @@ class Jit:
     def __init__(self, machine: Machine, options: JitOptions) -> None:
         self.machine, self.options = machine, options
         self.compilations: list[Compilation] = []
+        self.closing = False
+        self._pipeline: Pipeline | None = None
+        self._thread: Thread | None = None
+        tc, eager = machine.thread, options.eager
+        tc.warm_after, tc.hot_after, tc.tick = (1, 0, 1) if eager else (WARM_AFTER, HOT_AFTER, TICK)
+        tc.observations = speshlog.WATCH_FOREVER if options.explains else OBSERVATIONS
+        tc.deopts_allowed = 3 if eager else DEOPTS_ALLOWED
+        machine.requests[state.WAKE_JIT] = self._wake
+
+    @property
+    def pipeline(self) -> "Pipeline":
+        if self._pipeline is None:
+            from jit.pipeline import Pipeline
+
+            self._pipeline = Pipeline(self.machine, self.options, self.compilations)
+        return self._pipeline
+
+    def _wake(self, urgent: int, _: int) -> int:
+        """Runs on the program's thread. Once there is a worker, native code wakes it directly."""
+        if self.options.eager or self.options.blocking or not self.options.compiles:
+            self.pipeline.compile_requested()
+        else:
+            from threading import Thread
+
+            reading, self.machine.thread.wake_file = os.pipe()
+            os.set_blocking(self.machine.thread.wake_file, False)
+            self._thread = Thread(target=self._work, args=[reading], name="interp JIT", daemon=True)
+            atexit.register(self.finish)  # exiting with a thread inside LLVM may crash
+            self._thread.start()
+        return NIL
+
+    def _work(self, reading: int) -> None:
+        while not self.closing:
+            if not self.pipeline.compile_hottest():
+                os.read(reading, 1 << 16)
+        os.close(reading)
+
+    def finish(self) -> None:
+        """Stop the worker, once the compile in progress is done."""
+        if self._thread:
+            tc, self.closing = self.machine.thread, True
+            os.close(tc.wake_file)
+            self._thread.join()
+            tc.wake_file, self._thread, self.closing = 0, None, False
+            atexit.unregister(self.finish)
 
     def deopts(self) -> list[Deopt]:
         """The guards that have failed so far."""
-        return []
+        return [deopt for each in list(self.compilations) for deopt in each.deopts()]
 
     def places_at(self, machine_pc: int) -> tuple[Compilation, tuple[Place, ...]] | None:
         """The logical frames, outermost first, of compiled code under hooks that `publish`."""
+        for each in list(self.compilations):
+            if 0 <= machine_pc - each.start < each.size:
+                return each, each.places_at(machine_pc - each.start)
         return None
 
     def close(self) -> None:
         """Wait for the compile in progress, if any, and free the code."""
+        self.finish()
+        if self._pipeline:
+            self._pipeline.close()
+            self._pipeline = None

@@ -283,16 +283,11 @@ def call_from_host(tc: Thread, row: Ptr[Value], count: int) -> Value:
 
 @native(collects=True)
 def bridge(tc: Thread, frame: Frame, slots: Ptr[Value], a: int, b: int, c: int) -> int:
-    """Stands in for a unit that is gone but still has compiled callers. They name it in `pc`."""
+    """The body of a link that leads to no compiled code. The caller has put the link in `pc`."""
     unit = Unit(frame.pc)
-    current = Unit(unit.entry.cache)
-    if current and current.representations == unit.representations:
-        return indirect(body, current.body)(tc, frame, slots, a, b, c)
     code = unit.entry.info.code
     frame.slots = slots
     for index in range(min(code.arity, REGISTER_PARAMETERS)):
         word = a if index == 0 else b if index == 1 else c
         slots[index] = box(tc, word, representation(unit, index + 1))
-        if slots[index] == FAIL:
-            return FAIL
     return deliver(tc, unit, call_code(tc, frame, code))

@@ -16,19 +16,21 @@ from interp.native.intrinsics import signal_fence
 from interp.runtime.calls import poll
 from interp.runtime.errors import halt
 from interp.runtime.state import OUT_OF_MEMORY, RESUME, RETURNED, Site, Thread
-from interp.runtime.tiers import box, deliver, interpret, note_failure
+from interp.runtime.tiers import BOXED, RAW_INT, box, deliver, interpret, note_failure
 
-LITERAL, REBUILT = 8, 9  # forms of source, besides the representations of runtime.tiers
+LITERAL, LITERAL_INT, REBUILT = 8, 9, 10  # forms of source, besides the representations of runtime.tiers
 NO_GUARD = -1
 SCRATCH_OFFSET = 1 << 17  # slots above the frame, where nothing can be in use
 
 
 @inline
 def fetch(tc: Thread, source: Ptr[int], slots: Ptr[Value], objects: Ptr[Value]) -> Value:
-    if source[0] >= LITERAL:
-        return Value(source[1]) if source[0] == LITERAL else objects[source[1]]
-    value = box(tc, slots[source[1]], source[0])
-    return NIL if value == FAIL else value
+    form = source[0]
+    if form < LITERAL:
+        return box(tc, slots[source[1]], form)
+    if form == REBUILT:
+        return objects[source[1]]
+    return box(tc, source[1], BOXED if form == LITERAL else RAW_INT)
 
 
 @native
@@ -78,7 +80,7 @@ def rebuild_frames(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site) -> N
 @native(collects=True)
 def leave(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site, guard: int, came: Value) -> int:
     """Compiled code can't go on from a guard or a planned exit. Gives what it should return."""
-    tc.status = RESUME
+    tc.status, tc.hooked = RESUME, site.hooks_ran != 0
     return hand_over(tc, frame, slots, site, guard, came)
 
 

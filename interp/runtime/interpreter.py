@@ -166,6 +166,11 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             invalidate(tc, frame)
         show(tc, frame, pc)
         if tc.status == RESUME:
+            if hooks.watches_steps and tc.hooked:
+                tc.hooked = False
+                if pc.info.observations:
+                    speshlog.observe_watched(tc, frame, pc)
+                return indirect(step_handler, pc.info.real_handler)(tc, frame, slots, pc)
             return indirect(step_handler, pc.handler)(tc, frame, slots, pc)
         if tc.status == RETURNED:
             slots[pc.dst] = tc.result

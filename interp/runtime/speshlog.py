@@ -163,7 +163,10 @@ def observe_callee(tc: Thread, frame: Frame, step: Step, callee: Value) -> None:
 def observe(tc: Thread, frame: Frame, step: Step) -> None:
     """Log whatever is new about the inputs of a step that is about to run."""
     slots, kind = frame.slots, step.info.kind
-    if step.inputs > 1:
+    if kind >= INVOKE_STEP:
+        for position in range(1, min(step.b, RESULT)):
+            observe_type(tc, frame, step, position, slots[step.a + position])
+    elif step.inputs > 1:
         observe_type(tc, frame, step, 1, slots[step.b])
     if step.inputs == 0:
         return

@@ -14,6 +14,7 @@ RESUME = 6  # compiled code has rebuilt the top frame for the interpreter
 EXITED, INTERRUPTED, TIMED_OUT, OUT_OF_OPS, OUT_OF_MEMORY, HOST_FAILED = range(1, 7)  # Thread.halt
 FLUSH, WAKE_JIT, CALL_HOST, HEAP_FULL = range(4)  # what Thread.host is asked to do
 UNSET, CONSTANT, VARIABLE = range(3)  # Global.state
+NO_LIMIT = 2**63 - 1  # Thread.max_ops
 MAX_TARGETS = 8  # shapes or callees that a site remembers
 
 
@@ -152,6 +153,7 @@ class Unit(Struct):
     failures: int
     assumptions: Ptr[Assumption]  # ending in null
     guards: Guard
+    link: "Unit"  # what compiled callers go through: only its first three fields are used
     next: "Unit"
 
 
@@ -162,6 +164,7 @@ class Site(Safepoint):
     steps: Ptr[Step]  # where each logical frame is, outermost first
     recipe: Ptr[int]  # for rebuilding them: see runtime.deopt
     guard: int  # at a call, the one that fails if the result comes in another form
+    hooks_ran: int  # the top frame's step has had its block and line hooks
 
 
 class Entry(Struct):
@@ -192,6 +195,7 @@ class Thread(Mutator):
     nesting: int
     trampoline: Frame  # the frame that the interpreter last handed to compiled code
     retrying: Step
+    hooked: bool  # the step that compiled code has left at has had its hooks
     arguments: Ptr[Value]  # of the call that was just resolved, or null if it is already over
     message: str
     message_a: int

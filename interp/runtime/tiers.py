@@ -1,7 +1,7 @@
 """Moves code between the tiers: counts heat, and installs, enters and invalidates compiled code."""
 
 from interp.heap.state import COMPILED, DOOMED, PC_FLAGS, Frame
-from interp.heap.values import FAIL, INT_TAG, as_float, from_float, has_tag
+from interp.heap.values import FAIL, INT_TAG, as_float, from_float, from_small, has_tag
 from interp.native import Ptr, Value, address, indirect, inline, native, prototype
 from interp.native.intrinsics import stack_pointer
 from interp.runtime import speshlog
@@ -60,10 +60,18 @@ def box(tc: Thread, word: int, form: int) -> Value:
 
 @native
 def box_regardless(tc: Thread, integer: int) -> Value:
+    """For when there is no trying again. If even this fails, the program stops at its next poll."""
     tc.heap.overdraft = True
     boxed = box_int(tc, integer)
     tc.heap.overdraft = False
-    return halt(tc, OUT_OF_MEMORY) if boxed == FAIL else boxed
+    if boxed == FAIL:
+        tc.interrupt, tc.frame_limit = OUT_OF_MEMORY, 0
+    return from_small(0) if boxed == FAIL else boxed
+
+
+@native
+def is_wide(value: Value) -> bool:
+    return is_int(value)
 
 
 @inline
@@ -105,7 +113,7 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
         speshlog.append(tc, frame, speshlog.DEOPT, unit.entry, 0, 0, address(guard))
     unit.failures += 1
     if unit.failures >= tc.deopts_allowed and unit.entry.cache == address(unit):
-        request(tc, frame, unit.entry)
+        request(tc, Frame(0), unit.entry)
         install(tc, unit.entry)
     return False
 
@@ -119,6 +127,8 @@ def tick(tc: Thread, frame: Frame, step: Step) -> None:
         speshlog.warm_up(tc, info.code)
         if tc.hot_after or info.kind == LOOP_STEP:
             return
+    if info.kind == LOOP_STEP and not info.heat:
+        speshlog.observe_loop(tc, frame, step)
     info.heat += tc.tick
     if info.heat >= tc.hot_after and not step.cache:
         request(tc, frame, step)
@@ -129,7 +139,7 @@ def tick(tc: Thread, frame: Frame, step: Step) -> None:
 def request(tc: Thread, frame: Frame, step: Step) -> None:
     if not step.info.requested:
         looping = step.info.kind == LOOP_STEP
-        if looping and not step.cache:
+        if looping and frame:
             speshlog.observe_loop(tc, frame, step)
         kind = speshlog.OSR if looping else speshlog.HOT
         step.info.requested = int(speshlog.append(tc, frame, kind, step, 0, 0, step.info.heat))
@@ -157,8 +167,10 @@ def install(tc: Thread, step: Step) -> None:
     speshlog.append(tc, Frame(0), kind, step, 0, 0, address(unit))
     if holds:
         step.cache, unit.next, tc.units = address(unit), tc.units, unit
-        if old:
-            old.body = tc.bridge
+        if old and old.link:
+            old.link.body = tc.bridge
+        if unit.link:
+            unit.link.body = unit.body
 
 
 @native
@@ -168,9 +180,11 @@ def invalidate(tc: Thread, top: Frame) -> None:
     unit = tc.units
     while unit:
         if not unit.dead and not still_holds(unit):
-            unit.dead, unit.body = 1, tc.bridge
+            unit.dead = 1
             if unit.entry.cache == address(unit):
                 unit.entry.cache = 0
+                if unit.link:
+                    unit.link.body = tc.bridge
             speshlog.append(tc, Frame(0), speshlog.INVALIDATE, unit.entry, 0, 0, address(unit))
         unit = unit.next
     # Compiled code doesn't look for the mark when it returns, so the frames above must go too.

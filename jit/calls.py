@@ -1,0 +1,186 @@
+"""Specialises calls: finds out what is called, and then inlines it or calls it directly."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from interp.heap import values
+from interp.heap.objects import Builtin
+from interp.heap.state import NARROW_FRAME
+from interp.native import address
+from interp.runtime import tiers, types
+from interp.runtime.loader import LoadedSub
+from interp.runtime.registry import BUILTINS
+from interp.runtime.shapes import MAX_CAPACITY
+from interp.runtime.state import Layout, Shape
+from jit import fields, ir
+from jit.builder import Builder
+from jit.builtins import call_builtin
+from jit.conversions import boxed, convert, require
+from jit.ir import BOXED, WORD, Node, mask
+from jit.objects import read, sub_at
+from jit.records import Place
+from jit.state import ALLOCATION, EVERYTHING
+
+MAX_CALLEES = 4
+
+
+class Callee(NamedTuple):
+    """A sub that is about to be called. `skipped` is 1 if its frame starts after a callee's slot."""
+
+    sub: LoadedSub
+    closure: Node | None  # if it has captures
+    arguments: list[Node]
+    skipped: int
+
+
+Outcome = Callee | Node | None  # or else the result, or else to make the call the slow way
+
+
+def _callee(sub: LoadedSub, closure: Any, arguments: list[Node], skipped: int) -> Callee | None:
+    """`closure` is a function, so that nothing is loaded for a sub with no captures."""
+    if sub.sub.arity != len(arguments) or sub.size > NARROW_FRAME:
+        return None
+    return Callee(sub, closure() if sub.sub.captures else None, arguments, skipped)
+
+
+def call_value(b: Builder, callee: Node, arguments: list[Node]) -> Iterator[Outcome]:
+    if isinstance(callee.known, LoadedSub):
+        yield _callee(callee.known, lambda: callee, arguments, 1)
+        return
+    if callee.op == "constant" and callee.types == mask(types.BUILTIN):
+        yield _builtin(b, callee.data & values.PAYLOAD, arguments)
+        return
+    seen = b.seen.callees if b.trusts("target") and callee.rep == BOXED else []
+    kind, target = seen[0] if seen else (types.NIL, 0)
+    if not target or len(seen) > MAX_CALLEES or any(other != kind for other, _ in seen):
+        yield None
+    elif not b.types_of(callee) & mask(kind) or (len(seen) > 1 and kind != types.CLOSURE):
+        yield None
+    elif kind == types.CLOSURE:
+        require(b, callee, kind, "target")
+        for sub in _by_sub(b, callee, [target for _, target in seen]):
+            yield _callee(sub, lambda: callee, arguments, 1)
+    elif kind == types.BOUND:
+        require(b, callee, kind, "target")
+        method = read(b, callee, 2, "constant")
+        for sub in _by_sub(b, method, [target]):
+            yield _callee(sub, lambda: method, [read(b, callee, 1, "constant"), *arguments], 0)
+    elif kind == types.CLASS:
+        yield _construct(b, callee, Layout(target), arguments)
+    else:
+        same = b.compare("eq", callee, values.tagged(target, values.OBJECT_TAG))
+        b.guard(same, "target", "the same built-in", callee)
+        yield _builtin(b, target, arguments)
+
+
+def _by_sub(b: Builder, closure: Node, codes: list[int]) -> Iterator[LoadedSub]:
+    code = b.pure("load", WORD, closure, data=8, memory="constant")
+    expected = " or ".join(sub_at(b, each).sub.name for each in codes)
+    if len(codes) == 1:
+        b.guard(b.compare("eq", code, codes[0]), "target", expected, closure)
+        yield sub_at(b, codes[0])
+        return
+    b.checkpoint()
+    b.state, *ways = b.finish("switch", code, data=[[each] for each in codes], ways=len(codes) + 1)
+    b.leave("target", expected)
+    places, frame = b.places, b.frame
+    for b.state, each in zip(ways, codes, strict=True):
+        b.places, b.frame = places, frame
+        b.pin(closure)
+        yield sub_at(b, each)
+
+
+def _builtin(b: Builder, at: int, arguments: list[Node]) -> Node | None:
+    builtin = Builtin(at)
+    if builtin.reenters or not builtin.fewest <= len(arguments) <= builtin.most:
+        return None
+    return call_builtin(b, b.machine.builtin_names[builtin.extent], arguments)
+
+
+def _require_layout(b: Builder, owner: Node, layout: Layout) -> None:
+    require(b, owner, types.CLASS, "target")
+    found = b.pure("load", WORD, owner, data=8, memory="class")
+    loop = b.guard(b.compare("eq", found, address(layout)), "target", b.class_name(layout), owner)
+    b.pin(owner, loop)
+
+
+def _method(b: Builder, owner: Any, entry: Layout, arguments: list[Node]) -> Callee | None:
+    sub = sub_at(b, address(entry.code))
+    return _callee(sub, lambda: fields.method_closure(b, owner(), entry), arguments, 0)
+
+
+def _construct(b: Builder, owner: Node, layout: Layout, arguments: list[Node]) -> Outcome:
+    init, root = fields.method_of(b, layout, b.machine.thread.init), layout.root
+    if layout.broken or not root or len(arguments) != (init.code.arity - 1 if init else 0):
+        return None
+    _require_layout(b, owner, layout)
+    instance = fields.new_instance(b, owner, root)
+    return _method(b, lambda: owner, init, [instance, *arguments]) if init else instance
+
+
+def call(b: Builder, callee: Node, *arguments: Node) -> Iterator[Outcome]:
+    return call_value(b, callee, list(arguments))
+
+
+def invoke(b: Builder, receiver: Node, *arguments: Node) -> Iterator[Outcome]:
+    name = fields.name_here(b)
+
+    def meaning(shape: Shape) -> Any:
+        if where := fields.location(shape, name):
+            return where
+        entry = fields.method_of(b, shape.layout, name)
+        if entry and entry.code.captures:  # then it matters where the closure is found
+            return entry.code, entry.index, shape.count > shape.key & MAX_CAPACITY
+        return entry and entry.code
+
+    for found, shape in fields.by_shape(b, receiver, meaning):
+        entry = shape and found and fields.method_of(b, shape.layout, name)
+        if shape and (where := fields.location(shape, name)):
+            yield from call_value(b, fields.read_field(b, receiver, where), list(arguments))
+        elif shape and entry:
+            overflowed = shape.count > shape.key & MAX_CAPACITY
+            owner = partial(fields.class_of, b, receiver, overflowed)
+            yield _method(b, owner, entry, [receiver, *arguments])
+        else:
+            yield None
+
+
+def invoke_super(b: Builder, *row: Node) -> Iterator[Outcome]:
+    seen, owner = b.seen.callees, row[-1]
+    usable = len(seen) == 1 and b.trusts("target") and b.types_of(owner) & mask(types.CLASS)
+    entry = fields.method_of(b, Layout(seen[0][1]), fields.name_here(b)) if usable else None
+    if entry:
+        _require_layout(b, owner, Layout(seen[0][1]))
+    yield entry and _method(b, lambda: owner, entry, list(row[:-1]))
+
+
+def _wait(b: Builder, op: str, rep: str, args: list[Node], data: Any) -> Node:
+    """A call that this frame waits for, at a safepoint."""
+    node = b.effect(op, rep, *args, data=data)
+    node.exit, b.makes_calls = b.frame_state(waiting=True), True
+    b.kill(EVERYTHING, ALLOCATION)
+    for loop in b.state.loops:
+        loop.has_safepoint = True
+    return node
+
+
+def call_slowly(b: Builder, row: list[Node]) -> Node:
+    return _wait(b, "call_any", BOXED, [boxed(b, node) for node in row], b.native_step().data)
+
+
+def call_directly(b: Builder, callee: Callee) -> Node | None:
+    """Through the sub's link, which leads to its compiled code whenever it has any."""
+    link, signature = b.link(callee.sub)
+    reps = signature.parameters + (BOXED,) * (len(callee.arguments) - tiers.REGISTER_PARAMETERS)
+    pairs = list(zip(callee.arguments, reps, strict=True))
+    if any(node.rep != rep != BOXED for node, rep in pairs) and not b.trusts("argument"):
+        return None
+    args = [convert(b, node, rep, "argument") for node, rep in pairs]
+    if callee.closure:
+        args.append(callee.closure)
+    own = callee.sub is b.plan.entry.sub and not b.plan.entry.step and signature == b.plan.signature
+    number = b.speculation("result", f"a result that is {signature.result}", Place(callee.sub, 0))
+    target = (0 if own else link, len(signature.parameters), number)
+    b.note_call_site()
+    return _wait(b, "call_sub", signature.result, args, target)

@@ -1,0 +1,101 @@
+"""Compiles one plan: specialises until nothing more is learnt, generates code, and loads it."""
+
+from typing import Any
+
+from interp.bytecode.disassembler import describe
+from interp.heap.state import NARROW_FRAME
+from interp.native import Ptr, address, llvm
+from interp.native.types import size_of
+from interp.runtime.loader import LoadedSub
+from interp.runtime.machine import Machine
+from interp.runtime.state import Assumption, Guard, Unit
+from jit import debug_info, ir
+from jit.builder import Context, Speculation
+from jit.codegen import Generator
+from jit.hook_code import hook_definitions
+from jit.options import JitOptions
+from jit.planner import Plan, Planner, Signature
+from jit.records import Compilation
+from jit.specialiser import Specialiser
+from jit.state import Hints
+
+MAX_PASSES = 10  # then it stops being optimistic
+MAX_STEPS = 3000
+PLAIN_PASSES = llvm.passes()
+HOOK_PASSES = llvm.passes("always_inliner", "instruction_combine", "simplify_cfg")
+
+
+class TooBig(Exception):
+    """The unit is past the size budget. Its loops can still be compiled one by one."""
+
+
+class Compiler:
+    def __init__(self, machine: Machine, options: JitOptions, planner: Planner) -> None:
+        self.machine, self.options, self.planner = machine, options, planner
+        self.engine = llvm.Engine()
+        self.links: dict[tuple[LoadedSub, Signature], Unit] = {}
+        self.speculations: dict[Compilation, list[Speculation]] = {}
+
+    def link(self, sub: LoadedSub, signature: Signature | None = None) -> tuple[int, Signature]:
+        signature = signature or self.planner.signature(sub)
+        if (sub, signature) not in self.links:
+            link = self.links[sub, signature] = Unit(self.machine.own(size_of(Unit)))
+            link.body, link.entry = self.machine.thread.bridge, sub.step(0)
+            link.representations = signature.word
+        return address(self.links[sub, signature]), signature
+
+    def specialise(self, plan: Plan) -> Specialiser:
+        hints, flows = Hints(), {}  # type: ignore[var-annotated]
+        context = Context(self.machine, self.options, self.planner, plan, hints, self.link)
+        for attempt in range(4 * MAX_PASSES):
+            hints.changed, hints.cautious = False, attempt >= MAX_PASSES
+            graph = Specialiser(context, flows)
+            graph.build()
+            if graph.size > MAX_STEPS:
+                raise TooBig(f"it has {graph.size} steps, and the most for one unit is {MAX_STEPS}")
+            if not hints.changed:
+                ir.remove_dead_nodes(graph.blocks)
+                return graph
+        raise AssertionError("the specialiser keeps changing its mind")
+
+    def compile(self, plan: Plan, record: Compilation) -> Unit:
+        machine, graph = self.machine, self.specialise(plan)
+        unit, name = Unit(machine.own(size_of(Unit))), f"unit{len(self.speculations)}"
+        generator = Generator(machine, graph.blocks, address(unit), name)
+        if generator.homes.size > max(NARROW_FRAME, plan.entry.sub.size) - 2:
+            raise TooBig("too many values are live at once")
+        text = generator.function(graph.blocks[0].nodes[0].places[0])
+        record.positions = list(generator.positions)
+        if machine.hooks.publishes:
+            text += debug_info.metadata(len(record.positions))
+        if machine.hooks.functions:
+            text = hook_definitions(machine) + text
+        code = llvm.compile_ir(text, HOOK_PASSES if machine.hooks.functions else PLAIN_PASSES, level=1)
+        self.speculations[record] = graph.guards
+        self.engine.load(code)
+        unit.body = record.start = self.engine.address(name)
+        unit.entry, unit.depth = plan.entry.sub.step(plan.entry.step), graph.depth
+        unit.representations, unit.once = plan.signature.word, graph.unwarmed
+        unit.guards = Guard(machine.own(size_of(Guard) * len(graph.guards)))
+        unit.assumptions = Ptr[Assumption](generator.sites.words([*graph.assumptions, 0]))
+        if not plan.entry.step and not unit.once:
+            unit.link = Unit(self.link(plan.entry.sub, plan.signature)[0])
+        self.describe(record, graph, text, code)
+        return unit
+
+    def describe(self, record: Compilation, graph: Specialiser, text: str, code: bytes) -> None:
+        record.size = debug_info.code_size(code)
+        record.guards = [guard.record for guard in graph.guards]
+        record.removed_guards, record.inlinings = graph.removed_guards, graph.inlinings
+        record.removed_allocations = list(dict.fromkeys(node.places[-1] for node in graph.virtuals))
+        if self.machine.hooks.publishes:
+            record.object_code = code
+        if self.options.explains:
+            sub = record.entry.sub.sub
+            before = (f"{at:5}  line {op.line:<5} {describe(sub, at)}" for at, op in enumerate(sub.code))
+            record.listings = {"before": "\n".join(before), "after": ir.listing(graph.blocks), "llvm": text}
+
+    def assembly(self, record: Compilation) -> Any:
+        """The machine code, as text. It is made again, as only a saved log needs it."""
+        passes = HOOK_PASSES if self.machine.hooks.functions else PLAIN_PASSES
+        return llvm.compile_ir(record.listings["llvm"], passes, level=1, emit="assembly")

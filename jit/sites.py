@@ -1,0 +1,78 @@
+"""Writes the tables that describe compiled frames to the collector and to the deoptimiser."""
+
+import ctypes
+import struct
+from collections.abc import Iterable
+
+from interp.heap import values
+from interp.native import address
+from interp.native.types import packer
+from interp.runtime import deopt
+from interp.runtime.machine import Machine, bits_of
+from interp.runtime.state import Site
+from jit import ir
+from jit.ir import FrameState, Node
+from jit.planner import FORMS
+from jit.records import Place
+
+SITE = packer(Site, "live size kept inlined unit steps recipe guard hooks_ran")
+ARENA = 4096
+
+
+class Sites:
+    def __init__(self, machine: Machine, unit: int) -> None:
+        self.machine, self.unit = machine, unit
+        self.top = self.end = 0
+
+    def store(self, data: bytes) -> int:
+        if self.top + len(data) > self.end:
+            self.top = self.machine.own(max(ARENA, len(data)))
+            self.end = self.top + max(ARENA, len(data))
+        self.top += len(data)
+        return int(ctypes.memmove(self.top - len(data), data, len(data)))
+
+    def words(self, words: list[int]) -> int:
+        return self.store(struct.pack(f"{len(words)}q", *words))
+
+    def site(
+        self,
+        places: tuple[Place, ...],
+        recipe: list[int] | None = None,
+        references: Iterable[int] = (),
+        guard: int = deopt.NO_GUARD,
+        hooks_ran: bool = False,
+    ) -> int:
+        live = sum(1 << slot for slot in references)
+        size = live.bit_length()
+        bitmap = self.store(live.to_bytes(size // 64 * 8 + 8, "little"))
+        steps = self.words([address(place.sub.step(place.step)) for place in places])
+        fields = (bitmap, size, size, len(places) - 1, self.unit, steps, self.words(recipe or [0]))
+        return self.store(SITE.pack(*fields, guard, hooks_ran))
+
+
+def recipe_for(state: FrameState, slots: dict[Node, int]) -> list[int]:
+    """`slots` says where each of the state's values is. The format is in runtime.deopt."""
+    numbers = {node: number for number, node in enumerate(state.objects)}
+
+    def source(node: Node) -> tuple[int, int]:
+        if node.op == "virtual":
+            return deopt.REBUILT, numbers[node]
+        if node.op != "constant":
+            return FORMS.get(node.rep, FORMS[ir.BOXED]), slots[node]
+        if node.rep == ir.INT:
+            return deopt.LITERAL_INT, node.data
+        if node.rep == ir.BOOL:
+            return deopt.LITERAL, values.from_bool(node.data)
+        is_double = node.rep in (ir.WHOLE, ir.DOUBLE)
+        return deopt.LITERAL, bits_of(float(node.data)) if is_double else node.data
+
+    words = [len(numbers)]
+    for tag, header, contents in state.objects.values():
+        words += tag, header, len(contents)
+        for node in contents:
+            words += source(node)
+    for offset, live in state.frames:
+        words += offset, len(live)
+        for slot, node in live.items():
+            words += slot, *source(node)
+    return words

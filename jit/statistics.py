@@ -1,0 +1,98 @@
+"""What the specialization log says of each sub, by argument types and by step."""
+
+import ctypes
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from interp.native import address
+from interp.native.types import packer, size_of
+from interp.runtime import speshlog
+from interp.runtime.loader import LoadedSub
+from interp.runtime.machine import Machine
+from interp.runtime.state import MAX_TARGETS, Entry, Step
+from jit.records import Place
+
+ENTRY = packer(Entry, "step detail activation kind position type signature")
+
+
+class Record(NamedTuple):
+    """A decoded entry. `signature` numbers the argument types of its activation, from 1."""
+
+    place: Place
+    detail: int
+    activation: int
+    kind: int
+    position: int
+    type: int
+    signature: int
+
+
+class Seen:
+    """What one step has seen."""
+
+    __slots__ = ("callees", "reached", "shapes", "types")
+
+    def __init__(self) -> None:
+        self.reached = False
+        self.types: dict[int, int] = defaultdict(int)  # input, parameter or slot -> type mask
+        self.shapes: list[int] = []
+        self.callees: list[tuple[int, int]] = []  # (type, address) pairs
+
+    @property
+    def is_megamorphic(self) -> bool:
+        return len(self.shapes) + len(self.callees) > MAX_TARGETS
+
+    def summary(self) -> tuple[int, ...]:
+        """Changes when the step sees something new."""
+        inputs = (self.types[position] for position in range(speshlog.RESULT))
+        return (*inputs, len(self.shapes), len(self.callees))
+
+
+class Statistics:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.steps: dict[LoadedSub, list[Seen]] = {}
+        self.signatures: dict[LoadedSub, list[int]] = defaultdict(list)
+        self._places: dict[int, Place] = {}
+
+    def of(self, sub: LoadedSub) -> list[Seen]:
+        if sub not in self.steps:
+            self.steps[sub] = [Seen() for _ in sub.steps]
+        return self.steps[sub]
+
+    def at(self, place: Place) -> Seen:
+        return self.of(place.sub)[place.step]
+
+    def read_log(self) -> Iterator[Record]:
+        """Take in what has been logged since the last time, which frees its room in the log."""
+        tc, size = self.machine.thread, speshlog.BUFFER * speshlog.QUOTA
+        start, end = tc.log_read, tc.log_written
+        while start < end:
+            count = min(end - start, size - start % size)
+            data = ctypes.string_at(address(tc.log + start % size), count * ENTRY.size)
+            tc.log_read = start = start + count
+            for step, *fields in ENTRY.iter_unpack(data):
+                record = Record(self._places.get(step) or self._locate(step), *fields)
+                self._add(record)
+                yield record
+
+    def _locate(self, step: int) -> Place:
+        sub = self.machine.subs[Step(step).info.code.number]
+        for number in range(len(sub.steps)):
+            self._places[sub.first + number * size_of(Step)] = Place(sub, number)
+        return self._places[step]
+
+    def _add(self, record: Record) -> None:
+        seen, kind = self.at(record.place), record.kind
+        if kind == speshlog.REACH:
+            seen.reached = True
+        elif kind in (speshlog.TYPE, speshlog.RETURN, speshlog.PARAMETER):
+            seen.types[record.position] |= 1 << record.type
+        elif kind == speshlog.SHAPE:
+            seen.shapes.append(record.detail)
+        elif kind == speshlog.INVOKE:
+            seen.callees.append((record.type, record.detail))
+        elif kind == speshlog.ENTRY:
+            seen.reached = True
+            self.signatures[record.place.sub].append(record.detail)
