@@ -4,13 +4,12 @@ import operator
 from collections.abc import Callable
 
 from interp.heap import values
-from interp.runtime import numbers, speshlog, strings, types
+from interp.runtime import speshlog, strings, types
 from interp.runtime.registry import MEANINGS
 from jit import ir
 from jit.builder import Builder
 from jit.conversions import (
     as_double,
-    bounded,
     boxed,
     expected_types,
     integral,
@@ -20,7 +19,7 @@ from jit.conversions import (
     truth,
     within,
 )
-from jit.ir import BOOL, BOXED, DOUBLE, INT, LIMIT, WHOLE, WORD, WORD_RANGE, Node, mask
+from jit.ir import BOOL, DOUBLE, INT, LIMIT, WHOLE, WORD, WORD_RANGE, Node, mask
 from jit.runtime_calls import call_runtime
 
 STRING = mask(types.STRING)
@@ -124,7 +123,9 @@ def mod(b: Builder, name: str, left: Node, right: Node) -> Node | None:
     else:
         remainder = b.emit("integer", WORD, x, y, data="srem")
         sign = b.emit("integer", WORD, remainder, b.word(63), data="ashr")
-        result = b.emit("integer", rep, remainder, b.emit("integer", WORD, sign, y, data="and"), data="add")
+        result = b.emit(
+            "integer", rep, remainder, b.emit("integer", WORD, sign, y, data="and"), data="add"
+        )
     return _refined(b, result, (0, b.bounds_of(y)[1] - 1))
 
 
@@ -209,7 +210,9 @@ def compare(b: Builder, name: str, left: Node, right: Node) -> Node:
 
 
 def _identity(b: Builder, left: Node, right: Node) -> Node | None:
-    x, y = (kinds | ir.NUMBERS * bool(kinds & ir.NUMBERS) for kinds in map(b.types_of, (left, right)))
+    x, y = (
+        kinds | ir.NUMBERS * bool(kinds & ir.NUMBERS) for kinds in map(b.types_of, (left, right))
+    )
     if not x & y or (left is right and not x & ir.NUMBERS):
         return b.constant(BOOL, bool(x & y))
     if "virtual" in (left.op, right.op):  # nothing else can refer to it

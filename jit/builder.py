@@ -7,16 +7,15 @@ from interp.bytecode.liveness import slots_in
 from interp.bytecode.steps import Step
 from interp.heap import values
 from interp.native import address
+from interp.native.types import offset_of
 from interp.runtime import types
 from interp.runtime.machine import Machine
-from interp.native.types import offset_of
 from interp.runtime.state import Layout, Shape, Thread
 from jit import ir
-from jit.records import constant_text
 from jit.ir import BOOL, BOXED, VOID, WORD, Activation, Block, FrameState, Node
 from jit.options import JitOptions
 from jit.planner import Plan, Planner
-from jit.records import GuardRecord, Inlining, Place
+from jit.records import GuardRecord, Inlining, Place, constant_text
 from jit.state import ALLOCATION, EVERYTHING, Hints, Loop, State
 from jit.statistics import Seen
 
@@ -213,7 +212,9 @@ class Builder:
             node = pending.pop()
             if node.op == "virtual" and node.places not in self.hints.escapes:
                 self.hints.add(self.hints.escapes, node.places)
-                words = (self.state.variables.get((node, at)) for at in range(1, node.data.size + 1))
+                words = (
+                    self.state.variables.get((node, at)) for at in range(1, node.data.size + 1)
+                )
                 pending += filter(None, words)
 
     # Guards
@@ -279,7 +280,9 @@ class Builder:
         node.effect, node.exit = True, loop.exit if loop else self.checkpoint()
         node.data = PLANNED
         if kind != "planned":
-            node.data = self.speculation("hoist" if loop else kind, expected, None if loop else blame)
+            node.data = self.speculation(
+                "hoist" if loop else kind, expected, None if loop else blame
+            )
         (loop.before if loop else self.state.block).nodes.append(node)
         self.learn("holds", test, loop or True, loop)
         if subject:

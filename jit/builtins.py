@@ -91,7 +91,9 @@ def _extreme(b: Builder, name: str, x: Node | None, y: Node | None) -> Node | No
 def _push(b: Builder, items: Node, value: Node) -> Node:
     count, array = extent_of(b, items, "length"), read(b, items, 1, "array")
     b.checkpoint(here=bool(b.state.owed))
-    fits, full = b.finish("branch", b.compare("ult", count, extent_of(b, array, "constant")), ways=2)
+    fits, full = b.finish(
+        "branch", b.compare("ult", count, extent_of(b, array, "constant")), ways=2
+    )
     b.state = fits
     store_item(b, array, count, value)
     b.effect("set_extent", VOID, items, b.emit("integer", WORD, count, b.word(1), data="add"))

@@ -10,10 +10,9 @@ from interp.heap.state import NARROW_FRAME
 from interp.native import address
 from interp.runtime import tiers, types
 from interp.runtime.loader import LoadedSub
-from interp.runtime.registry import BUILTINS
 from interp.runtime.shapes import MAX_CAPACITY
 from interp.runtime.state import Layout, Shape
-from jit import fields, ir
+from jit import fields
 from jit.builder import Builder
 from jit.builtins import call_builtin
 from jit.conversions import boxed, convert, require

@@ -125,7 +125,9 @@ class Generator:
         if node not in self.names:
             self.names[node] = self.let(f"load i64, ptr {self.slot(self.homes.slots[node])}")
             if self.hooks.check:
-                self.put(f'call void @"{symbol_of(self.hooks.check)}"(ptr %tc, i64 {self.names[node]})')
+                self.put(
+                    f'call void @"{symbol_of(self.hooks.check)}"(ptr %tc, i64 {self.names[node]})'
+                )
         return self.names[node]
 
     def untagged(self, name: str) -> str:
@@ -138,7 +140,9 @@ class Generator:
         name = self.value(node)
         if node.rep == ir.BOOL:
             name = self.let(f"select i1 {name}, i64 {values.TRUE}, i64 {values.FALSE}")
-        self.put(f"store {'double' if node.rep == ir.DOUBLE else 'i64'} {name}, ptr {self.slot(slot)}")
+        self.put(
+            f"store {'double' if node.rep == ir.DOUBLE else 'i64'} {name}, ptr {self.slot(slot)}"
+        )
 
     def send_home(self, nodes: Any) -> None:
         for node in sorted(set(nodes) - self.stored, key=lambda node: node.number):
@@ -193,7 +197,11 @@ class Generator:
         self.names, self.pointers, self.stored = {}, {}, set()
         if ends:
             self.stored = set.intersection(*(end.stored for end in ends))
-            self.pointers = {k: v for k, v in ends[0].pointers.items() if all(e.pointers.get(k) == v for e in ends)}
+            self.pointers = {
+                k: v
+                for k, v in ends[0].pointers.items()
+                if all(e.pointers.get(k) == v for e in ends)
+            }
         for node in self.homes.live_in[block]:
             if node.moves and node in self.homes.slots:
                 names = {end.names.get(node) for end in ends}
@@ -212,7 +220,9 @@ class Generator:
         for node in (*block.phis, *reloaded):
             ways = []
             for way, source in enumerate(block.predecessors):
-                ways.append(f"[{self.value_at_end(source, node if node in reloaded else node.args[way])}, %{self.ends[source].label}]")
+                ways.append(
+                    f"[{self.value_at_end(source, node if node in reloaded else node.args[way])}, %{self.ends[source].label}]"
+                )
             name = reloaded.get(node) or f"%v{node.number}"
             lines.append(f"{name} = phi {LLVM_TYPES.get(node.rep, 'i64')} {', '.join(ways)}")
         return lines
@@ -234,7 +244,11 @@ class Generator:
             weight = {True: USUALLY, False: SELDOM, None: ""}[node.data]
             last = f"br i1 {args[0]}, {labels[0]}, {labels[1]}{weight}"
         elif node.op == "switch":
-            cases = (f"i64 {key}, {to}" for keys, to in zip(node.data, labels[1:], strict=True) for key in keys)
+            cases = (
+                f"i64 {key}, {to}"
+                for keys, to in zip(node.data, labels[1:], strict=True)
+                for key in keys
+            )
             last = f"switch i64 {args[0]}, {labels[0]} [{' '.join(cases)}]"
         elif node.op == "exit":
             last = f"br label %{self.way_out(node)}"
@@ -244,7 +258,9 @@ class Generator:
             last = f"ret i64 {args[0]}"
         lines, self.lines = self.lines, []
         self.put(last)
-        self.ends[block] = End(self.label, lines, self.lines, self.names, self.pointers, self.stored, self.reloaded)
+        self.ends[block] = End(
+            self.label, lines, self.lines, self.names, self.pointers, self.stored, self.reloaded
+        )
 
     # Leaving
 
@@ -263,7 +279,9 @@ class Generator:
             known.append(exit.ways[0][column] if same else self.let(f"phi i64 {ways}"))
         self.names, slots = exit.names, {}
         for node in state.values:
-            slots[node] = self.homes.slots[node] if node in exit.stored else self.homes.size + len(slots)
+            slots[node] = (
+                self.homes.slots[node] if node in exit.stored else self.homes.size + len(slots)
+            )
             if node not in exit.stored:
                 self.save(node, slots[node])
         site = self.sites.site(state.places, recipe_for(state, slots), hooks_ran=state.hooks_ran)
@@ -271,7 +289,9 @@ class Generator:
 
     def tail(self, function: Any, arguments: str) -> None:
         at = self.machine.library.address(function)
-        result = self.let(f"tail call i64 inttoptr (i64 {at} to ptr)(ptr %tc, ptr %frame, ptr %slots, {arguments})")
+        result = self.let(
+            f"tail call i64 inttoptr (i64 {at} to ptr)(ptr %tc, ptr %frame, ptr %slots, {arguments})"
+        )
         self.put(f"ret i64 {result}")
 
     # Nodes
@@ -282,7 +302,10 @@ class Generator:
         if template is None:
             name = getattr(self, node.op)(node)
             if node.rep != ir.VOID:
-                self.put(f"{result} = " + (f"or i1 {name}, false" if node.rep == ir.BOOL else f"add i64 {name}, 0"))
+                self.put(
+                    f"{result} = "
+                    + (f"or i1 {name}, false" if node.rep == ir.BOOL else f"add i64 {name}, 0")
+                )
         else:
             args = [self.value(arg) for arg in node.args]
             holder = self.untagged(args[0]) if "{p}" in template else ""
@@ -315,7 +338,9 @@ class Generator:
         size, top = 8 + 8 * len(words), self.thread("top")
         start = self.let(f"load ptr, ptr {top}")
         after = self.let(f"getelementptr i8, ptr {start}, i64 {size}")
-        cold = self.unless(self.let(f"icmp ule ptr {after}, {self.let(f'load ptr, ptr {self.thread(END)}')}"))
+        cold = self.unless(
+            self.let(f"icmp ule ptr {after}, {self.let(f'load ptr, ptr {self.thread(END)}')}")
+        )
         self.put(f"store ptr {after}, ptr {top}")
 
         def refill() -> str:
@@ -326,7 +351,9 @@ class Generator:
 
         start = self.rejoin(cold, refill, start, "ptr")
         for at, word in enumerate([str(blueprint.kind | blueprint.extent << 32), *words]):
-            self.put(f"store i64 {word}, ptr {self.let(f'getelementptr i64, ptr {start}, i64 {at}')}")
+            self.put(
+                f"store i64 {word}, ptr {self.let(f'getelementptr i64, ptr {start}, i64 {at}')}"
+            )
         self.pointers[f"%v{node.number}"] = start
         return self.let(f"or i64 {self.let(f'ptrtoint ptr {start} to i64')}, {blueprint.tag << 48}")
 
@@ -337,13 +364,19 @@ class Generator:
         integer = self.value(node.args[0])
         small = self.let(f"ashr i64 {self.let(f'shl i64 {integer}, 16')}, 16")
         cold = self.unless(self.let(f"icmp eq i64 {small}, {integer}"))
-        tagged = self.let(f"or i64 {self.let(f'and i64 {integer}, {values.PAYLOAD}')}, {values.INT_TAG << 48}")
-        return self.rejoin(cold, lambda: self.runtime(tiers.box_regardless, f"ptr %tc, i64 {integer}"), tagged)
+        tagged = self.let(
+            f"or i64 {self.let(f'and i64 {integer}, {values.PAYLOAD}')}, {values.INT_TAG << 48}"
+        )
+        return self.rejoin(
+            cold, lambda: self.runtime(tiers.box_regardless, f"ptr %tc, i64 {integer}"), tagged
+        )
 
     def is_int(self, node: Node) -> str:
         name = self.value(node.args[0])
         cold = self.unless(self.has_tag(name, values.INT_TAG))
-        slowly = lambda: self.let(f"icmp ne i8 {self.runtime(tiers.is_wide, f'i64 {name}', 'i8')}, 0")  # noqa: E731
+        slowly = lambda: self.let(
+            f"icmp ne i8 {self.runtime(tiers.is_wide, f'i64 {name}', 'i8')}, 0"
+        )  # noqa: E731
         return self.rejoin(cold, slowly, "true", "i1")
 
     def unbox_int(self, node: Node) -> str:
@@ -353,7 +386,9 @@ class Generator:
 
         def wide() -> str:
             at = self.let(f"inttoptr i64 {self.let(f'and i64 {name}, {values.PAYLOAD}')} to ptr")
-            field = self.let(f"getelementptr i8, ptr {at}, i64 {offset_of(objects.WideInt, 'integer')}")
+            field = self.let(
+                f"getelementptr i8, ptr {at}, i64 {offset_of(objects.WideInt, 'integer')}"
+            )
             return self.let(f"load i64, ptr {field}")
 
         return self.rejoin(cold, wide, small)
@@ -372,7 +407,9 @@ class Generator:
     def hook(self, node: Node) -> None:
         name, depth = node.data
         function = symbol_of(getattr(self.hooks, name))
-        self.put(f'call void @"{function}"(ptr %tc, ptr {self.header(depth)}, {pointer(node.args[0].data)})')
+        self.put(
+            f'call void @"{function}"(ptr %tc, ptr {self.header(depth)}, {pointer(node.args[0].data)})'
+        )
 
     def allocation_hook(self, node: Node) -> None:
         function, size = symbol_of(self.hooks.allocation), self.value(node.args[1])
@@ -403,7 +440,9 @@ class Generator:
         across, depth = self.homes.across[node], len(node.places) - 1
         self.send_home(across)
         references = [self.homes.slots[each] for each in across if each.moves]
-        site = self.sites.site(node.places, recipe_for(node.exit, self.homes.slots), references, guard)
+        site = self.sites.site(
+            node.places, recipe_for(node.exit, self.homes.slots), references, guard
+        )
         header = self.header(depth)
         if self.hooks.publishes:
             self.show(site, depth)
@@ -420,7 +459,9 @@ class Generator:
 
     def call_any(self, node: Node) -> str:
         arguments = f"{pointer(node.data)}, ptr {self.row(node.args)}, i64 {len(node.args)}"
-        return self.wait(node, lambda header: self.runtime(calls.call_any, f"ptr %tc, ptr {header}, {arguments}"))
+        return self.wait(
+            node, lambda header: self.runtime(calls.call_any, f"ptr %tc, ptr {header}, {arguments}")
+        )
 
     def call_sub(self, node: Node) -> str:
         link, in_registers, guard = node.data

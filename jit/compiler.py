@@ -70,7 +70,9 @@ class Compiler:
             text += debug_info.metadata(len(record.positions))
         if machine.hooks.functions:
             text = hook_definitions(machine) + text
-        code = llvm.compile_ir(text, HOOK_PASSES if machine.hooks.functions else PLAIN_PASSES, level=1)
+        code = llvm.compile_ir(
+            text, HOOK_PASSES if machine.hooks.functions else PLAIN_PASSES, level=1
+        )
         self.speculations[record] = graph.guards
         self.engine.load(code)
         unit.body = record.start = self.engine.address(name)
@@ -92,8 +94,14 @@ class Compiler:
             record.object_code = code
         if self.options.explains:
             sub = record.entry.sub.sub
-            before = (f"{at:5}  line {op.line:<5} {describe(sub, at)}" for at, op in enumerate(sub.code))
-            record.listings = {"before": "\n".join(before), "after": ir.listing(graph.blocks), "llvm": text}
+            before = (
+                f"{at:5}  line {op.line:<5} {describe(sub, at)}" for at, op in enumerate(sub.code)
+            )
+            record.listings = {
+                "before": "\n".join(before),
+                "after": ir.listing(graph.blocks),
+                "llvm": text,
+            }
 
     def assembly(self, record: Compilation) -> Any:
         """The machine code, as text. It is made again, as only a saved log needs it."""

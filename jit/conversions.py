@@ -39,7 +39,9 @@ def literal(b: Builder, value: Any) -> Node:
         return node
     if kind == types.WHOLE:
         return b.constant(WHOLE, int(value))
-    return b.constant(BOOL if kind == types.BOOL else DOUBLE if kind == types.DOUBLE else INT, value)
+    return b.constant(
+        BOOL if kind == types.BOOL else DOUBLE if kind == types.DOUBLE else INT, value
+    )
 
 
 def typed(node: Node, kinds: int) -> Node:
@@ -125,7 +127,9 @@ def require_int(b: Builder, node: Node, wide: bool, blame: str = "type") -> Node
         return node
     if b.types_of(node) != mask(types.INT) and (wide or b.types_of(node) == INTS):
         if not is_known(b, node, INTS):
-            b.learn("types", node, INTS, b.guard(b.pure("is_int", BOOL, node), blame, "integer", node))
+            b.learn(
+                "types", node, INTS, b.guard(b.pure("is_int", BOOL, node), blame, "integer", node)
+            )
         return b.pure("unbox_int", INT, node)
     require(b, node, types.INT, blame)
     return bounded(b.pure("untag_int", INT, node), *SMALL)

@@ -16,7 +16,9 @@ _HEAD = """
 
 
 def metadata(positions: int) -> str:
-    locations = (f"!{10000 + n} = !DILocation(line: {n + 1}, scope: !9012)\n" for n in range(positions))
+    locations = (
+        f"!{10000 + n} = !DILocation(line: {n + 1}, scope: !9012)\n" for n in range(positions)
+    )
     return _HEAD + "".join(locations)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from interp.heap import objects, values
 from interp.native import address
 from interp.native.types import offset_of
-from interp.runtime import classes, types
+from interp.runtime import types
 from interp.runtime.shapes import MAX_CAPACITY
 from interp.runtime.state import Layout, Shape
 from jit.builder import Builder
@@ -74,7 +74,9 @@ def by_shape(
         test = b.compare("eq", key, shapes[0].key)
         for shape in shapes[1:]:
             test = b.pure("either", BOOL, test, b.compare("eq", key, shape.key))
-        b.learn("shape", instance, shapes, b.guard(test, "target", f"shape of {expected}", instance))
+        b.learn(
+            "shape", instance, shapes, b.guard(test, "target", f"shape of {expected}", instance)
+        )
         yield next(iter(groups)), shapes[0]
         return
     b.checkpoint()
@@ -119,7 +121,9 @@ def _grown(shape: Shape, name: int) -> Shape | None:
 
 def set_field(b: Builder, instance: Node, value: Node) -> Iterator[Node | None]:
     name = name_here(b)
-    for found, _ in by_shape(b, instance, lambda shape: location(shape, name) or _grown(shape, name)):
+    for found, _ in by_shape(
+        b, instance, lambda shape: location(shape, name) or _grown(shape, name)
+    ):
         if isinstance(found, Shape):
             write(b, instance, 1 + found.count, value, ("field", name), unseen=True)
             _reshape(b, instance, found)
@@ -142,7 +146,9 @@ def _reshape(b: Builder, instance: Node, shape: Shape) -> None:
 
 def new_instance(b: Builder, owner: Node, shape: Shape) -> Node:
     words = [owner] + [b.nil] * (shape.key & MAX_CAPACITY)
-    node = allocate(b, values.INSTANCE_TAG, objects.INSTANCE, shape.key, words, mask(types.INSTANCE))
+    node = allocate(
+        b, values.INSTANCE_TAG, objects.INSTANCE, shape.key, words, mask(types.INSTANCE)
+    )
     b.shapes[shape.key] = shape
     if node.op != "virtual":
         b.learn("shape", node, (shape,))

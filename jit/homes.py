@@ -54,7 +54,9 @@ class Homes:
             live = self._live_out(block) & housed
             for node in reversed((*block.phis, *block.nodes)):
                 if node in housed:
-                    neighbours[node] = live - {node} | housed.intersection(block.phis if node.op == "phi" else ())
+                    neighbours[node] = live - {node} | housed.intersection(
+                        block.phis if node.op == "phi" else ()
+                    )
                 live.discard(node)
                 if node.op != "phi":
                     live.update(housed.intersection(uses(node)))

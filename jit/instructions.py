@@ -72,6 +72,9 @@ TEMPLATES = {
     "store i64 {r}c, ptr {r}a",
     "load_at": "{r} = load i64, " + _ABSOLUTE,
     "store_at": "store i64 {0}, " + _ABSOLUTE,
-    "count": "{r}a = load i64, " + _ABSOLUTE + "\n{r}b = add i64 {r}a, 1\nstore i64 {r}b, " + _ABSOLUTE,
+    "count": "{r}a = load i64, "
+    + _ABSOLUTE
+    + "\n{r}b = add i64 {r}a, 1\nstore i64 {r}b, "
+    + _ABSOLUTE,
     "table": "{r}a = getelementptr i64, " + _ABSOLUTE + ", i64 {0}\n{r} = load i64, ptr {r}a",
 }

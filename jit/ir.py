@@ -78,7 +78,9 @@ class FrameState:
         self.places = places
         self.hooks_ran = False  # the step's own block and line hooks
         self.frames: list[tuple[int, dict[int, Node]]] = []  # offsets and live slots
-        self.objects: dict[Node, tuple[int, int, list[Node]]] = {}  # unallocated: tag, header, words
+        self.objects: dict[
+            Node, tuple[int, int, list[Node]]
+        ] = {}  # unallocated: tag, header, words
         self.values: dict[Node, None] = {}  # the nodes that must be at hand, in order
 
 
@@ -132,5 +134,7 @@ def listing(blocks: list[Block]) -> str:
                 text += "".join(f" -> b{each.number}" for each in block.successors)
             text = text if node.rep == VOID else f"{node!r}: {node.rep} = {text}"
             where = node.places[-1] if node.places else None
-            lines.append(f"    {text:60}" + (f"; {where.sub.sub.name}:{where.line}" if where else ""))
+            lines.append(
+                f"    {text:60}" + (f"; {where.sub.sub.name}:{where.line}" if where else "")
+            )
     return "\n".join(line.rstrip() for line in lines)

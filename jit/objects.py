@@ -9,13 +9,11 @@ from interp.native import address
 from interp.native.types import offset_of
 from interp.runtime import maps, speshlog, state, types
 from interp.runtime.loader import LoadedSub
-from interp.runtime.shapes import MAX_CAPACITY
-from interp.runtime.state import Code, Global, Layout, Shape
+from interp.runtime.state import Code, Global
 from jit import ir
 from jit.builder import Builder
 from jit.conversions import bounded, boxed, expected_types, integral, literal, require, typed
-from jit.ir import BOOL, BOXED, INT, VOID, WORD, Node, mask
-from jit.records import GuardRecord
+from jit.ir import BOXED, INT, VOID, WORD, Node, mask
 from jit.runtime_calls import call_runtime, report_allocation
 from jit.state import ALLOCATION, EVERYTHING
 
@@ -64,7 +62,9 @@ def is_young(b: Builder, holder: Node) -> bool:
     return ("young", holder) in b.state.memory
 
 
-def write(b: Builder, holder: Node, word: int, value: Node, memory: Any, unseen: bool = False) -> None:
+def write(
+    b: Builder, holder: Node, word: int, value: Node, memory: Any, unseen: bool = False
+) -> None:
     """`unseen` says that no load of another object can alias it."""
     if holder.op == "virtual":
         b.state.variables[holder, word] = value
@@ -124,7 +124,9 @@ def _constant_global(b: Builder, variable: Global) -> Node:
         return literal(b, struct.unpack("d", struct.pack("q", target))[0])
     if kind in (types.INT, types.BOOL, types.NIL):
         small = (target + 2**47 & values.PAYLOAD) - 2**47
-        return literal(b, small if kind == types.INT else None if kind == types.NIL else target == values.TRUE)
+        return literal(
+            b, small if kind == types.INT else None if kind == types.NIL else target == values.TRUE
+        )
     if kind == types.BUILTIN:
         return b.constant(BOXED, target, mask(kind))
     # It may move, so the global's own slot is where the code finds it.
@@ -148,7 +150,9 @@ def closure(b: Builder, *captures: Node) -> Node | None:
         return None
     code = b.place.sub.step(b.place.step).operand
     words = [b.word(code), *captures]
-    node = allocate(b, values.CLOSURE_TAG, objects.CLOSURE, len(captures), words, mask(types.CLOSURE))
+    node = allocate(
+        b, values.CLOSURE_TAG, objects.CLOSURE, len(captures), words, mask(types.CLOSURE)
+    )
     node.known = sub_at(b, code)
     return node
 

@@ -102,7 +102,9 @@ class Planner:
         seen, names = self.statistics.at(entry).types, sub.sub.locals
         if entry.step:
             last, signature = loop_extent(entry)[1], Signature(ir.BOXED, ())
-            slots = {slot: names[slot - (slot > sub.sub.arity)] for slot in seen if _named(sub, slot)}
+            slots = {
+                slot: names[slot - (slot > sub.sub.arity)] for slot in seen if _named(sub, slot)
+            }
         else:
             last, signature = len(sub.steps) - 1, self.signature(sub)
             slots = dict(enumerate(names[: min(sub.sub.arity, SIGNATURE_WIDTH)]))

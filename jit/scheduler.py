@@ -33,7 +33,9 @@ class Scheduler:
         if entry not in self._outer:
             sub, first = entry.sub, entry.sub.steps[entry.step].target
             later = enumerate(sub.steps[entry.step + 1 :], entry.step + 1)
-            loops = [Place(sub, n) for n, step in later if step.name == "loop" and step.target < first]
+            loops = [
+                Place(sub, n) for n, step in later if step.name == "loop" and step.target < first
+            ]
             self._outer[entry] = [*loops, Place(sub, 0)] if entry.step else []
         return self._outer[entry]
 
@@ -58,7 +60,9 @@ class Scheduler:
                 scores[entry] = float("inf")
             elif growth.get(entry):
                 active = [each for each in self.around(entry) if growth.get(each)]
-                usable = [each for each in active if each not in self.refused and not is_compiled(each)]
+                usable = [
+                    each for each in active if each not in self.refused and not is_compiled(each)
+                ]
                 size = self.size(entry)
                 discount = 16 if not entry.step and size <= LIKELY_INLINED else 1
                 chosen = usable[-1] if usable else entry

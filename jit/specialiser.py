@@ -21,7 +21,7 @@ from interp.runtime.loader import CALLS, ROWS, LoadedSub
 from interp.runtime.registry import MAY_BREAK_ASSUMPTIONS, MEANINGS
 from jit import arithmetic, calls, fields, ir, objects
 from jit.builder import Builder, Context
-from jit.conversions import boxed, convert, literal, truth
+from jit.conversions import convert, literal, truth
 from jit.flow import ControlFlow
 from jit.ir import BOOL, BOXED, VOID, WORD, Activation, Node
 from jit.merging import close_loop, join, open_loop, seal_loop
@@ -94,7 +94,9 @@ class Specialiser(Builder):
         start = entry.sub.steps[entry.step].target if entry.step else 0
         for position in range(tiers.REGISTER_PARAMETERS):  # the runtime checks these
             reps = self.plan.signature.parameters
-            self.speculation(f"parameter {position}", reps[position] if position < len(reps) else "")
+            self.speculation(
+                f"parameter {position}", reps[position] if position < len(reps) else ""
+            )
         self.places = (Place(entry.sub, start),)
         self.load_frame(start)
         self.depth_check = self.word(0) if entry.step else self.prologue()
@@ -143,7 +145,9 @@ class Specialiser(Builder):
             def wanted(number: int) -> bool:
                 if self.options.eager and self.unwarmed:  # leave loops to be watched, and then OSR
                     return sub.steps[number].name != "loop"
-                return first <= number <= last and (everything or seen[number].reached or not number)
+                return first <= number <= last and (
+                    everything or seen[number].reached or not number
+                )
 
             self.flows[sub, outermost] = ControlFlow(sub, start, wanted, restarts)
         return self.flows[sub, outermost]
@@ -181,7 +185,9 @@ class Specialiser(Builder):
         self.before_step(step)
         variables = self.state.variables
         inputs = [
-            literal(self, source[0]) if type(source) is tuple else variables.get((depth, source), self.nil)
+            literal(self, source[0])
+            if type(source) is tuple
+            else variables.get((depth, source), self.nil)
             for source in step.inputs
         ]
         if name in ("enter", "nop"):
@@ -281,18 +287,30 @@ class Specialiser(Builder):
 
     def branch(self, step: Step, test: Node) -> None:
         following = self.place.step + 1
-        ways = {True: step.target, False: following} if step.when else {True: following, False: step.target}
+        ways = (
+            {True: step.target, False: following}
+            if step.when
+            else {True: following, False: step.target}
+        )
         if test.op == "constant":
             return self.go(ways[test.data])
         for outcome in ways:
             if self.unseen(ways[not outcome]) and not self.unseen(ways[outcome]):
-                self.guard(test if outcome else self.negated(test), "path", "a path that has run before")
+                self.guard(
+                    test if outcome else self.negated(test), "path", "a path that has run before"
+                )
                 arithmetic.learn_from_branch(self, test, outcome)
                 return self.go(ways[outcome])
         body = self.state.loops[-1].body if self.state.loops else ()
         staying = [outcome for outcome, number in ways.items() if number in body]
-        likely = staying[0] if len(staying) == 1 and self.state.loops[-1].depth == self.frame.depth else None
-        for self.state, outcome in zip(self.finish("branch", test, data=likely, ways=2), ways, strict=True):
+        likely = (
+            staying[0]
+            if len(staying) == 1 and self.state.loops[-1].depth == self.frame.depth
+            else None
+        )
+        for self.state, outcome in zip(
+            self.finish("branch", test, data=likely, ways=2), ways, strict=True
+        ):
             arithmetic.learn_from_branch(self, test, outcome)
             self.go(ways[outcome])
         return None
@@ -302,7 +320,16 @@ class Specialiser(Builder):
             self.state.variables[self.frame.depth, step.dst] = result
         following = self.place.step + 1
         if step.name in MAY_BREAK_ASSUMPTIONS and result.op == "call_runtime":
-            self.at(following, lambda: self.guard(self.negated(self.emit("thread_flag", BOOL, data=offset_of(runtime.Thread, "broken"))), "planned", ""))
+            self.at(
+                following,
+                lambda: self.guard(
+                    self.negated(
+                        self.emit("thread_flag", BOOL, data=offset_of(runtime.Thread, "broken"))
+                    ),
+                    "planned",
+                    "",
+                ),
+            )
         self.go(following, transfers=step.name in CALLS)
 
     def at(self, number: int, build: Callable[[], Any]) -> None:
@@ -317,7 +344,9 @@ class Specialiser(Builder):
         if step.name == "set_field":
             changes = ("shape", ("field", fields.name_here(self)))
         allocates = meaning.allocates
-        return call_runtime(self, meaning.function, args, row=row, allocates=allocates, changes=changes)
+        return call_runtime(
+            self, meaning.function, args, row=row, allocates=allocates, changes=changes
+        )
 
     def ret(self, result: Node) -> None:
         frame, walk = self.frame, self.walk
@@ -326,7 +355,10 @@ class Specialiser(Builder):
             result = convert(self, result, rep, "result")
             if rep == ir.INT:
                 self.guard(self.compare("ne", result, FAIL), "result", "another integer")
-            self.guards[blame:] = [g._replace(blame=Place(frame.sub, 0)) if g.kind == "result" else g for g in self.guards[blame:]]
+            self.guards[blame:] = [
+                g._replace(blame=Place(frame.sub, 0)) if g.kind == "result" else g
+                for g in self.guards[blame:]
+            ]
         self.hook("ret", self.word(address(frame.sub.code)))
         if walk.caller is None:
             self.pay()
@@ -354,7 +386,9 @@ class Specialiser(Builder):
             self.inline(step, outcome)
         else:
             if outcome:
-                self.inlinings.append(Inlining(self.place, outcome.sub.sub.name, outcome.sub, refusal))
+                self.inlinings.append(
+                    Inlining(self.place, outcome.sub.sub.name, outcome.sub, refusal)
+                )
             result = outcome and calls.call_directly(self, outcome)
             self.assign(step, result or calls.call_slowly(self, row))
 

@@ -27,7 +27,9 @@ class Hints:
 
 
 class Loop:
-    def __init__(self, key: Any, depth: int, body: set[int], before: Block, kills: set[Any]) -> None:
+    def __init__(
+        self, key: Any, depth: int, body: set[int], before: Block, kills: set[Any]
+    ) -> None:
         self.key, self.depth, self.body = key, depth, body
         self.before = before  # invariant code is added to the end of this block
         self.kills = kills

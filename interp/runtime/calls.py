@@ -42,7 +42,6 @@ from interp.runtime.state import (
 from interp.runtime.text import error_message
 from interp.runtime.tiers import (
     REGISTER_PARAMETERS,
-    body,
     box,
     can_enter,
     deliver,

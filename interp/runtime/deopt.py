@@ -18,7 +18,11 @@ from interp.runtime.errors import halt
 from interp.runtime.state import OUT_OF_MEMORY, RESUME, RETURNED, Site, Thread
 from interp.runtime.tiers import BOXED, RAW_INT, box, deliver, interpret, note_failure
 
-LITERAL, LITERAL_INT, REBUILT = 8, 9, 10  # forms of source, besides the representations of runtime.tiers
+LITERAL, LITERAL_INT, REBUILT = (
+    8,
+    9,
+    10,
+)  # forms of source, besides the representations of runtime.tiers
 NO_GUARD = -1
 SCRATCH_OFFSET = 1 << 17  # slots above the frame, where nothing can be in use
 

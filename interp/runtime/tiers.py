@@ -5,7 +5,6 @@ from interp.heap.values import FAIL, INT_TAG, as_float, from_float, from_small, 
 from interp.native import Ptr, Value, address, indirect, inline, native, prototype
 from interp.native.intrinsics import stack_pointer
 from interp.runtime import speshlog
-from interp.runtime.errors import halt
 from interp.runtime.numbers import as_int, box_int, is_int
 from interp.runtime.state import (
     LOOP_STEP,
