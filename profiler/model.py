@@ -40,7 +40,7 @@ def no_ticks() -> Ticks:
 class Op:
     """An instruction and its own cost, wherever it ran: interpreted, compiled or inlined.
 
-    Built-ins and collections are not callees. Their time is on the op that led to them, in their
+    Built-ins and collections are not callees. Their time is on the op that ran them, in their
     tier. Time at the implicit return after a sub's last op goes on that op.
     """
 
@@ -66,8 +66,8 @@ class Call:
     """All the calls from one site to one callee, at one pair of recursion levels.
 
     A frame's level is the number of activations of its sub already on the stack, up to a cap of
-    the runcore's choosing (at least 1). At the cap an edge can be open several times at once: each
-    activation adds to `calls`, but only the outermost adds to `ops` and `ticks`.
+    the runcore's choosing (at least 1). A call past the cap is counted at the cap, but adds nothing
+    to `ops` and `ticks`: a frame below it holds that cost already.
 
     A tail call closes the caller's frame, then opens an edge from the tail-calling site. So nothing
     is counted twice in a sub's inclusive cost, which is the sum of the edges into its level 0.

@@ -103,7 +103,7 @@ class Profiler(Runcore):
         subs = self.machine.subs
         profile = Profile(
             runcore=self.name,
-            program=subs[-1].program.file if subs else "",
+            program=subs[0].program.file if subs else "",
             counted=self.hooks.counts,
             wall_seconds=self._seconds,
             subs=[_describe(each) for each in subs],

@@ -58,18 +58,13 @@ class Tallies:
                 op.count = count
             for number in range(len(sub.steps)):
                 _add_costs(profile, Place(sub, number), row + number)
-        calls: dict[tuple[int, ...], Call] = {}
+        calls: list[Call] = []
         for tally in records(self.clock.tallies, Tally):
             site = places.at(tally.a)
             if site:
                 _add_costs(profile, site, tally)
-            for key, edge, outermost in _edges(site, tally):
-                call = calls.setdefault(key, Call(*key))
-                call.calls += edge.calls
-                if outermost:
-                    call.ops += edge.ops
-                    call.ticks += edge.ticks
-        profile.calls = [calls[key] for key in sorted(calls)]
+            calls += _calls(site, tally)
+        profile.calls = _merged(calls)
 
 
 def op_counts(sub: LoadedSub) -> Iterator[int]:
@@ -95,14 +90,34 @@ def _add_costs(profile: Profile, place: Place, tally: Tally) -> None:
         op.ticks = [so_far + more for so_far, more in zip(op.ticks, ticks, strict=True)]
 
 
-def _edges(site: Place | None, tally: Tally) -> Iterator[tuple[tuple[int, ...], Edge, bool]]:
-    """The edges that were taken, each with its Call's key and whether its costs count."""
-    first, callee = Edge(address(tally + 1)), Code(tally.b).number
+def _calls(site: Place | None, tally: Tally) -> Iterator[Call]:
+    """One for each of a tally's edges that was taken."""
     for cell in range(SIDE * SIDE):
-        if (first + cell).calls:
+        edge = Edge(address(tally + 1)) + cell
+        if edge.calls:
             running, level = divmod(cell, SIDE)
             caller = ROOT, 0, NO_OP
             if site:  # the caller is among those running, unless it has left by a tail call
-                running -= name_of(site) != "tail_call"
-                caller = site.sub.number, min(running, LAST_LEVEL), op_of(site)
-            yield (*caller, callee, min(level, LAST_LEVEL)), first + cell, level <= LAST_LEVEL
+                caller = site.sub.number, running - (name_of(site) != "tail_call"), op_of(site)
+            ops, ticks = (edge.ops, edge.ticks) if level <= LAST_LEVEL else (0, 0)
+            callee = Code(tally.b).number, min(level, LAST_LEVEL)
+            yield Call(*caller, *callee, edge.calls, ops, ticks)
+
+
+def _merged(calls: list[Call]) -> list[Call]:
+    """Hold each caller to the levels at which it was called, and add up the calls that coincide.
+
+    It seems to be higher past the last level, and while a built-in that it tail-called calls back.
+    """
+    highest = Counter[int]()
+    for call in calls:
+        highest[call.callee] = max(highest[call.callee], call.callee_level)
+    merged: dict[tuple[int, ...], Call] = {}
+    for call in calls:
+        level = min(call.caller_level, highest[call.caller])
+        key = call.caller, level, call.site, call.callee, call.callee_level
+        total = merged.setdefault(key, Call(*key))
+        total.calls += call.calls
+        total.ops += call.ops
+        total.ticks += call.ticks
+    return [merged[key] for key in sorted(merged)]

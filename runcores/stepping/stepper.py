@@ -3,7 +3,8 @@
 import ctypes
 
 from interp.heap.state import Frame
-from interp.native import address, indirect, inline, prototype
+from interp.heap.values import FAIL
+from interp.native import Struct, address, indirect, inline, prototype
 from interp.native.library import prototype_of
 from interp.runtime.hooks import Hooks
 from interp.runtime.loader import LoadedSub
@@ -16,28 +17,42 @@ from runcores.stepping.frames import GuestFrame, Pause, keep_everything_alive
 OP, CALL, RETURN = range(3)
 
 
+class Link(Struct):
+    """What `tc.runcore` points to."""
+
+    listener: int
+    unheard: int  # events. Ctrl-C can end a callback before its first line, and ctypes hides that.
+
+
 @prototype()
 def listener(event: int, frame: Frame, what: int) -> None:
-    """The type of `tc.runcore`."""
+    """The type of `Link.listener`."""
+
+
+@inline
+def tell(tc: Thread, event: int, frame: Frame, what: int) -> None:
+    link = Link(tc.runcore)
+    link.unheard += 1
+    indirect(listener, link.listener)(event, frame, what)
 
 
 @inline
 def tell_op(tc: Thread, frame: Frame, step: Step) -> None:
-    indirect(listener, tc.runcore)(OP, frame, address(step))
+    tell(tc, OP, frame, step.info.index)
 
 
 @inline
 def tell_call(tc: Thread, frame: Frame, code: Code) -> None:
-    indirect(listener, tc.runcore)(CALL, frame, code.number)
+    tell(tc, CALL, frame, code.number)
 
 
 @inline
 def tell_return(tc: Thread, frame: Frame, code: Code) -> None:
-    indirect(listener, tc.runcore)(RETURN, frame, 0)
+    tell(tc, RETURN, frame, 0)
 
 
 class Stepper(Runcore):
-    """Override any of the `on_` methods. One that raises stops the program, and the host gets it."""
+    """Override any of the `on_` methods. An exception stops the program and reaches the host."""
 
     hooks = Hooks("Python hooks", op=tell_op, call=tell_call, ret=tell_return)
     allows_jit = False
@@ -61,14 +76,16 @@ class Stepper(Runcore):
         self.__top: GuestFrame | None = None
         self.__error: BaseException | None = None
         self.__listener = prototype_of(listener)(self.__listen)
-        machine.thread.runcore = ctypes.cast(self.__listener, ctypes.c_void_p).value or 0
+        self.__link = machine.new(Link)
+        self.__link.listener = ctypes.cast(self.__listener, ctypes.c_void_p).value or 0
+        machine.thread.runcore = address(self.__link)
 
     def loaded(self, subs: list[LoadedSub]) -> None:
         for sub in subs:
             keep_everything_alive(self.machine, sub)
 
     def stop(self) -> None:
-        error, self.__error = self.__error, None
+        error, self.__error, self.__link.unheard = self.__error, None, 0
         while self.__top:  # after an error, returns go unheard
             self.__top.ended, self.__top = True, self.__top.caller
         if error:
@@ -78,8 +95,12 @@ class Stepper(Runcore):
         if self.__error:
             return
         try:
-            if self.machine.thread.output.used:  # so that a hook's output and the guest's alternate
-                self.machine.requests[FLUSH](0, 0)
+            if self.__link.unheard > 1:
+                raise KeyboardInterrupt
+            self.__link.unheard = 0
+            # The guest's output so far comes before anything that a hook prints.
+            if self.machine.thread.output.used and self.machine.requests[FLUSH](0, 0) == FAIL:
+                self.machine.interrupt()
             self.__dispatch(event, Frame(header), what)
         except BaseException as error:  # it can't pass through native frames
             self.__error = error
@@ -98,6 +119,6 @@ class Stepper(Runcore):
             frame.ended, self.__top = True, frame.caller
             self.on_return(frame)
         else:
-            if frame._move_to(Step(what).info.index):
+            if frame._move_to(what):
                 self.on_line(frame)
             self.on_op(frame)
