@@ -145,9 +145,8 @@ class Specialiser(Builder):
             def wanted(number: int) -> bool:
                 if self.options.eager and self.unwarmed:  # leave loops to be watched, and then OSR
                     return sub.steps[number].name != "loop"
-                return first <= number <= last and (
-                    everything or seen[number].reached or not number
-                )
+                ran = everything or seen[number].reached or number == start
+                return first <= number <= last and ran
 
             self.flows[sub, outermost] = ControlFlow(sub, start, wanted, restarts)
         return self.flows[sub, outermost]

@@ -129,7 +129,8 @@ def tick(tc: Thread, frame: Frame, step: Step) -> None:
     if info.kind == LOOP_STEP and not info.heat:
         speshlog.observe_loop(tc, frame, step)
     info.heat += tc.tick
-    if info.heat >= tc.hot_after and not step.cache:
+    # Even an eager JIT watches one turn of a loop first.
+    if info.heat >= max(tc.hot_after, 2 * int(info.kind == LOOP_STEP)) and not step.cache:
         request(tc, frame, step)
     install(tc, step)
 
