@@ -25,6 +25,7 @@ from interp.stopping import Watchdog, catching_signals
 from jit.options import JitOptions
 
 if TYPE_CHECKING:
+    from interp.runtime.gcstats import HeapStatistics
     from jit.worker import Jit
 
 Source = str | os.PathLike[str] | Builder | Program
@@ -221,7 +222,7 @@ class VM:
             self._bridge.check_idle()
             self._bridge.converter.collect(True)
 
-    def heap_statistics(self) -> Any:
+    def heap_statistics(self) -> "HeapStatistics":
         from interp.inspection import heap_statistics
 
         with self._bridge:
