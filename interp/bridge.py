@@ -26,6 +26,7 @@ from interp.heap.values import FAIL, NIL, PAYLOAD
 from interp.native import Value, address
 from interp.native.types import offset_of
 from interp.runtime import state
+from interp.runtime.calls import STACK_OVERFLOW
 from interp.runtime.machine import BOUNDARIES, Machine
 from interp.stopping import Watchdog
 from runcores import Runcore
@@ -34,6 +35,8 @@ SMALL = 2**47  # integers from -SMALL up to SMALL fit in a value
 INT_BITS = values.tagged(0, values.INT_TAG)
 FIRST_TAGGED = values.tagged(0, values.OBJECT_TAG)  # a word from here up to 0 is not a double
 HALTS = (LimitError, Interrupted, GuestExit)  # a guest's `try` can't catch these
+DEEPLY_NESTED = 4 * BOUNDARIES  # a row past this may be under many host functions
+SPARE_FRAMES = 80  # of Python's, so that no callback meets its recursion limit
 BUSY = -1  # in place of a free row: native code is running, and hasn't called a host function
 
 
@@ -124,6 +127,8 @@ class Bridge:
             self.converter.clear_released()
         if row == 0:
             self._start()
+        elif row > DEEPLY_NESTED and not _has_frames(SPARE_FRAMES):
+            raise GuestError(STACK_OVERFLOW)
         try:
             self.row, words[row] = BUSY, callee.value
             self._enter(self._tc_address, row, len(arguments) + 1, gate.thread_stack.floor)
@@ -286,4 +291,11 @@ class Bridge:
             if frame.f_code in (Bridge._run_host.__code__, Console.flush.__code__):
                 return True
             frame = frame.f_back
+        return False
+
+
+def _has_frames(count: int) -> bool:
+    try:
+        return count == 0 or _has_frames(count - 1)
+    except RecursionError:
         return False

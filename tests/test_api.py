@@ -183,7 +183,7 @@ def test_endless_nesting_is_an_error(vm, stack_size):
             error = pool.submit(vm.call, "guest").exception()
     finally:
         threading.stack_size(before)
-    assert error.message.startswith(("Stack overflow.", "RecursionError"))
+    assert error.message == "Stack overflow."
     assert vm.call("same", 1) == 1
 
 
