@@ -1,0 +1,93 @@
+"""`python -m jit`: explains a saved specialization log."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from jit.explain import format, text
+from jit.explain.format import Decision, Located, Log, Plan, Sub
+from profiler.wording import printable
+
+USAGE, BAD_LOG, NO_FILE, CANNOT_WRITE, INTERRUPTED = 2, 65, 66, 70, 130
+EXTRAS = {
+    "--entries": (["entries"], "the raw entries"),
+    "--code": (["bytecode", "specialised"], "the code before and after specialisation"),
+    "--llvm": (["llvm"], "the LLVM IR"),
+    "--asm": (["assembly"], "the machine code"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if args.shown and args.format != "text":
+        parser.error(f"{', '.join(EXTRAS)} are for --format text: jsonl always has everything")
+    try:
+        with open(args.log, "rb") as stream:
+            log = format.read(stream)
+    except OSError as error:
+        return _say(f"{args.log}: {error.strerror}", NO_FILE)
+    except format.LogError as error:
+        return _say(f"{args.log}: {error}", BAD_LOG)
+    if not log.complete:
+        _say(f"warning: {args.log} is cut off; it is read as far as it goes")
+    subs = None if args.sub is None else {sub.sub_id for sub in log.all(Sub, sub=args.sub)}
+    if subs is not None and not subs:
+        return _say(f"{args.log} has no sub named {args.sub}", USAGE)
+    if args.format == "text":
+        return _write(text.report(log, subs, [name for names in args.shown for name in names]))
+    lines = format.lines(log) if subs is None else map(format.encode, _records_of(log, subs))
+    return _write("".join(line + "\n" for line in lines))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m jit",
+        usage="%(prog)s [options] LOG",
+        description="Explain a log made by: python -m interp --runcore speshlog --output LOG",
+        epilog="exit codes: 2 usage, 65 not a readable log, 66 no such file",
+    )
+    add = parser.add_argument
+    add("log", metavar="LOG")
+    add("--sub", metavar="NAME", help="show only the subs of this name")
+    add("--format", choices=["text", "jsonl"], default="text")
+    for flag, (names, what) in EXTRAS.items():
+        add(flag, dest="shown", action="append_const", const=names, default=[], help=f"show {what}")
+    return parser
+
+
+def _records_of(log: Log, subs: set[int]) -> list[Located]:
+    """Those at the subs' own lines, and those of whatever was inlined in them."""
+    units = {plan.unit for plan in log.all(Plan) if plan.sub_id in subs}
+    return [
+        each
+        for each in log.all(Located)
+        if each.sub_id in subs or (isinstance(each, Decision) and each.unit in units)
+    ]
+
+
+def _write(content: str) -> int:
+    if sys.stdout is None:
+        return _say("can't write the report: stdout is closed", CANNOT_WRITE)
+    try:
+        sys.stdout.buffer.write(content.encode(sys.stdout.encoding, "backslashreplace"))
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes stdout again as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            return _say(f"can't write the report: {error.strerror}", CANNOT_WRITE)
+    return 0
+
+
+def _say(message: str, code: int = 0) -> int:
+    print(f"jit: {printable(message)}", file=sys.stderr)
+    return code
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

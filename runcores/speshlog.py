@@ -1,0 +1,227 @@
+"""The `speshlog` runcore: turns the JIT's records, which point into the VM, into a log of text."""
+
+from collections.abc import Iterator
+
+from interp.bytecode.disassembler import describe
+from interp.heap.objects import Builtin
+from interp.heap.state import Root
+from interp.native import address
+from interp.native.types import size_of
+from interp.runtime import speshlog, state, types
+from interp.runtime.loader import LoadedSub
+from interp.runtime.state import Code, Global, Layout, Shape, Unit
+from jit.explain import format, text
+from jit.explain.format import Log
+from jit.options import JitOptions
+from jit.records import Compilation, Place, constant_text
+from jit.statistics import Record
+from jit.worker import Jit
+from profiler.files import write_atomically
+from runcores.interface import Runcore
+
+CALLS = ("call", "tail_call", "invoke", "invoke_super")
+NO_CHECK = ("", "boxed")  # a unit has a guard record for each parameter register, checked or not
+
+
+class SpeshLog(Runcore):
+    """Logs what the JIT sees and decides."""
+
+    explains_jit = True
+    saves_output = True
+    _running = False
+
+    def start(self) -> None:
+        self._running = True
+
+    def stop(self) -> None:
+        self._running = False
+
+    def tear_down(self) -> None:
+        self.jit = None
+
+    def log(self, ending: str = "finished", *, machine_code: bool = False) -> Log:
+        """All that has happened so far. `machine_code` takes as long again as the compiles did."""
+        if self.jit is None or self._running:
+            raise RuntimeError("the log can be taken only between calls, while the VM is open")
+        self.jit.finish()
+        self.jit.pipeline.read_log()
+        subs, dropped = self.machine.subs, self.machine.thread.log_dropped
+        program, switches = subs[0].program.file if subs else "", _switches(self.jit.options)
+        facts = format.FORMAT, format.VERSION, program, ending, switches, dropped
+        return Log(format.Header("log", *facts), list(_Reader(self.jit).records(machine_code)))
+
+    def report(self, ending: str, output: str | None) -> str:
+        log = self.log(ending, machine_code=output is not None)
+        if output is not None:
+            write_atomically(output, "".join(line + "\n" for line in format.lines(log)).encode())
+        return text.summary(log, output)
+
+
+class _Reader:
+    def __init__(self, jit: Jit) -> None:
+        self.jit, self.machine, self.pipeline = jit, jit.machine, jit.pipeline
+        self.units = {each.unit: n for n, each in enumerate(jit.compilations, 1) if each.unit}
+
+    def records(self, machine_code: bool) -> Iterator[format.Record]:
+        """Decisions come before entries, as they are what a cut-off log would miss most."""
+        sources: dict[str, str] = {}
+        for program in {id(each.program): each.program for each in self.machine.subs}.values():
+            sources |= program.sources
+        yield from (format.Source("source", *each) for each in sources.items())
+        for each in self.machine.subs:
+            code = enumerate(each.sub.code)
+            listing = (f"{at:5}  line {op.line:<5} {describe(each.sub, at)}" for at, op in code)
+            yield format.Sub("sub", *_at(Place(each, 0)), "\n".join(listing))
+        for unit, compilation in enumerate(self.jit.compilations, 1):
+            yield from self.decisions(unit, compilation, machine_code)
+        yield from self.unused_plans()
+        yield from map(self.entry, self.pipeline.records)
+
+    def decisions(self, unit: int, c: Compilation, machine_code: bool) -> Iterator[format.Record]:
+        where = _at(c.entry)
+        yield format.Plan("plan", *where, unit, c.is_loop, c.kind, c.reason, c.parameters, "")
+        assembly = self.pipeline.compiler.assembly(c) if machine_code and not c.error else ""
+        code = c.listings.get("after", ""), c.listings.get("llvm", ""), assembly
+        yield format.Compile("compile", *where, unit, c.error, c.seconds, c.size, *code)
+        for call in c.inlinings:
+            site = _at(call.place)
+            yield format.Inline("inline", *site, unit, call.callee, call.sub is None, call.refusal)
+        for removed, guards in (False, c.guards), (True, c.removed_guards):
+            for guard in (each for each in guards if each.expected not in NO_CHECK):
+                yield format.Guard("guard", *_at(guard.place), unit, guard.expected, removed)
+        for place in c.removed_allocations:
+            yield format.Allocation("allocation", *_at(place), unit, _op(place))
+        for place, expected, came, count in c.deopts():
+            yield format.Deopt("deopt", *_at(place), unit, expected, came, count)
+
+    def unused_plans(self) -> Iterator[format.Plan]:
+        """What would have been compiled, of the hot code that wasn't."""
+        from jit.planner import Planner
+
+        options, done = self.jit.options, self.jit.compilations
+        planner = Planner(self.pipeline.statistics)  # the JIT's own would count these as attempts
+        compiled, requests = {each.entry for each in done}, (speshlog.HOT, speshlog.OSR)
+        hot = {each.place: None for each in self.pipeline.records if each.kind in requests}
+        for unit, place in enumerate((p for p in hot if p not in compiled), len(done) + 1):
+            if not options.compiles:
+                why = "the JIT is off"
+            elif place.step and not options.osr:
+                why = "OSR is off"
+            elif options.limit is not None and len(done) >= options.limit:
+                why = "the limit on compiles was reached"
+            else:
+                why = "other code came first, or the run ended"
+            heat = place.sub.step(place.step).info.heat
+            plan = planner.plan(
+                place, f"hot after {heat:,} {'iterations' if place.step else 'calls'}"
+            )
+            head = *_at(place), unit, place.step != 0
+            yield format.Plan("plan", *head, plan.kind, plan.reason, plan.parameters, why)
+
+    def entry(self, record: Record) -> format.Entry:
+        kind, place = speshlog.KINDS[record.kind], record.place
+        unit = self.units.get(record.detail, 0) if record.kind >= speshlog.INSTALL else 0
+        facts = *_at(place), place.step, _op(place), *self.observation(record)
+        kind = "first_deopt" if record.kind == speshlog.DEOPT else kind
+        return format.Entry(kind, *facts, record.activation, record.signature, unit)
+
+    def observation(self, record: Record) -> tuple[str, str]:
+        """What was looked at, and what was found there."""
+        sub, detail, kind = record.place.sub, record.detail, types.NAMES[record.type]
+        match record.kind:
+            case speshlog.ENTRY:
+                count = min(sub.sub.arity, speshlog.SIGNATURE_WIDTH)
+                return "", ", ".join(types.NAMES[detail >> 4 * at & 15] for at in range(count))
+            case speshlog.PARAMETER:
+                return _slot_name(sub, record.position), kind
+            case speshlog.TYPE:
+                return _input_name(record), kind
+            case speshlog.RETURN:
+                return "value", kind
+            case speshlog.STATIC if record.position == state.CONSTANT:
+                known = record.type == types.CLOSURE and Global(detail).target
+                return "constant", self.callee(record.type, known) if known else kind
+            case speshlog.STATIC:
+                return "variable", f"{kind} at first"
+            case speshlog.SHAPE:
+                return "shape", _shape_name(Shape(detail))
+            case speshlog.INVOKE:
+                return "target", self.callee(record.type, detail)
+            case speshlog.DISCARD | speshlog.INVALIDATE:
+                return "", self.broken(Unit(detail))
+        return "", ""
+
+    def callee(self, kind: int, target: int) -> str:
+        if kind in (types.CLOSURE, types.BOUND):
+            return "bound " * (kind == types.BOUND) + constant_text(Code(target).name)
+        if kind == types.CLASS:
+            return f"class {constant_text(Layout(target).class_name)}"
+        if kind == types.BUILTIN:
+            return f"built-in {constant_text(Builtin(target).name)}"
+        return types.NAMES[kind]
+
+    def broken(self, unit: Unit) -> str:
+        """The unit's assumptions that no longer hold. A global's lies just after its root."""
+        names = {address(g) + size_of(Root): f"global {n}" for n, g in self.machine.globals.items()}
+        found, at = {}, unit.assumptions
+        while at[0]:
+            if at[0].broken:
+                found[names.get(address(at[0]), "a class's methods")] = True
+            at += 1
+        return ", ".join(found)
+
+
+def _at(place: Place) -> tuple[str, int, str, int]:
+    sub = place.sub.sub
+    file, line = place.sub.position(place.index) if place.step else (sub.file, sub.line)
+    return sub.name, place.sub.number, file, line
+
+
+def _op(place: Place) -> str:
+    name, sub = place.sub.steps[place.step].name, place.sub.sub
+    made_up = name in ("enter", "loop", "branch", "move", "nop") or place.index >= len(sub.code)
+    return name if made_up else describe(sub, place.index)
+
+
+def _slot_name(loaded: LoadedSub, slot: int) -> str:
+    sub = loaded.sub
+    if slot == sub.arity:
+        return "(closure)"
+    return sub.locals[slot - (slot > sub.arity)] if slot <= len(sub.locals) else f"(slot {slot})"
+
+
+def _input_name(record: Record) -> str:
+    step, position = record.place.sub.steps[record.place.step], record.position
+    if position == speshlog.RESULT:
+        return "result"
+    if step.name in CALLS:
+        return (
+            f"argument {position}"
+            if position
+            else "receiver"
+            if "invoke" in step.name
+            else "callee"
+        )
+    return "input" if len(step.inputs) == 1 else f"input {position + 1}"
+
+
+def _shape_name(shape: Shape) -> str:
+    name, fields = constant_text(shape.layout.class_name), []
+    while shape and shape.count:
+        fields.append(constant_text(shape.name))
+        shape = shape.parent
+    return f"{name}{{{' '.join(reversed(fields))}}}"
+
+
+def _switches(options: JitOptions) -> str:
+    given = {
+        "--no-jit": not options.compiles,
+        "--jit-eager": options.eager,
+        "--jit-blocking": options.blocking,
+        f"--jit-limit {options.limit}": options.limit is not None,
+        "--stress-deopt": options.stress_deopt,
+        "--no-inline": not options.inlining,
+        "--no-osr": not options.osr,
+        "--no-escape-analysis": not options.escape_analysis,
+    }
+    return " ".join(flag for flag, on in given.items() if on)
