@@ -68,7 +68,7 @@ def hash_of(tc: Thread, key: Value) -> int:
 def give_identity(tc: Thread, key: Value) -> int:
     """A hash that lives in the header, and so survives a move."""
     tc.heap.hash_seed += 1
-    code = tc.heap.hash_seed % (2 ** (32 - HASH_SHIFT) - 1) + 1
+    code = tc.heap.hash_seed % ((1 << 32 - HASH_SHIFT) - 1) + 1
     object_at(key).bits |= code << HASH_SHIFT
     return code
 
@@ -97,9 +97,13 @@ def find_entry(table: Map, key: Value, code: int) -> Ptr[Value]:
 @inline
 def add_entry(tc: Thread, table: Map, key: Value, code: int, value: Value) -> None:
     index, mask, at = index_of(table), (length_of(table.index) >> 3) - 1, code
+    entries = items_of(table.entries)
     while index[at & mask]:
+        word = index[at & mask]
+        if unsigned_shift(word, 32) == code and entries[2 * ((word & LOW_HALF) - 1)] == UNDEFINED:
+            break  # or a key that comes and goes would make its search longer each time
         at += 1
-    entry = items_of(table.entries) + 2 * table.used
+    entry = entries + 2 * table.used
     store(tc, entry, key)
     store(tc, entry + 1, value)
     table.used += 1
