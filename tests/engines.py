@@ -4,6 +4,7 @@ import io
 
 from interp import VM, GuestError, GuestExit, LimitError
 from interp.bytecode.assembler import assemble
+from interp.bytecode.verifier import verify
 from interp.lox import compile_lox
 from jit.options import JitOptions
 from tests.reference import OP_LIMIT, Outcome
@@ -24,7 +25,9 @@ MODES = {  # a runcore and a JIT
 
 
 def compile_text(text, file):
-    return (compile_lox if file.endswith(".lox") else assemble)(text, file)
+    program = (compile_lox if file.endswith(".lox") else assemble)(text, file)
+    verify(program)  # the reference trusts its input
+    return program
 
 
 def run(program, mode, max_ops=None, input=b""):

@@ -486,7 +486,7 @@ class Frame:
 
 
 class Run:
-    def __init__(self, program, max_ops, input):
+    def __init__(self, program, max_ops=math.inf, input=b""):
         self.max_ops, self.ops, self.input = max_ops, 0, io.BytesIO(input)
         self.output, self.stderr = bytearray(), bytearray()
         self.frames, self.nesting = [], 0
