@@ -101,7 +101,11 @@ class _Reader:
         options, done = self.jit.options, self.jit.compilations
         planner = Planner(self.pipeline.statistics)  # the JIT's own would count these as attempts
         compiled, requests = {each.entry for each in done}, (speshlog.HOT, speshlog.OSR)
-        hot = {each.place: None for each in self.pipeline.records if each.kind in requests}
+        inlined = {call.sub for each in done for call in each.inlinings if not call.refusal}
+        hot: dict[Place, int] = {}  # with its heat when it first asked
+        for record in self.pipeline.records:
+            if record.kind in requests:
+                hot.setdefault(record.place, record.detail)
         for unit, place in enumerate((p for p in hot if p not in compiled), len(done) + 1):
             if not options.compiles:
                 why = "the JIT is off"
@@ -109,12 +113,12 @@ class _Reader:
                 why = "OSR is off"
             elif options.limit is not None and len(done) >= options.limit:
                 why = "the limit on compiles was reached"
+            elif place.sub in inlined:
+                why = "inlined in a caller instead"
             else:
                 why = "other code came first, or the run ended"
-            heat = place.sub.step(place.step).info.heat
-            plan = planner.plan(
-                place, f"hot after {heat:,} {'iterations' if place.step else 'calls'}"
-            )
+            cause = f"hot after {hot[place]:,} {'iterations' if place.step else 'calls'}"
+            plan = planner.plan(place, cause)
             head = *_at(place), unit, place.step != 0
             yield format.Plan("plan", *head, plan.kind, plan.reason, plan.parameters, why)
 
