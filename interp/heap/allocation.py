@@ -25,7 +25,7 @@ IMMORTAL_BLOCK = 32 * 1024
 WASTE_FRACTION = 64  # of a TLAB, that may be thrown away at a refill
 WASTE_STEP = 32  # so that a run of big requests retires the TLAB in the end
 REMEMBERED_LIMIT = 1 << 22
-OVERRUN = 32  # bytes that copying an object may read and write past its end
+OVERRUN = 256  # bytes past the end of an object that a minor collection may touch
 
 
 @prototype()

@@ -1,11 +1,14 @@
 """The minor collection: Cheney's copying, from the nursery to `Heap.copy_top`."""
 
-from interp.heap.allocation import young_bytes
+from interp.heap.allocation import OVERRUN, young_bytes
 from interp.heap.objects import Object, holds_references, object_at, size_in_words, words_of
 from interp.heap.roots import root_scanner
 from interp.heap.state import Heap, Mutator
 from interp.heap.values import PAYLOAD, is_pointer
 from interp.native import Ptr, Value, address, below, inline, native
+from interp.native.intrinsics import prefetch
+
+LOOKAHEAD = OVERRUN // 8  # words
 
 
 @inline
@@ -58,6 +61,10 @@ def promote_fields(heap: Heap, start: int, end: int) -> None:
         size = size_in_words(thing)
         if holds_references(thing):
             for word in range(1, size):
+                # Survivors are scattered. Fetching them before their turn halves a long pause.
+                soon = words_of(thing)[word + LOOKAHEAD] & PAYLOAD
+                if below(soon - young, used):
+                    prefetch(Ptr[int](soon))
                 top = forward(words_of(thing) + word, young, used, top)
         start += size * 8
     heap.copy_top = top

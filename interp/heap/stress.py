@@ -18,19 +18,20 @@ QUARANTINE = GRAIN  # freed bytes of a space that are kept from reuse
 
 @inline
 def turn(heap: Heap) -> int:
-    """0 to 3. Multiples of the golden ratio have no period for a guest's loop to fall in with."""
-    return unsigned_shift(heap.minor_collections * 0x9E3779B97F4A7C15, 62)
+    """0 to 7. Multiples of the golden ratio have no period for a guest's loop to fall in with."""
+    return unsigned_shift(heap.minor_collections * 0x9E3779B97F4A7C15, 61)
 
 
 @inline
 def forces_major(heap: Heap) -> bool:
-    return heap.stress != 0 and turn(heap) == 0
+    """Half of the time, and at least once in three, since only then do old objects move."""
+    return heap.stress != 0 and turn(heap) < 4
 
 
 @inline
 def keeps_young(tc: Mutator) -> bool:
     heap = tc.heap
-    if not heap.stress or turn(heap) < 2 or tenured_bytes(heap) > heap.major_threshold:
+    if not heap.stress or turn(heap) <= 4 or tenured_bytes(heap) > heap.major_threshold:
         return False
     fits = heap.young_top + young_bytes(heap) + OVERRUN <= tc.young + tc.young_size
     return fits and 2 * young_bytes(heap) < heap.nursery_size

@@ -3,6 +3,7 @@
 from typing import Any
 
 from interp.native.functions import F, extern, instruction
+from interp.native.types import Ptr
 
 
 def address(pointer: Any) -> int:
@@ -74,6 +75,10 @@ def cycles() -> int: ...
 
 @instruction("call ptr @llvm.stacksave.p0()", "ptrtoint ptr {0} to i64")
 def stack_pointer() -> int: ...
+
+
+@instruction("call void @llvm.prefetch.p0(ptr {0}, i32 0, i32 3, i32 1)")
+def prefetch(at: Ptr[int]) -> None: ...
 
 
 @instruction("fence release")

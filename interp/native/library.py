@@ -82,6 +82,7 @@ class Library:
         """The function, for the host to call. It runs without the GIL."""
         if function not in self._callables:
             raw, result = prototype_of(function)(self.address(function)), signature_of(function)[1]
+            raw.engine = self._engine  # the code must last as long as anything can call it
             if result.ctype is ctypes.c_uint64:
                 self._callables[function] = lambda *arguments: result.python(raw(*arguments))
             else:

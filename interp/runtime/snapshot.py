@@ -110,7 +110,7 @@ class _Walk:
             node, (name, labels) = "closure", self.captures(first)
             edges = _labelled("context", labels, _words(value, 2, 2 + extent))
         elif kind == objects.CLASS:
-            name, size = describe(value), size + self.size(_word(value, 2))
+            name, size = describe(value).strip("<>"), size + self.size(_word(value, 2))
             edges = _methods(Layout(first), _word(value, 2))
         elif kind == objects.STRING or kind == objects.VIEW:
             node, name = "string", text_of(value)
