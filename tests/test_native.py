@@ -1,7 +1,9 @@
 """The native subset: what it computes, what it refuses, and its cache."""
 
 import ctypes
+import gc
 import importlib.util
+import weakref
 
 import pytest
 from hypothesis import given
@@ -249,6 +251,17 @@ def test_a_cached_library_is_not_built_again(cache):
     Library("once", lambda: [control])
     assert Library("once", pytest.fail)[control](9) == control(9)
     assert [file.name for file in cache.iterdir()] == ["once"]
+
+
+def test_code_lasts_as_long_as_its_callable_and_can_be_freed_from_a_cycle(cache):
+    cycle = [Library("brief", lambda: [control])[control]]
+    cycle.append(cycle)
+    engine = weakref.ref(cycle[0].engine)
+    gc.collect()
+    assert cycle[0](9) == control(9)
+    del cycle
+    gc.collect()
+    assert engine() is None
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Turns IR text into object code, and object code into something that can be called."""
 
 import sys
+import weakref
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -71,10 +72,11 @@ class Engine:
     """Holds loaded code until it is closed. Objects may refer to earlier ones' symbols."""
 
     def __init__(self) -> None:
-        self._context = llvm.create_context()
-        self._engine = llvm.create_mcjit_compiler(
-            llvm.parse_assembly("", self._context), _machine(0)
-        )
+        context = llvm.create_context()
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", context), _machine(0))
+        # The engine must go before its context, and Python finalises a cycle in any order.
+        self._close = weakref.finalize(self, _close_in_order, self._engine, context)
+        self._close.atexit = False
 
     def load(self, code: bytes) -> None:
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
@@ -84,8 +86,12 @@ class Engine:
         return int(self._engine.get_function_address(symbol))
 
     def close(self) -> None:
-        self._engine.close()
-        self._context.close()
+        self._close()
+
+
+def _close_in_order(*resources: Any) -> None:
+    for resource in resources:
+        resource.close()
 
 
 def share(symbol: str, at: int) -> None:
