@@ -9,6 +9,7 @@ from interp.lox import compile_lox
 from jit.options import JitOptions
 from tests.reference import OP_LIMIT, Outcome
 
+HOT_AFTER = 128  # with the usual threshold, loops as short as the tests' would never compile
 JITS = {
     "no-jit": False,
     "jit": JitOptions(strict=True),
@@ -39,6 +40,8 @@ def run_under(program, runcore, jit, max_ops=None, input=b"", **options):
     stdout, stderr, error, frames = io.BytesIO(), io.BytesIO(), None, ()
     options |= {"stdin": input, "stdout": stdout, "stderr": stderr}
     with VM(runcore=runcore, jit=JITS[jit], max_ops=max_ops, **options) as vm:
+        if jit in ("jit", "blocking"):
+            vm.machine.thread.hot_after = HOT_AFTER
         try:
             vm.load(program)()
         except GuestError as thrown:

@@ -4,6 +4,7 @@ An op that fails is counted. Falling off the end of a sub is not an op. The op l
 first call or back edge that is executed at or past the count, that op included.
 """
 
+import gc
 import io
 import math
 import operator
@@ -652,6 +653,7 @@ class Run:
 
 def run(program, max_ops=None, input=b""):
     state, error, trace = Run(program, math.inf if max_ops is None else max_ops, input), None, []
+    gc.disable()  # it would scan a deep stack again and again
     try:
         state.call(Closure(program.subs[0], []))
     except Throw as throw:
@@ -660,4 +662,6 @@ def run(program, max_ops=None, input=b""):
         error, trace = stop.value, stop.trace if stop.value == OP_LIMIT else []
     except RecursionError:
         raise TooBig from None
+    finally:
+        gc.enable()
     return Outcome(bytes(state.output), error, trace, state.ops, bytes(state.stderr))

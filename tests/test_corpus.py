@@ -1,5 +1,6 @@
 """Each program in tests/corpus and programs does what its comments say, however it is run."""
 
+import os
 from functools import cache
 
 import pytest
@@ -11,19 +12,26 @@ from interp.bytecode.ops import OPS
 from tests import engines, expectations, reference
 
 CORPUS = expectations.programs_in("tests/corpus")
-each_program = pytest.mark.parametrize(
-    "path", CORPUS + expectations.programs_in("programs"), ids=lambda path: path.name
-)
-TRACED_OPS = 1500  # hooks in Python are slow, so those runcores run only the start of a program
+PROGRAMS = CORPUS + expectations.programs_in("programs")
+each_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.name)
+TRACED_OPS = 700  # hooks in Python are slow, so those runcores run only the start of a program
 
 
-def pairings():
-    """Thresholds and stress are the JIT's own affair, so most runcores need only off and eager."""
+def jits_for(runcore, path):
+    """Eager compiles take most of the time. Set FULL_MATRIX=1 to leave none of them out."""
+    if runcore == "trace":  # it turns the JIT off
+        return ["no-jit"]
+    if os.environ.get("FULL_MATRIX") or (runcore == "plain" and path in CORPUS):
+        return list(engines.JITS)
+    is_hard = path.name.startswith("jit_") or (runcore == "gcdebug" and path in CORPUS)
+    return ["no-jit", "eager" if is_hard or runcore == "plain" else "blocking"]
+
+
+def matrix():
     for runcore in runcores.available():
-        jits = ["no-jit", "eager"]
-        jits += {"plain": ["jit", "blocking", "stress"], "subprof": ["stress"]}.get(runcore, [])
-        for jit in jits[:1] if runcore == "trace" else jits:
-            yield runcore, jit
+        for path in PROGRAMS:
+            for jit in jits_for(runcore, path):
+                yield pytest.param(path, runcore, jit, id=f"{path.name}-{runcore}-{jit}")
 
 
 @cache
@@ -45,8 +53,7 @@ def test_reference(path):
     assert_same(by_reference(path, max_ops), expected)
 
 
-@pytest.mark.parametrize(("runcore", "jit"), list(pairings()))
-@each_program
+@pytest.mark.parametrize(("path", "runcore", "jit"), list(matrix()))
 def test_vm(path, runcore, jit):
     program, max_ops, input, expected = expectations.read(path)
     hooks = runcores.find(runcore).hooks

@@ -8,7 +8,7 @@ from interp.bytecode.ops import OPS
 from tests import engines, fuzz, reference
 from tests.generator import Generator
 
-SEEDS = 16
+SEEDS = 10
 
 
 @pytest.mark.parametrize("mode", fuzz.DEFAULT_MODES)

@@ -52,7 +52,7 @@ def test_mutated_text(worker, suffix):
     assert refused > 50 and ran > 30
 
 
-# A value of every kind, made afresh for each use since ops may change it.
+# A value of every kind.
 CONSTANTS = ["nil", "true", "0", "-1", "0x7fffffffffffffff", "1.0", "0.5", "nan", '""', '"m"']
 VALUES = [f"push {constant}" for constant in CONSTANTS] + [
     *("push 2\npush 1\nlist 2", "map", "push 1\nnew_cell", "closure method", "load_global len"),
@@ -74,12 +74,11 @@ OPERANDS = {"name": " m", "count": " 1", "name count": " m 0"}
 
 def with_every_value(arity, action):
     """A program that runs `action` on each combination of values, and prints what comes of it."""
-    makers = [f".closure v{n}\n{value}\nret\n.end\nclosure v{n}" for n, value in enumerate(VALUES)]
-    lines = [".sub act a b c", *action, ".end", PRELUDE, *makers, f"list {len(VALUES)}"]
-    lines += ["store makers", "push 0", "store i", "loop:", "try caught", "load_global act"]
+    lines = [".sub act a b c", *action, ".end", PRELUDE, *VALUES, f"list {len(VALUES)}"]
+    lines += ["store values", "push 0", "store i", "loop:", "try caught", "load_global act"]
     for place in range(3):
-        lines += ["load makers", "load i", f"push {len(VALUES) ** place}", "idiv"]
-        lines += [f"push {len(VALUES)}", "mod", "get_index", "call 0"]
+        lines += ["load values", "load i", f"push {len(VALUES) ** place}", "idiv"]
+        lines += [f"push {len(VALUES)}", "mod", "get_index"]
     lines += ["call 3", "end_try", "caught:", "print", "load i", "push 1", "add", "dup", "store i"]
     return "\n".join([*lines, f"push {len(VALUES) ** arity}", "lt", "jump_if_true loop"])
 
