@@ -1,6 +1,6 @@
 """Adds nodes to the graph: numbers values, hoists invariants out of loops, and places guards."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from interp.bytecode.liveness import slots_in
@@ -10,12 +10,12 @@ from interp.native import address
 from interp.native.types import offset_of
 from interp.runtime import types
 from interp.runtime.machine import Machine
-from interp.runtime.state import Layout, Shape, Thread
+from interp.runtime.state import Thread
 from jit import ir
 from jit.ir import BOOL, BOXED, VOID, WORD, Activation, Block, FrameState, Node
 from jit.options import JitOptions
-from jit.planner import Plan, Planner
-from jit.records import GuardRecord, Inlining, Place, constant_text
+from jit.planner import EXPLAINABLE, Plan, Planner
+from jit.records import GuardRecord, Inlining, Place
 from jit.state import ALLOCATION, EVERYTHING, Hints, Loop, State
 from jit.statistics import Seen
 
@@ -58,7 +58,7 @@ class Builder:
         self.makes_calls = False
         self.has_allocated = False  # since the last safepoint that a `check` hook asked for
         self.hooks_ran: tuple[Place, ...] = ()  # the step whose own hooks must not run again
-        self.shapes: dict[int, Shape] = {}  # of unallocated instances, by key
+        self.shapes = self.planner.statistics.shapes
         self.shared: set[Node] = set()  # what has been stored, passed or merged
 
     @property
@@ -74,9 +74,6 @@ class Builder:
 
     def native_step(self) -> Node:
         return self.word(address(self.place.sub.step(self.place.step)))
-
-    def class_name(self, layout: Layout) -> str:
-        return constant_text(layout.class_name)
 
     def note_call_site(self) -> None:
         if self.hooks.call:
@@ -258,7 +255,8 @@ class Builder:
 
     def speculation(self, kind: str, expected: str, blame: Place | None = None) -> int:
         record = GuardRecord(self.place, expected)
-        self.guards.append(Speculation(record, blame or self.place, kind, self.seen.summary()))
+        basis = self.seen.summary() if kind in EXPLAINABLE else ()
+        self.guards.append(Speculation(record, blame or self.place, kind, basis))
         return len(self.guards) - 1
 
     def guard(
@@ -309,6 +307,19 @@ class Builder:
             block.successors[-1].predecessors.append(block)
         self.blocks += block.successors
         return [self.state.fork(successor) for successor in block.successors]
+
+    def switch(
+        self, key: Node, cases: list[list[int]], expected: str, subject: Node
+    ) -> Iterator[int]:
+        """Yields each case's number, with the state on that case's path. Other keys leave."""
+        self.checkpoint()
+        self.state, *ways = self.finish("switch", key, data=cases, ways=len(cases) + 1)
+        self.leave("target", expected)
+        places, frame = self.places, self.frame
+        for number, state in enumerate(ways):
+            self.state, self.places, self.frame = state, places, frame
+            self.pin(subject)
+            yield number
 
     def leave(self, kind: str = "planned", expected: str = "") -> None:
         """End the block by going back to the interpreter."""

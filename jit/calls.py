@@ -10,8 +10,6 @@ from interp.heap.state import NARROW_FRAME
 from interp.native import address
 from interp.runtime import tiers, types
 from interp.runtime.loader import LoadedSub
-from interp.runtime.shapes import MAX_CAPACITY
-from interp.runtime.state import Layout, Shape
 from jit import fields
 from jit.builder import Builder
 from jit.builtins import call_builtin
@@ -19,6 +17,7 @@ from jit.conversions import boxed, convert, require
 from jit.ir import BOXED, WORD, Node, mask
 from jit.objects import read, sub_at
 from jit.records import Place
+from jit.shapes import KnownLayout, KnownShape, Location, Method
 from jit.state import ALLOCATION, EVERYTHING
 
 MAX_CALLEES = 4
@@ -66,7 +65,7 @@ def call_value(b: Builder, callee: Node, arguments: list[Node]) -> Iterator[Outc
         for sub in _by_sub(b, method, [target]):
             yield _callee(sub, lambda: method, [read(b, callee, 1, "constant"), *arguments], 0)
     elif kind == types.CLASS:
-        yield _construct(b, callee, Layout(target), arguments)
+        yield _construct(b, callee, b.shapes.layout(target), arguments)
     else:
         same = b.compare("eq", callee, values.tagged(target, values.OBJECT_TAG))
         b.guard(same, "target", "the same built-in", callee)
@@ -75,19 +74,13 @@ def call_value(b: Builder, callee: Node, arguments: list[Node]) -> Iterator[Outc
 
 def _by_sub(b: Builder, closure: Node, codes: list[int]) -> Iterator[LoadedSub]:
     code = b.pure("load", WORD, closure, data=8, memory="constant")
-    expected = " or ".join(sub_at(b, each).sub.name for each in codes)
+    subs = [sub_at(b, each) for each in codes]
+    expected = " or ".join(sub.sub.name for sub in subs)
     if len(codes) == 1:
         b.guard(b.compare("eq", code, codes[0]), "target", expected, closure)
-        yield sub_at(b, codes[0])
-        return
-    b.checkpoint()
-    b.state, *ways = b.finish("switch", code, data=[[each] for each in codes], ways=len(codes) + 1)
-    b.leave("target", expected)
-    places, frame = b.places, b.frame
-    for b.state, each in zip(ways, codes, strict=True):
-        b.places, b.frame = places, frame
-        b.pin(closure)
-        yield sub_at(b, each)
+        yield subs[0]
+    else:
+        yield from (subs[way] for way in b.switch(code, [[at] for at in codes], expected, closure))
 
 
 def _builtin(b: Builder, at: int, arguments: list[Node]) -> Node | None:
@@ -97,24 +90,26 @@ def _builtin(b: Builder, at: int, arguments: list[Node]) -> Node | None:
     return call_builtin(b, b.machine.builtin_names[builtin.extent], arguments)
 
 
-def _require_layout(b: Builder, owner: Node, layout: Layout) -> None:
+def _require_layout(b: Builder, owner: Node, layout: KnownLayout) -> None:
     require(b, owner, types.CLASS, "target")
     found = b.pure("load", WORD, owner, data=8, memory="class")
-    loop = b.guard(b.compare("eq", found, address(layout)), "target", b.class_name(layout), owner)
-    b.pin(owner, loop)
+    b.guard(b.compare("eq", found, address(layout.native)), "target", layout.name, owner)
 
 
-def _method(b: Builder, owner: Any, entry: Layout, arguments: list[Node]) -> Callee | None:
-    sub = sub_at(b, address(entry.code))
-    return _callee(sub, lambda: fields.method_closure(b, owner(), entry), arguments, 0)
+def _method(b: Builder, owner: Any, method: Method, arguments: list[Node]) -> Callee | None:
+    return _callee(method.sub, lambda: fields.method_closure(b, owner(), method), arguments, 0)
 
 
-def _construct(b: Builder, owner: Node, layout: Layout, arguments: list[Node]) -> Outcome:
-    init, root = fields.method_of(b, layout, b.machine.thread.init), layout.root
-    if layout.broken or not root or len(arguments) != (init.code.arity - 1 if init else 0):
+def _construct(b: Builder, owner: Node, layout: KnownLayout, arguments: list[Node]) -> Outcome:
+    init, root = fields.method_of(b, layout, b.machine.thread.init), layout.native.root
+    if (
+        layout.native.broken
+        or not root
+        or len(arguments) != (init.sub.sub.arity - 1 if init else 0)
+    ):
         return None
     _require_layout(b, owner, layout)
-    instance = fields.new_instance(b, owner, root)
+    instance = fields.new_instance(b, owner, b.shapes.shape(address(root)))
     return _method(b, lambda: owner, init, [instance, *arguments]) if init else instance
 
 
@@ -125,33 +120,31 @@ def call(b: Builder, callee: Node, *arguments: Node) -> Iterator[Outcome]:
 def invoke(b: Builder, receiver: Node, *arguments: Node) -> Iterator[Outcome]:
     name = fields.name_here(b)
 
-    def meaning(shape: Shape) -> Any:
-        if where := fields.location(shape, name):
-            return where
-        entry = fields.method_of(b, shape.layout, name)
-        if entry and entry.code.captures:  # then it matters where the closure is found
-            return entry.code, entry.index, shape.count > shape.key & MAX_CAPACITY
-        return entry and entry.code
+    def meaning(shape: KnownShape) -> Any:
+        if name in shape.fields:
+            return shape.fields[name]
+        method = fields.method_of(b, shape.layout, name)
+        if method and not method.sub.sub.captures:  # then it doesn't matter where its closure is
+            return Method(method.sub, 0), False
+        return method and (method, shape.overflows)
 
-    for found, shape in fields.by_shape(b, receiver, meaning):
-        entry = shape and found and fields.method_of(b, shape.layout, name)
-        if shape and (where := fields.location(shape, name)):
-            yield from call_value(b, fields.read_field(b, receiver, where), list(arguments))
-        elif shape and entry:
-            overflowed = shape.count > shape.key & MAX_CAPACITY
-            owner = partial(fields.class_of, b, receiver, overflowed)
-            yield _method(b, owner, entry, [receiver, *arguments])
+    for found in fields.by_shape(b, receiver, meaning):
+        if isinstance(found, Location):
+            yield from call_value(b, fields.read_field(b, receiver, found, name), list(arguments))
+        elif found:
+            owner = partial(fields.class_of, b, receiver, found[1])
+            yield _method(b, owner, found[0], [receiver, *arguments])
         else:
             yield None
 
 
 def invoke_super(b: Builder, *row: Node) -> Iterator[Outcome]:
-    seen, owner = b.seen.callees, row[-1]
-    usable = len(seen) == 1 and b.trusts("target") and b.types_of(owner) & mask(types.CLASS)
-    entry = fields.method_of(b, Layout(seen[0][1]), fields.name_here(b)) if usable else None
-    if entry:
-        _require_layout(b, owner, Layout(seen[0][1]))
-    yield entry and _method(b, lambda: owner, entry, list(row[:-1]))
+    seen, owner, method = b.seen.callees, row[-1], None
+    if len(seen) == 1 and b.trusts("target") and b.types_of(owner) & mask(types.CLASS):
+        layout = b.shapes.layout(seen[0][1])
+        if method := fields.method_of(b, layout, fields.name_here(b)):
+            _require_layout(b, owner, layout)
+    yield method and _method(b, lambda: owner, method, list(row[:-1]))
 
 
 def _wait(b: Builder, op: str, rep: str, args: list[Node], data: Any) -> Node:

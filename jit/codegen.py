@@ -55,6 +55,7 @@ class Generator:
         self.names: dict[Node, str] = {}  # of the references that are in registers
         self.pointers: dict[str, str] = {}  # the untagged forms of such names
         self.stored: set[Node] = set()
+        self.aliases: dict[Node, str] = {}  # for nodes that aren't named by their number
         self.ends: dict[Block, Any] = {}
         self.exits: dict[FrameState, Exit] = {}
         self.failed_calls: set[int] = set()  # the depths that have one
@@ -121,7 +122,7 @@ class Generator:
                 return "0x" + struct.pack(">d", node.data).hex()
             return str(node.data).lower()
         if not node.moves or node not in self.homes.slots:
-            return f"%v{node.number}"
+            return self.aliases.get(node) or f"%v{node.number}"
         if node not in self.names:
             self.names[node] = self.let(f"load i64, ptr {self.slot(self.homes.slots[node])}")
             if self.hooks.check:
@@ -300,12 +301,7 @@ class Generator:
         self.position = self.position_of(node)
         result, template = f"%v{node.number}", TEMPLATES.get(node.op)
         if template is None:
-            name = getattr(self, node.op)(node)
-            if node.rep != ir.VOID:
-                self.put(
-                    f"{result} = "
-                    + (f"or i1 {name}, false" if node.rep == ir.BOOL else f"add i64 {name}, 0")
-                )
+            result = self.aliases[node] = getattr(self, node.op)(node)
         else:
             args = [self.value(arg) for arg in node.args]
             holder = self.untagged(args[0]) if "{p}" in template else ""
@@ -314,6 +310,12 @@ class Generator:
                 self.barrier(f"{result}b", args[-1])
         if node.moves:
             self.names[node] = result
+
+    def same(self, node: Node) -> str:
+        return self.value(node.args[0])
+
+    def parameter(self, node: Node) -> str:
+        return f"%p{node.data}"
 
     def checkpoint(self, node: Node) -> None:
         stored = self.stored.intersection(node.data.values)
@@ -330,8 +332,14 @@ class Generator:
     def barrier(self, slot: str, value: str) -> None:
         young = self.in_nursery(self.let(f"and i64 {value}, {values.PAYLOAD}"))
         inside = self.in_nursery(self.let(f"ptrtoint ptr {slot} to i64"))
-        cold = self.unless(self.let(f"icmp ule i1 {young}, {inside}"))
-        self.rejoin(cold, lambda: self.runtime(allocation.remember, f"ptr %tc, ptr {slot}", "void"))
+        outside, cold, end = self.let(f"xor i1 {inside}, true"), self.fresh("c"), self.fresh("c")
+        self.put(
+            f"br i1 {self.let(f'and i1 {young}, {outside}')}, label %{cold}, label %{end}{UNLIKELY}"
+        )
+        self.start(cold)
+        self.runtime(allocation.remember, f"ptr %tc, ptr {slot}", "void")
+        self.put(f"br label %{end}")
+        self.start(end)
 
     def allocate(self, node: Node) -> str:
         blueprint, words = node.data, [self.value(arg) for arg in node.args]
@@ -354,8 +362,10 @@ class Generator:
             self.put(
                 f"store i64 {word}, ptr {self.let(f'getelementptr i64, ptr {start}, i64 {at}')}"
             )
-        self.pointers[f"%v{node.number}"] = start
-        return self.let(f"or i64 {self.let(f'ptrtoint ptr {start} to i64')}, {blueprint.tag << 48}")
+        word = self.let(f"ptrtoint ptr {start} to i64")
+        tagged = self.let(f"or i64 {word}, {blueprint.tag << 48}")
+        self.pointers[tagged] = start
+        return tagged
 
     def has_tag(self, name: str, tag: int) -> str:
         return self.let(f"icmp eq i64 {self.let(f'ashr i64 {name}, 48')}, {tag}")

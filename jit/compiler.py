@@ -9,7 +9,7 @@ from interp.native.types import size_of
 from interp.runtime.loader import LoadedSub
 from interp.runtime.machine import Machine
 from interp.runtime.state import Assumption, Guard, Unit
-from jit import debug_info, ir
+from jit import backend, debug_info, ir
 from jit.builder import Context, Speculation
 from jit.codegen import Generator
 from jit.hook_code import hook_definitions
@@ -21,8 +21,6 @@ from jit.state import Hints
 
 MAX_PASSES = 10  # then it stops being optimistic
 MAX_STEPS = 3000
-PLAIN_PASSES = llvm.passes()
-HOOK_PASSES = llvm.passes("always_inliner", "instruction_combine", "simplify_cfg")
 
 
 class TooBig(Exception):
@@ -70,9 +68,7 @@ class Compiler:
             text += debug_info.metadata(len(record.positions))
         if machine.hooks.functions:
             text = hook_definitions(machine) + text
-        code = llvm.compile_ir(
-            text, HOOK_PASSES if machine.hooks.functions else PLAIN_PASSES, level=1
-        )
+        code = backend.generate(text, bool(machine.hooks.functions))
         self.speculations[record] = graph.guards
         self.engine.load(code)
         unit.body = record.start = self.engine.address(name)
@@ -105,5 +101,5 @@ class Compiler:
 
     def assembly(self, record: Compilation) -> Any:
         """The machine code, as text. It is made again, as only a saved log needs it."""
-        passes = HOOK_PASSES if self.machine.hooks.functions else PLAIN_PASSES
-        return llvm.compile_ir(record.listings["llvm"], passes, level=1, emit="assembly")
+        has_hooks = bool(self.machine.hooks.functions)
+        return backend.generate(record.listings["llvm"], has_hooks, emit="assembly")

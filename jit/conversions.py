@@ -104,10 +104,8 @@ def is_known(b: Builder, node: Node, kinds: int) -> bool:
 def require(b: Builder, node: Node, kind: int, blame: str = "type") -> None:
     """Guard that a boxed value has one type."""
     if not is_known(b, node, mask(kind)):
-        name, tag = types.NAMES[kind], TAGS.get(kind, values.OBJECT_TAG)
-        loop = b.guard(b.pure("has_tag", BOOL, node, data=tag), blame, name, node)
-        if kind in KINDS:
-            loop = b.guard(b.pure("kind", BOOL, node, data=KINDS[kind]), blame, name, node)
+        op, wanted = ("is_kind", KINDS[kind]) if kind in KINDS else ("has_tag", TAGS[kind])
+        loop = b.guard(b.pure(op, BOOL, node, data=wanted), blame, types.NAMES[kind], node)
         b.learn("types", node, mask(kind), loop)
 
 

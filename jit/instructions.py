@@ -5,13 +5,24 @@ to, {d} is the node's data, {r} the result, and {r}a, {r}b... are temporaries.
 """
 
 from interp.heap.objects import KIND_BITS, VIEW, Bytes, String
-from interp.heap.values import FALSE, INT_TAG, OBJECT_TAG, PAYLOAD
+from interp.heap.values import FALSE, INSTANCE_TAG, INT_TAG, OBJECT_TAG, PAYLOAD
 from interp.native.types import offset_of
+from interp.runtime.state import Thread
 
 _FIELD = "{r}a = getelementptr i8, ptr {p}, i64 {d}"
 _ITEM = "{r}a = getelementptr i64, ptr {p}, i64 {1}\n{r}b = getelementptr i8, ptr {r}a, i64 8"
 _THREAD = "{r}a = getelementptr i8, ptr %tc, i64 {d}"
 _ABSOLUTE = "ptr inttoptr (i64 {d} to ptr)"
+
+
+def _header_if(tag: int) -> str:
+    """Points {r}h at the object's header or, for another tag, at zeros. That saves a branch."""
+    return (
+        f"{{r}}t = ashr i64 {{0}}, 48\n{{r}}u = icmp eq i64 {{r}}t, {tag}\n"
+        f"{{r}}z = getelementptr i8, ptr %tc, i64 {offset_of(Thread, 'zero')}\n"
+        "{r}h = select i1 {r}u, ptr {p}, ptr {r}z, !unpredictable !{{}}\n"
+    )
+
 
 TEMPLATES = {
     # Conversions
@@ -19,12 +30,11 @@ TEMPLATES = {
     "from_bits": "{r} = bitcast i64 {0} to double",
     "to_double": "{r} = sitofp i64 {0} to double",
     "truncate": "{r}a = fptosi double {0} to i64\n{r} = freeze i64 {r}a",
-    "same": "{r} = add i64 {0}, 0",
     "untag_int": "{r}a = shl i64 {0}, 16\n{r} = ashr i64 {r}a, 16",
     "tag_int": f"{{r}}a = and i64 {{0}}, {PAYLOAD}\n{{r}} = or i64 {{r}}a, {INT_TAG << 48}",
     "tag_bool": f"{{r}}a = zext i1 {{0}} to i64\n{{r}} = sub i64 {FALSE}, {{r}}a",
     # Tests
-    "has_tag": "{r}a = ashr i64 {0}, 48\n{r}b = trunc i64 {r}a to i32\n{r} = icmp eq i32 {r}b, {d}",
+    "has_tag": "{r}a = ashr i64 {0}, 48\n{r} = icmp eq i64 {r}a, {d}",
     "is_float": f"{{r}} = icmp ult i64 {{0}}, {OBJECT_TAG << 48}",
     "compare": "{r} = icmp {d} i64 {0}, {1}",
     "compare_doubles": "{r} = fcmp {d} double {0}, {1}",
@@ -41,8 +51,10 @@ TEMPLATES = {
     "select": "{r} = select i1 {0}, i64 {1}, i64 {2}",
     "select_double": "{r} = select i1 {0}, double {1}, double {2}",
     # Objects
-    "kind": f"{{r}}a = load i8, ptr {{p}}\n{{r}}b = and i8 {{r}}a, {KIND_BITS}\n"
-    "{r} = icmp eq i8 {r}b, {d}",
+    "is_kind": _header_if(OBJECT_TAG) + f"{{r}}a = load i8, ptr {{r}}h\n"
+    f"{{r}}b = and i8 {{r}}a, {KIND_BITS}\n{{r}} = icmp eq i8 {{r}}b, {{d}}",
+    "shape_key": _header_if(INSTANCE_TAG) + "{r}a = getelementptr i8, ptr {r}h, i64 4\n"
+    "{r}b = load i32, ptr {r}a\n{r} = zext i32 {r}b to i64",
     "extent": "{r}a = getelementptr i8, ptr {p}, i64 4\n{r}b = load i32, ptr {r}a\n"
     "{r} = zext i32 {r}b to i64",
     "set_extent": "{r}a = getelementptr i8, ptr {p}, i64 4\n{r}b = trunc i64 {1} to i32\n"
@@ -62,7 +74,6 @@ TEMPLATES = {
     "{r}k = load i8, ptr {r}j\n{r} = zext i8 {r}k to i64",
     # The thread, and other things that never move
     "slot": "{r}a = getelementptr i64, ptr %slots, i64 {d}\n{r} = load i64, ptr {r}a",
-    "parameter": "{r} = add i64 %p{d}, 0",
     "frame": "{r}a = getelementptr i8, ptr %frame, i64 {d}\n{r} = ptrtoint ptr {r}a to i64",
     "stack": "{r}a = call ptr @llvm.addressofreturnaddress.p0()\n{r} = ptrtoint ptr {r}a to i64",
     "thread": _THREAD + "\n{r} = load volatile i64, ptr {r}a",

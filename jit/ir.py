@@ -1,5 +1,6 @@
 """The JIT's SSA form. Types are settled here, so each node is only a few machine instructions."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 from interp.runtime import types
@@ -12,6 +13,7 @@ LIMIT = types.WHOLE_LIMIT  # a WHOLE is at most this in size
 WORD_RANGE = (-(2**63), 2**63 - 1)
 
 
+@cache
 def mask(*kinds: int) -> int:
     """Sets of types are bit masks."""
     return sum(1 << kind for kind in kinds)
@@ -24,6 +26,7 @@ IMMEDIATES = FLOATS | mask(types.NIL, types.BOOL, types.INT)
 TYPES_OF = {WHOLE: FLOATS, DOUBLE: FLOATS, INT: INTS, BOOL: mask(types.BOOL), BOXED: ANY}
 
 
+@cache
 def describe(kinds: int) -> str:
     if kinds in (ANY, FLOATS, INTS):
         return "anything" if kinds == ANY else "double" if kinds == FLOATS else "integer"

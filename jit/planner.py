@@ -13,6 +13,7 @@ from jit.statistics import Statistics
 
 MAX_RECOMPILES = 8  # of one entry. The last speculates on nothing, so it can't fail.
 HOPELESS = 3  # failures of a kind of guard at one place, after which it isn't made again
+EXPLAINABLE = ("type", "target")  # the kinds of guard that are made from a step's log
 FORMS = {ir.BOXED: tiers.BOXED, ir.WHOLE: tiers.RAW_WHOLE, ir.INT: tiers.RAW_INT}
 
 
@@ -71,11 +72,11 @@ class Planner:
         self.attempts: Counter[Place] = Counter()
 
     def distrusts(self, place: Place, kind: str) -> bool:
-        return self.failures[place, kind] >= HOPELESS
+        return self.failures.get((place, kind), 0) >= HOPELESS
 
     def learn(self, place: Place, kind: str, basis: tuple[int, ...]) -> None:
         """A guard has failed. If the step has logged something new since, that may explain it."""
-        explained = kind in ("type", "target") and basis != self.statistics.at(place).summary()
+        explained = kind in EXPLAINABLE and basis != self.statistics.at(place).summary()
         self.failures[place, kind] += 1 if explained else HOPELESS
 
     def signature(self, sub: LoadedSub) -> Signature:

@@ -19,6 +19,7 @@ from interp.runtime import state as runtime
 from interp.runtime import tiers, types
 from interp.runtime.loader import CALLS, ROWS, LoadedSub
 from interp.runtime.registry import MAY_BREAK_ASSUMPTIONS, MEANINGS
+from interp.runtime.speshlog import WATCH_FOREVER
 from jit import arithmetic, calls, fields, ir, objects
 from jit.builder import Builder, Context
 from jit.conversions import convert, literal, truth
@@ -30,8 +31,8 @@ from jit.records import Inlining, Place
 from jit.runtime_calls import call_runtime, thread_field
 from jit.state import ALLOCATION, EVERYTHING, Loop, State
 
-TINY, SMALL = 14, 70  # steps of a sub that is always inlined, and of one inlined at a hot site
-BUDGET = 260  # steps, past which only tiny subs are inlined; and twice this, none
+TINY, SMALL, LARGE = 12, 30, 70  # steps
+BUDGET = 200  # steps, past which only tiny subs are inlined; and twice this, none
 MAX_INLINE_DEPTH = 6
 
 
@@ -380,7 +381,7 @@ class Specialiser(Builder):
                 self.restart(outcome)
             else:
                 self.leave()  # the interpreter is the trampoline
-        elif outcome and not (refusal := self.why_not_inline(outcome.sub)):
+        elif outcome and not (refusal := self.why_not_inline(outcome)):
             self.inlinings.append(Inlining(self.place, outcome.sub.sub.name, outcome.sub, ""))
             self.inline(step, outcome)
         else:
@@ -391,7 +392,9 @@ class Specialiser(Builder):
             result = outcome and calls.call_directly(self, outcome)
             self.assign(step, result or calls.call_slowly(self, row))
 
-    def why_not_inline(self, sub: LoadedSub) -> str:
+    def why_not_inline(self, callee: calls.Callee) -> str:
+        """A call costs little, and compiling much. Inlining must pay for itself."""
+        sub, site = callee.sub, self.place.sub.step(self.place.step).info
         if not self.options.inlining:
             return "inlining is off"
         if not self.plan.speculates or not self.planner.statistics.of(sub)[1].reached:
@@ -405,7 +408,16 @@ class Specialiser(Builder):
             return "it is recursive"
         if self.frame.depth >= MAX_INLINE_DEPTH:
             return "too many frames are inlined already"
-        if size > SMALL or (size > TINY and not self.state.loops and flow.bodies):
+        if size > TINY and 0 < site.observations < WATCH_FOREVER and not self.options.eager:
+            return "the call is seldom made"
+        # An object or a closure that is passed to a real call must be allocated.
+        gains = any(
+            node.op in ("virtual", "allocate")
+            for node in (callee.closure, *callee.arguments)
+            if node
+        )
+        costs = flow.bodies or len(self.seen.shapes) > 2 or sub.step(0).cache
+        if size > (LARGE if gains and not flow.bodies else TINY if costs else SMALL):
             return f"it is too big ({size} steps)"
         if self.size + size > BUDGET * (2 if size <= TINY else 1):
             return "the unit's size budget is spent"
@@ -416,7 +428,7 @@ class Specialiser(Builder):
         self.state.variables.update({(self.frame.depth, at): node for at, node in enumerate(slots)})
 
     def inline(self, step: Step, callee: calls.Callee) -> None:
-        self.checkpoint()  # a guard in the callee needs no frame of its own until the first effect
+        self.checkpoint()  # the callee's guards need no frame of their own, until an effect
         self.note_call_site()
         offset = self.frame.offset + step.inputs[0] + callee.skipped  # type: ignore[operator]
         self.frame = Activation(callee.sub, self.places, offset, self.frame)

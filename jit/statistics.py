@@ -12,6 +12,7 @@ from interp.runtime.loader import LoadedSub
 from interp.runtime.machine import Machine
 from interp.runtime.state import MAX_TARGETS, Entry, Step
 from jit.records import Place
+from jit.shapes import Shapes
 
 ENTRY = packer(Entry, "step detail activation kind position type signature")
 
@@ -54,6 +55,7 @@ class Statistics:
         self.machine = machine
         self.steps: dict[LoadedSub, list[Seen]] = {}
         self.signatures: dict[LoadedSub, list[int]] = defaultdict(list)
+        self.shapes = Shapes(machine)
         self._places: dict[int, Place] = {}
 
     def of(self, sub: LoadedSub) -> list[Seen]:

@@ -180,6 +180,7 @@ class Entry(Struct):
 
 
 class Thread(Mutator):
+    zero: int
     ops: int
     max_ops: int
     runcore: int  # the runcore's own state

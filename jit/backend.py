@@ -1,0 +1,41 @@
+"""Runs LLVM on a unit. The specialiser has done the optimising, so this is mostly code generation."""
+
+from threading import Lock
+from typing import Any
+
+import llvmlite.binding as binding
+
+from interp.native import llvm
+
+QUICK_FROM = 500  # lines of IR. A smaller unit compiles quickly enough with everything on.
+NO_PASSES = llvm.passes()
+HOOK_PASSES = llvm.passes("always_inliner", "instruction_combine", "simplify_cfg")
+# Together these take 40% off the time, and add little to the code.
+QUICK = {
+    "fast-isel": True,
+    "enable-misched": False,
+    "x86-cmov-converter": False,
+    "x86-machine-combiner": False,
+}
+SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
+SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
+QUICK |= {f"disable-{name}": True for name in SKIPPED.split()}
+_options_lock = Lock()  # LLVM's options belong to the process
+
+
+def _set_options(quick: bool) -> None:
+    for name, value in QUICK.items():
+        if not name.startswith("x86") or binding.get_process_triple().startswith("x86"):
+            binding.set_option("interp", f"-{name}={int(value == quick)}")
+
+
+def generate(text: str, has_hooks: bool, emit: str = "object") -> Any:
+    passes = HOOK_PASSES if has_hooks else NO_PASSES
+    if text.count("\n") < QUICK_FROM:
+        return llvm.compile_ir(text, passes, level=1, emit=emit)
+    with _options_lock:
+        _set_options(quick=True)
+        try:
+            return llvm.compile_ir(text, passes, level=1, emit=emit)
+        finally:
+            _set_options(quick=False)
