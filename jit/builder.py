@@ -9,6 +9,7 @@ from interp.heap import values
 from interp.native import address
 from interp.native.types import offset_of
 from interp.runtime import types
+from interp.runtime.deopt import NO_GUARD
 from interp.runtime.machine import Machine
 from interp.runtime.state import Thread
 from jit import ir
@@ -18,8 +19,6 @@ from jit.planner import EXPLAINABLE, Plan, Planner
 from jit.records import GuardRecord, Inlining, Place
 from jit.state import ALLOCATION, EVERYTHING, Hints, Loop, State
 from jit.statistics import Seen
-
-PLANNED = -1  # in place of a guard's number: leaving here is no failure
 
 
 class Speculation(NamedTuple):
@@ -276,7 +275,7 @@ class Builder:
         shown = shown and subject and (not loop or subject.born < loop.opened)
         node = self.make("guard", VOID, (test, subject) if shown and subject else (test,))
         node.effect, node.exit = True, loop.exit if loop else self.checkpoint()
-        node.data = PLANNED
+        node.data = NO_GUARD
         if kind != "planned":
             node.data = self.speculation(
                 "hoist" if loop else kind, expected, None if loop else blame
@@ -314,15 +313,16 @@ class Builder:
         """Yields each case's number, with the state on that case's path. Other keys leave."""
         self.checkpoint()
         self.state, *ways = self.finish("switch", key, data=cases, ways=len(cases) + 1)
-        self.leave("target", expected)
+        self.leave("target", expected, subject)
         places, frame = self.places, self.frame
         for number, state in enumerate(ways):
             self.state, self.places, self.frame = state, places, frame
             self.pin(subject)
             yield number
 
-    def leave(self, kind: str = "planned", expected: str = "") -> None:
+    def leave(self, kind: str = "planned", expected: str = "", *subject: Node) -> None:
         """End the block by going back to the interpreter."""
         state = self.checkpoint(here=kind == "planned")
-        self.finish("exit", data=PLANNED if kind == "planned" else self.speculation(kind, expected))
+        guard = NO_GUARD if kind == "planned" else self.speculation(kind, expected)
+        self.finish("exit", *subject, data=guard)
         self.state.block.nodes[-1].exit = state

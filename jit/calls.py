@@ -9,6 +9,8 @@ from interp.heap.objects import Builtin
 from interp.heap.state import NARROW_FRAME
 from interp.native import address
 from interp.runtime import tiers, types
+from interp.runtime.calls import call_any
+from interp.runtime.helpers import call_megamorphic, invoke_megamorphic
 from interp.runtime.loader import LoadedSub
 from jit import fields
 from jit.builder import Builder
@@ -21,6 +23,7 @@ from jit.shapes import KnownLayout, KnownShape, Location, Method
 from jit.state import ALLOCATION, EVERYTHING
 
 MAX_CALLEES = 4
+SLOW_CALLS = {"call": call_megamorphic, "invoke": invoke_megamorphic, "invoke_super": call_any}
 
 
 class Callee(NamedTuple):
@@ -158,7 +161,9 @@ def _wait(b: Builder, op: str, rep: str, args: list[Node], data: Any) -> Node:
 
 
 def call_slowly(b: Builder, row: list[Node]) -> Node:
-    return _wait(b, "call_any", BOXED, [boxed(b, node) for node in row], b.native_step().data)
+    function = SLOW_CALLS[b.place.sub.steps[b.place.step].name]
+    args = [boxed(b, node) for node in row]
+    return _wait(b, "call_any", BOXED, args, (function, b.native_step().data))
 
 
 def call_directly(b: Builder, callee: Callee) -> Node | None:

@@ -64,8 +64,6 @@ class Compiler:
             raise TooBig("too many values are live at once")
         text = generator.function(graph.blocks[0].nodes[0].places[0])
         record.positions = list(generator.positions)
-        if machine.hooks.publishes:
-            text += debug_info.metadata(len(record.positions))
         if machine.hooks.functions:
             text = hook_definitions(machine) + text
         code = backend.generate(text, bool(machine.hooks.functions))

@@ -125,9 +125,11 @@ def require_int(b: Builder, node: Node, wide: bool, blame: str = "type") -> Node
         return node
     if b.types_of(node) != mask(types.INT) and (wide or b.types_of(node) == INTS):
         if not is_known(b, node, INTS):
-            b.learn(
-                "types", node, INTS, b.guard(b.pure("is_int", BOOL, node), blame, "integer", node)
+            small = b.pure("has_tag", BOOL, node, data=values.INT_TAG)
+            test = b.pure(
+                "either", BOOL, small, b.pure("is_kind", BOOL, node, data=objects.WIDE_INT)
             )
+            b.learn("types", node, INTS, b.guard(test, blame, "integer", node))
         return b.pure("unbox_int", INT, node)
     require(b, node, types.INT, blame)
     return bounded(b.pure("untag_int", INT, node), *SMALL)
@@ -135,7 +137,11 @@ def require_int(b: Builder, node: Node, wide: bool, blame: str = "type") -> Node
 
 def require_bounds(b: Builder, node: Node, limits: tuple[int, int], blame: str, name: str) -> None:
     (low, high), (least, most) = b.bounds_of(node), limits
-    if low < least and high > most:
+    if limits == (-LIMIT, LIMIT) and (low < least or high > most):
+        # One multiplication, with no 64-bit constant to keep in a register
+        too_big = b.pure("overflows", BOOL, node, b.word(2**63 // LIMIT), data="mul")
+        b.guard(b.negated(too_big), blame, name, node)
+    elif low < least and high > most:
         shifted = b.pure("integer", WORD, node, b.word(-least), data="add")
         b.guard(b.compare("ule", shifted, most - least), blame, name, node)
     elif low < least or high > most:

@@ -4,6 +4,8 @@ import io
 
 import llvmlite.binding as llvm
 
+SCOPE = "!dbg !9012"
+FIRST_LOCATION = 10000
 _HEAD = """
 !llvm.dbg.cu = !{!9010}
 !llvm.module.flags = !{!9013}
@@ -17,7 +19,8 @@ _HEAD = """
 
 def metadata(positions: int) -> str:
     locations = (
-        f"!{10000 + n} = !DILocation(line: {n + 1}, scope: !9012)\n" for n in range(positions)
+        f"!{FIRST_LOCATION + n} = !DILocation(line: {n + 1}, scope: !9012)\n"
+        for n in range(positions)
     )
     return _HEAD + "".join(locations)
 

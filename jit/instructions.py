@@ -36,6 +36,9 @@ TEMPLATES = {
     # Tests
     "has_tag": "{r}a = ashr i64 {0}, 48\n{r} = icmp eq i64 {r}a, {d}",
     "is_float": f"{{r}} = icmp ult i64 {{0}}, {OBJECT_TAG << 48}",
+    "unbox_int": _header_if(OBJECT_TAG) + "{r}a = getelementptr i8, ptr {r}h, i64 8\n"
+    "{r}b = load i64, ptr {r}a\n{r}c = shl i64 {0}, 16\n{r}d = ashr i64 {r}c, 16\n"
+    "{r} = select i1 {r}u, i64 {r}b, i64 {r}d",
     "compare": "{r} = icmp {d} i64 {0}, {1}",
     "compare_doubles": "{r} = fcmp {d} double {0}, {1}",
     "not": "{r} = xor i1 {0}, true",
@@ -60,9 +63,7 @@ TEMPLATES = {
     "set_extent": "{r}a = getelementptr i8, ptr {p}, i64 4\n{r}b = trunc i64 {1} to i32\n"
     "store i32 {r}b, ptr {r}a",
     "load": _FIELD + "\n{r} = load i64, ptr {r}a",
-    "store": _FIELD.replace("{r}a", "{r}b") + "\nstore i64 {1}, ptr {r}b",
     "load_item": _ITEM + "\n{r} = load i64, ptr {r}b",
-    "store_item": _ITEM + "\nstore i64 {2}, ptr {r}b",
     # The word after a string's header is always readable, whether it is text or a view's buffer.
     "load_byte": f"{{r}}a = load i8, ptr {{p}}\n{{r}}b = and i8 {{r}}a, {KIND_BITS}\n"
     f"{{r}}c = icmp eq i8 {{r}}b, {VIEW}\n"
@@ -82,10 +83,10 @@ TEMPLATES = {
     "add_to_thread": _THREAD + "\n{r}b = load i64, ptr {r}a\n{r}c = add i64 {r}b, {0}\n"
     "store i64 {r}c, ptr {r}a",
     "load_at": "{r} = load i64, " + _ABSOLUTE,
-    "store_at": "store i64 {0}, " + _ABSOLUTE,
     "count": "{r}a = load i64, "
     + _ABSOLUTE
     + "\n{r}b = add i64 {r}a, 1\nstore i64 {r}b, "
     + _ABSOLUTE,
     "table": "{r}a = getelementptr i64, " + _ABSOLUTE + ", i64 {0}\n{r} = load i64, ptr {r}a",
 }
+LOADS = ("load", "load_item", "load_at", "slot")  # each ends by loading a value

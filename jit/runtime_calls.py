@@ -51,7 +51,7 @@ def call_runtime(
     before = _allocated(b) if allocates and b.hooks.allocation else None
     if builtin and b.hooks.publishes:
         _doing(b, RUNNING_BUILTIN)
-    target = (b.machine.library.address(function), len(args), row is not None)
+    target = (function, len(args), row is not None)
     result = typed(b.emit("call_runtime", BOXED, *inputs, data=target), gives)
     result.effect = fails or changes is not None
     if builtin and b.hooks.publishes:

@@ -7,7 +7,7 @@ from typing import Any
 
 from interp.native.functions import marks_of, symbol_of
 from interp.native.library import Library, fingerprint
-from interp.runtime import builtins, deopt, indexing, sorting  # noqa: F401  (they register)
+from interp.runtime import builtins, deopt, helpers, indexing, sorting  # noqa: F401  (they register)
 from interp.runtime.hooks import Hooks
 from interp.runtime.registry import BUILTINS, MEANINGS
 

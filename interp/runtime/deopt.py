@@ -13,7 +13,6 @@ from interp.heap.state import DOOMED, PC_FLAGS, Frame
 from interp.heap.values import FAIL, NIL, PAYLOAD, tagged
 from interp.native import Ptr, Value, address, indirect, inline, native
 from interp.native.intrinsics import signal_fence
-from interp.runtime.calls import poll
 from interp.runtime.errors import halt
 from interp.runtime.state import OUT_OF_MEMORY, RESUME, RETURNED, Site, Thread
 from interp.runtime.tiers import BOXED, RAW_INT, box, deliver, interpret, note_failure
@@ -23,7 +22,7 @@ LITERAL, LITERAL_INT, REBUILT = (
     9,
     10,
 )  # forms of source, besides the representations of runtime.tiers
-NO_GUARD = -1
+NO_GUARD = -1  # in place of a guard's number: leaving here is no failure
 SCRATCH_OFFSET = 1 << 17  # slots above the frame, where nothing can be in use
 
 
@@ -108,9 +107,3 @@ def hand_over(
     if tc.trampoline == frame:
         return FAIL  # to the interpreter that called, rather than nesting another
     return deliver(tc, site.unit, indirect(interpret, tc.interpret)(tc, tc.frame))
-
-
-@native(collects=True)
-def poll_compiled(tc: Thread, top: Frame) -> Value:
-    tc.frame = top
-    return poll(tc)

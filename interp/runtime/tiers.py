@@ -1,5 +1,6 @@
 """Moves code between the tiers: counts heat, and installs, enters and invalidates compiled code."""
 
+from interp.heap import vmlog
 from interp.heap.state import COMPILED, DOOMED, PC_FLAGS, Frame
 from interp.heap.values import FAIL, INT_TAG, as_float, from_float, from_small, has_tag
 from interp.native import Ptr, Value, address, indirect, inline, native, prototype
@@ -68,11 +69,6 @@ def box_regardless(tc: Thread, integer: int) -> Value:
     return from_small(0) if boxed == FAIL else boxed
 
 
-@native
-def is_wide(value: Value) -> bool:
-    return is_int(value)
-
-
 @inline
 def deliver(tc: Thread, unit: Unit, result: Value) -> int:
     """A result in the form that the unit's callers expect, or else FAIL."""
@@ -96,6 +92,8 @@ def can_enter(tc: Thread, frame: Frame, unit: Unit) -> bool:
 @native(collects=True)
 def run_unit(tc: Thread, frame: Frame, unit: Unit) -> Value:
     slots = frame.slots
+    if unit.representations == 0:
+        return Value(indirect(body, unit.body)(tc, frame, slots, slots[0], slots[1], slots[2]))
     a, b = unbox(slots[0], representation(unit, 1)), unbox(slots[1], representation(unit, 2))
     c = unbox(slots[2], representation(unit, 3))
     word = indirect(body, unit.body)(tc, frame, slots, a, b, c)
@@ -110,6 +108,7 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
     guard.came = type_of(value) if value != FAIL else -1
     if guard.failures == 1:
         speshlog.append(tc, frame, speshlog.DEOPT, unit.entry, 0, 0, address(guard))
+    vmlog.log_deopt(tc, unit.entry.info.code.name, unit.entry.info.index, value)
     unit.failures += 1
     if unit.failures >= tc.deopts_allowed and unit.entry.cache == address(unit):
         request(tc, Frame(0), unit.entry)
@@ -167,6 +166,7 @@ def install(tc: Thread, step: Step) -> None:
     speshlog.append(tc, Frame(0), kind, step, 0, 0, address(unit))
     if holds:
         step.cache, unit.next, tc.units = address(unit), tc.units, unit
+        vmlog.log_install(tc, step.info.code.name, step.info.index)
         if old and old.link:
             old.link.body = tc.bridge
         if unit.link:
@@ -181,6 +181,7 @@ def invalidate(tc: Thread, top: Frame) -> None:
     while unit:
         if not unit.dead and not still_holds(unit):
             unit.dead = 1
+            vmlog.log_invalidate(tc, unit.entry.info.code.name, unit.entry.info.index)
             if unit.entry.cache == address(unit):
                 unit.entry.cache = 0
                 if unit.link:
