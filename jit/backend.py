@@ -1,4 +1,4 @@
-"""Runs LLVM on a unit. The specialiser has done the optimising, so this is mostly code generation."""
+"""Runs LLVM on a unit. The specialiser has done the optimising, so this only generates code."""
 
 from threading import Lock
 from typing import Any

@@ -254,12 +254,14 @@ class Builder:
 
     def speculation(self, kind: str, expected: str, blame: Place | None = None) -> int:
         record = GuardRecord(self.place, expected)
+        if kind == "result":  # it is the sub's signature that must change
+            blame = blame or Place(self.place.sub, 0)
         basis = self.seen.summary() if kind in EXPLAINABLE else ()
         self.guards.append(Speculation(record, blame or self.place, kind, basis))
         return len(self.guards) - 1
 
     def guard(
-        self, test: Node, kind: str, expected: str, subject: Node | None = None, blame: Any = None
+        self, test: Node, kind: str, expected: str, subject: Node | None = None
     ) -> Loop | None:
         """Leave unless `test` holds. Gives the loop that the guard was hoisted out of, if any."""
         if test.op == "constant" and test.data:
@@ -270,21 +272,23 @@ class Builder:
             return holds if isinstance(holds, Loop) and holds in self.state.loops else None
         hoists = kind not in ("planned", "path") and self.trusts("hoist")
         loop = self.invariant_in([test]) if hoists else None
-        shown = subject and subject.rep == BOXED and subject.op != "virtual"
-        shown = shown and (self.options.explains or self.hooks.counts or self.hooks.publishes)
-        shown = shown and subject and (not loop or subject.born < loop.opened)
-        node = self.make("guard", VOID, (test, subject) if shown and subject else (test,))
+        node = self.make("guard", VOID, (test, *self.shown(subject, loop)))
         node.effect, node.exit = True, loop.exit if loop else self.checkpoint()
         node.data = NO_GUARD
         if kind != "planned":
-            node.data = self.speculation(
-                "hoist" if loop else kind, expected, None if loop else blame
-            )
+            node.data = self.speculation("hoist" if loop else kind, expected)
         (loop.before if loop else self.state.block).nodes.append(node)
         self.learn("holds", test, loop or True, loop)
         if subject:
             self.pin(subject, loop)
         return loop
+
+    def shown(self, subject: Node | None, loop: Loop | None = None) -> tuple[Node, ...]:
+        """What a failed guard reports as having come. That costs code, so someone must ask."""
+        if subject and subject.rep == BOXED and subject.op != "virtual":
+            if self.options.explains or self.hooks.publishes:
+                return (subject,) if not loop or subject.born < loop.opened else ()
+        return ()
 
     def negated(self, test: Node) -> Node:
         if test.op == "constant":
@@ -313,7 +317,7 @@ class Builder:
         """Yields each case's number, with the state on that case's path. Other keys leave."""
         self.checkpoint()
         self.state, *ways = self.finish("switch", key, data=cases, ways=len(cases) + 1)
-        self.leave("target", expected, subject)
+        self.leave("target", expected, *self.shown(subject))
         places, frame = self.places, self.frame
         for number, state in enumerate(ways):
             self.state, self.places, self.frame = state, places, frame

@@ -27,7 +27,7 @@ SLOW_CALLS = {"call": call_megamorphic, "invoke": invoke_megamorphic, "invoke_su
 
 
 class Callee(NamedTuple):
-    """A sub that is about to be called. `skipped` is 1 if its frame starts after a callee's slot."""
+    """A sub about to be called. `skipped` is 1 if its frame starts after the callee's slot."""
 
     sub: LoadedSub
     closure: Node | None  # if it has captures

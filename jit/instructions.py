@@ -1,6 +1,6 @@
 """The LLVM instructions of each plain node.
 
-In a template, {0}, {1} and {2} are the arguments, {p} points to the object that the first one refers
+In a template, {0}, {1} and {2} are the arguments, {p} points to the object that the first refers
 to, {d} is the node's data, {r} the result, and {r}a, {r}b... are temporaries.
 """
 

@@ -47,7 +47,8 @@ def join(b: Builder, states: list[State], live: int) -> None:
             for node in nodes:
                 phi.rep = common_rep(phi.rep, node.rep)  # type: ignore[union-attr]
             phi.types, phi.bounds, phi.born = 0, ir.WORD_RANGE[::-1], b.clock
-    for b.state in states:
+    for state in states:
+        b.state = state
         for key, phi in differing.items():
             node = b.state.variables[key]
             if node.op == "virtual":

@@ -91,11 +91,9 @@ class Operations(Emitter):
         blueprint, words = node.data, [self.word(arg) for arg in node.args]
         size, top, limit = 8 + 8 * len(words), self.thread("top"), self.thread("end")
         start = self.let(f"load i64, ptr {top}")
-        full = self.let(
-            f"icmp ugt i64 {self.let(f'add i64 {start}, {size}')}, {self.let(f'load i64, ptr {limit}')}"
-        )
-        # The slow path takes this back. That saves a block on the fast one.
-        self.put(f"store i64 {self.let(f'add i64 {start}, {size}')}, ptr {top}")
+        after, end = self.let(f"add i64 {start}, {size}"), self.let(f"load i64, ptr {limit}")
+        full = self.let(f"icmp ugt i64 {after}, {end}")
+        self.put(f"store i64 {after}, ptr {top}")  # undone if full, which saves a block
 
         def refill() -> str:
             self.put(f"store i64 {start}, ptr {top}")

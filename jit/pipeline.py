@@ -1,4 +1,4 @@
-"""From log to code: read the entries, choose, plan, compile, and offer the result for installing."""
+"""From log to code: read the entries, choose, plan, compile, and offer it for installing."""
 
 import os
 import time
@@ -52,9 +52,9 @@ class Pipeline:
         self.read_log()
         if not self.scheduler.waiting:
             return False
-        self.scheduler.look()
+        before = self.scheduler.look()
         time.sleep(GLANCE)
-        if entry := self.scheduler.take(self.scheduler.look()):
+        if entry := self.scheduler.take(before):
             self.read_log()
             self.compile(entry)
         return True

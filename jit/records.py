@@ -17,7 +17,7 @@ class Place(NamedTuple):
     step: int
 
     @property
-    def index(self) -> int:
+    def index(self) -> int:  # type: ignore[override]
         """Of the step's op."""
         return self.sub.steps[self.step].index
 
@@ -35,7 +35,7 @@ class Deopt(NamedTuple):
     place: Place
     expected: str
     came: str
-    count: int
+    count: int  # type: ignore[assignment]
 
 
 class Inlining(NamedTuple):

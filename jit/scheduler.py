@@ -1,10 +1,13 @@
-"""Chooses what to compile next: whatever the interpreter is spending most time in right now."""
+"""Chooses what to compile next: of what is still running, whatever has been interpreted most."""
 
+from collections import Counter
+
+from jit.inlining import TINY
 from jit.planner import loop_extent
 from jit.records import Place
 from jit.statistics import Statistics
 
-LIKELY_INLINED = 14  # steps
+PATIENCE = 200  # looks at an entry that isn't running, before it is dropped
 
 
 def heat_of(entry: Place) -> int:
@@ -19,57 +22,55 @@ def is_compiled(entry: Place) -> bool:
 class Scheduler:
     def __init__(self, statistics: Statistics, osr: bool) -> None:
         self.statistics, self.osr = statistics, osr
-        self.waiting: dict[Place, None] = {}
-        self.heats: dict[Place, int] = {}  # when they were last looked at
+        self.waiting: dict[Place, int] = {}  # and for how many looks each has been idle
         self.refused: set[Place] = set()
         self._outer: dict[Place, list[Place]] = {}
+        self._sizes: dict[Place, int] = {}
 
     def request(self, entry: Place) -> None:
         if entry not in self.refused and (self.osr or not entry.step):
-            self.waiting[entry] = None
+            self.waiting[entry] = 0
+            first, last = loop_extent(entry) if entry.step else (0, len(entry.sub.steps))
+            seen = self.statistics.of(entry.sub)[first : last + 1]
+            self._sizes[entry] = sum(each.reached for each in seen)
 
     def around(self, entry: Place) -> list[Place]:
         """The loops around a loop, innermost first, and then the sub itself."""
         if entry not in self._outer:
             sub, first = entry.sub, entry.sub.steps[entry.step].target
             later = enumerate(sub.steps[entry.step + 1 :], entry.step + 1)
-            loops = [
-                Place(sub, n) for n, step in later if step.name == "loop" and step.target < first
-            ]
+            loops = [Place(sub, n) for n, it in later if it.name == "loop" and it.target < first]
             self._outer[entry] = [*loops, Place(sub, 0)] if entry.step else []
         return self._outer[entry]
 
     def look(self) -> dict[Place, int]:
-        """How much hotter each waiting entry, and all around it, has got since the last look."""
-        entries = {each for entry in self.waiting for each in (entry, *self.around(entry))}
-        before, self.heats = self.heats, {entry: heat_of(entry) for entry in entries}
-        return {entry: heat - before.get(entry, heat) for entry, heat in self.heats.items()}
+        """The heat of each waiting entry, and of all around it."""
+        return {each: heat_of(each) for it in self.waiting for each in (it, *self.around(it))}
 
-    def size(self, entry: Place) -> int:
-        first, last = loop_extent(entry) if entry.step else (0, len(entry.sub.steps))
-        return sum(seen.reached for seen in self.statistics.of(entry.sub)[first : last + 1])
-
-    def take(self, growth: dict[Place, int]) -> Place | None:
-        """Prefer the outermost code that is still being entered, since it covers the rest."""
-        scores: dict[Place, float] = {}
+    def take(self, before: dict[Place, int]) -> Place | None:
+        """Prefer the outermost code that is being entered often, since it covers the rest."""
+        now, scores = self.look(), Counter[Place]()
         for entry in list(self.waiting):
             step = entry.sub.step(entry.step)
             if step.info.pending:
                 del self.waiting[entry]
             elif step.cache:  # its guards keep failing
-                scores[entry] = float("inf")
-            elif growth.get(entry):
-                active = [each for each in self.around(entry) if growth.get(each)]
-                usable = [
-                    each for each in active if each not in self.refused and not is_compiled(each)
-                ]
-                size = self.size(entry)
-                discount = 16 if not entry.step and size <= LIKELY_INLINED else 1
-                chosen = usable[-1] if usable else entry
-                scores[chosen] = scores.get(chosen, 0) + growth[entry] * size / discount
-            elif entry in growth:  # it has gone cold, and may ask again
+                scores[entry] = 1 << 62
+            elif now[entry] != before[entry]:
+                outer = [each for each in self.around(entry) if now[each] != before[each]]
+                usable = [it for it in outer if it not in self.refused and not is_compiled(it)]
+                size = self._sizes[entry]
+                soon_inlined = not entry.step and size <= TINY + 4
+                scores[usable[-1] if usable else entry] += now[entry] * (
+                    1 if soon_inlined else size
+                )
+                self.waiting[entry] = 0
+            elif self.waiting[entry] < PATIENCE:
+                self.waiting[entry] += 1
+            else:  # it may ask again, but only when it has run for as long once more
                 del self.waiting[entry]
-                step.info.requested = 0
+                step.info.requested, step.info.patience = 0, 2 * now[entry]
         best = max(scores, key=scores.__getitem__, default=None)
-        self.waiting.pop(best, None)  # type: ignore[arg-type]
+        if best:
+            self.waiting.pop(best, None)
         return best

@@ -5,8 +5,8 @@ interpreter, so compiled code has no exception edges.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from interp.bytecode.liveness import slots_in
@@ -17,63 +17,22 @@ from interp.native import address
 from interp.native.types import offset_of, size_of
 from interp.runtime import state as runtime
 from interp.runtime import tiers, types
-from interp.runtime.loader import CALLS, ROWS, LoadedSub
-from interp.runtime.registry import MAY_BREAK_ASSUMPTIONS, MEANINGS
-from interp.runtime.speshlog import WATCH_FOREVER
-from jit import arithmetic, calls, fields, ir, objects
+from interp.runtime.loader import CALLS, LoadedSub
+from interp.runtime.registry import MAY_BREAK_ASSUMPTIONS
+from jit import arithmetic, calls, ir
 from jit.builder import Builder, Context
-from jit.conversions import convert, literal, truth
+from jit.conversions import convert, literal
 from jit.flow import ControlFlow
+from jit.inlining import why_not_inline
 from jit.ir import BOOL, BOXED, VOID, WORD, Activation, Node
+from jit.meanings import slow_path, specialise
 from jit.merging import close_loop, join, open_loop, seal_loop
 from jit.planner import raw_form
 from jit.records import Inlining, Place
-from jit.runtime_calls import call_runtime, thread_field
+from jit.runtime_calls import thread_field
 from jit.state import ALLOCATION, EVERYTHING, Loop, State
 
-TINY, SMALL, LARGE = 12, 30, 70  # steps
-BUDGET = 200  # steps, past which only tiny subs are inlined; and twice this, none
-MAX_INLINE_DEPTH = 6
-
-
-def _named(function: Callable[..., Any], names: str) -> dict[str, Any]:
-    return {name: partial(_with_name, function, name) for name in names.split()}
-
-
-def _with_name(function: Callable[..., Any], name: str, b: Builder, *inputs: Node) -> Any:
-    return function(b, name, *inputs)
-
-
-# Each gives its result, or None for the slow path; or yields such an outcome on each of its paths.
-SPECIALISERS: dict[str, Any] = {
-    **_named(arithmetic.add_sub_mul, "add sub mul"),
-    **_named(arithmetic.div, "div idiv"),
-    **_named(arithmetic.mod, "mod"),
-    **_named(arithmetic.unary, "neg not bnot to_int to_float"),
-    **_named(arithmetic.bitwise, "band bor bxor shl shr ushr wrap_add wrap_sub wrap_mul"),
-    **_named(arithmetic.compare, "eq ne lt le gt ge"),
-    **{name: getattr(objects, name) for name in "load_global closure load_capture length".split()},
-    **{name: getattr(objects, name) for name in "new_cell load_cell store_cell".split()},
-    "store_global": objects.store_global,
-    "assign_global": objects.store_global,
-    "list": objects.make_list,
-    "get_index": objects.get_index,
-    "set_index": objects.set_index,
-    "get_field": fields.get_field,
-    "set_field": fields.set_field,
-    "call": calls.call,
-    "tail_call": calls.call,
-    "invoke": calls.invoke,
-    "invoke_super": calls.invoke_super,
-    "move": lambda b, value: value,
-    "branch": truth,
-}
-SLOW_PATH_CHANGES: dict[str, tuple[Any, ...]] = {
-    "set_index": ("item", "keys"),
-    "store_cell": ("cell",),
-    "print": (),
-    **dict.fromkeys(MAY_BREAK_ASSUMPTIONS, (EVERYTHING,)),
-}
+KNOWN_PATH = "a path that has run before"
 
 
 class Walk:
@@ -89,6 +48,7 @@ class Specialiser(Builder):
     def __init__(self, context: Context, flows: dict[Any, ControlFlow]) -> None:
         super().__init__(context)
         self.flows = flows
+        self.call_guards: list[Node] = []  # needless if the unit makes no call
 
     def build(self) -> None:
         entry = self.plan.entry
@@ -100,17 +60,18 @@ class Specialiser(Builder):
             )
         self.places = (Place(entry.sub, start),)
         self.load_frame(start)
-        self.depth_check = self.word(0) if entry.step else self.prologue()
+        deepest = None if entry.step else self.prologue()
         self.walk = Walk(self.frame, self.flow_of(entry.sub, start, True), None)
         self.run(start)
-        self.depth_check.data = self.depth * size_of(Frame) * (not entry.step)
+        if deepest:
+            deepest.data = self.depth * size_of(Frame)
         if not self.makes_calls:
             for guard in self.call_guards:
                 self.blocks[0].nodes.remove(guard)
 
     def load_frame(self, start: int) -> None:
         entry, reps = self.plan.entry, self.plan.signature.parameters
-        variables, self.call_guards = self.state.variables, []
+        variables = self.state.variables
         for slot in slots_in(entry.sub.steps[start].live):
             in_register = slot < len(reps)
             op, rep = ("parameter", reps[slot]) if in_register else ("slot", BOXED)
@@ -193,22 +154,22 @@ class Specialiser(Builder):
         if name in ("enter", "nop"):
             self.go(number + 1, transfers=name == "enter")
         elif name in ("jump", "loop"):
-            for self.state in self.poll() if name == "loop" else [self.state]:
-                self.go(step.target)
+            if name == "loop":
+                self.poll()
+            self.go(step.target)
         elif name == "ret":
             self.ret(inputs[0])
         elif name == "throw":
             self.leave()
         else:
             walk, places = self.walk, self.places
-            found = SPECIALISERS[name](self, *inputs) if name in SPECIALISERS else None
-            for outcome in found if isinstance(found, Iterator) else [found]:
+            for outcome in specialise(self, step, inputs):
                 if name in CALLS:
                     self.make_call(step, inputs, outcome)
                 elif step.target >= 0:
                     self.branch(step, outcome)
                 else:
-                    self.assign(step, outcome or self.slow_path(step, inputs))
+                    self.assign(step, outcome or slow_path(self, step, inputs))
                 self.walk, self.frame, self.places = walk, walk.frame, places
 
     # Hooks and polls
@@ -251,14 +212,13 @@ class Specialiser(Builder):
             loop.has_safepoint = True
         return [carrying_on, collecting]
 
-    def poll(self) -> list[State]:
+    def poll(self) -> None:
         """A loop that doesn't allocate is polled only to be stopped, so it needs no safepoint."""
         kills = self.state.loops[-1].kills if self.state.loops else {ALLOCATION}
         if ALLOCATION in kills or EVERYTHING in kills:
             join(self, self.safepoint(), -1)
         else:
             self.guard(self.compare("ne", thread_field(self, "frame_limit"), 0), "planned", "")
-        return [self.state]
 
     # Control
 
@@ -274,9 +234,8 @@ class Specialiser(Builder):
         elif number in walk.flow.successors and edge not in walk.flow.tangled:
             walk.arrived[number].append(self.state)
         else:
-            places, self.places = self.places, (*self.frame.callers, Place(sub, number))
-            self.leave(*(("path", "a path that has run before") if self.unseen(number) else ()))
-            self.places = places
+            with self.at(number):
+                self.leave("path" if self.unseen(number) else "planned", KNOWN_PATH)
 
     def unseen(self, number: int) -> bool:
         """Whether a step is left out of the unit only because it hasn't run yet."""
@@ -296,9 +255,7 @@ class Specialiser(Builder):
             return self.go(ways[test.data])
         for outcome in ways:
             if self.unseen(ways[not outcome]) and not self.unseen(ways[outcome]):
-                self.guard(
-                    test if outcome else self.negated(test), "path", "a path that has run before"
-                )
+                self.guard(test if outcome else self.negated(test), "path", KNOWN_PATH)
                 arithmetic.learn_from_branch(self, test, outcome)
                 return self.go(ways[outcome])
         body = self.state.loops[-1].body if self.state.loops else ()
@@ -308,9 +265,9 @@ class Specialiser(Builder):
             if len(staying) == 1 and self.state.loops[-1].depth == self.frame.depth
             else None
         )
-        for self.state, outcome in zip(
-            self.finish("branch", test, data=likely, ways=2), ways, strict=True
-        ):
+        states = self.finish("branch", test, data=likely, ways=2)
+        for state, outcome in zip(states, ways, strict=True):
+            self.state = state
             arithmetic.learn_from_branch(self, test, outcome)
             self.go(ways[outcome])
         return None
@@ -320,45 +277,24 @@ class Specialiser(Builder):
             self.state.variables[self.frame.depth, step.dst] = result
         following = self.place.step + 1
         if step.name in MAY_BREAK_ASSUMPTIONS and result.op == "call_runtime":
-            self.at(
-                following,
-                lambda: self.guard(
-                    self.negated(
-                        self.emit("thread_flag", BOOL, data=offset_of(runtime.Thread, "broken"))
-                    ),
-                    "planned",
-                    "",
-                ),
-            )
+            broken = self.emit("thread_flag", BOOL, data=offset_of(runtime.Thread, "broken"))
+            with self.at(following):
+                self.guard(self.negated(broken), "planned", "")
         self.go(following, transfers=step.name in CALLS)
 
-    def at(self, number: int, build: Callable[[], Any]) -> None:
+    @contextmanager
+    def at(self, number: int) -> Iterator[None]:
+        """Build as if at another step of this frame."""
         places, self.places = self.places, (*self.frame.callers, Place(self.frame.sub, number))
-        build()
+        yield
         self.places = places
-
-    def slow_path(self, step: Step, inputs: list[Node]) -> Node:
-        meaning, row = MEANINGS[step.name], inputs if step.name in ROWS else None
-        args = [self.native_step()] * meaning.takes_step + ([] if row is not None else inputs)
-        changes = SLOW_PATH_CHANGES.get(step.name)
-        if step.name == "set_field":
-            changes = ("shape", ("field", fields.name_here(self)))
-        allocates = meaning.allocates
-        return call_runtime(
-            self, meaning.function, args, row=row, allocates=allocates, changes=changes
-        )
 
     def ret(self, result: Node) -> None:
         frame, walk = self.frame, self.walk
         if walk.caller is None:
-            rep, blame = self.plan.signature.result, len(self.guards)
-            result = convert(self, result, rep, "result")
-            if rep == ir.INT:
+            result = convert(self, result, self.plan.signature.result, "result")
+            if result.rep == ir.INT:
                 self.guard(self.compare("ne", result, FAIL), "result", "another integer")
-            self.guards[blame:] = [
-                g._replace(blame=Place(frame.sub, 0)) if g.kind == "result" else g
-                for g in self.guards[blame:]
-            ]
         self.hook("ret", self.word(address(frame.sub.code)))
         if walk.caller is None:
             self.pay()
@@ -381,7 +317,7 @@ class Specialiser(Builder):
                 self.restart(outcome)
             else:
                 self.leave()  # the interpreter is the trampoline
-        elif outcome and not (refusal := self.why_not_inline(outcome)):
+        elif outcome and not (refusal := why_not_inline(self, outcome, self.flow_of)):
             self.inlinings.append(Inlining(self.place, outcome.sub.sub.name, outcome.sub, ""))
             self.inline(step, outcome)
         else:
@@ -391,37 +327,6 @@ class Specialiser(Builder):
                 )
             result = outcome and calls.call_directly(self, outcome)
             self.assign(step, result or calls.call_slowly(self, row))
-
-    def why_not_inline(self, callee: calls.Callee) -> str:
-        """A call costs little, and compiling much. Inlining must pay for itself."""
-        sub, site = callee.sub, self.place.sub.step(self.place.step).info
-        if not self.options.inlining:
-            return "inlining is off"
-        if not self.plan.speculates or not self.planner.statistics.of(sub)[1].reached:
-            return "it has hardly run"
-        flow = self.flow_of(sub, 0, False)
-        names = [sub.steps[number].name for number in flow.order]
-        size = sum(name not in ("enter", "move", "nop", "jump") for name in names)
-        if "tail_call" in names:
-            return "it makes a tail call"
-        if sum(place.sub is sub for place in self.places) > (size <= TINY):
-            return "it is recursive"
-        if self.frame.depth >= MAX_INLINE_DEPTH:
-            return "too many frames are inlined already"
-        if size > TINY and 0 < site.observations < WATCH_FOREVER and not self.options.eager:
-            return "the call is seldom made"
-        # An object or a closure that is passed to a real call must be allocated.
-        gains = any(
-            node.op in ("virtual", "allocate")
-            for node in (callee.closure, *callee.arguments)
-            if node
-        )
-        costs = flow.bodies or len(self.seen.shapes) > 2 or sub.step(0).cache
-        if size > (LARGE if gains and not flow.bodies else TINY if costs else SMALL):
-            return f"it is too big ({size} steps)"
-        if self.size + size > BUDGET * (2 if size <= TINY else 1):
-            return "the unit's size budget is spent"
-        return ""
 
     def bind(self, callee: calls.Callee) -> None:
         slots = [*callee.arguments, *filter(None, [callee.closure])]

@@ -1,4 +1,4 @@
-"""The JIT's entry point, and its thread. The compiler isn't even imported until something is hot."""
+"""The JIT's entry point, and its thread. The compiler isn't imported until something is hot."""
 
 import atexit
 import os

@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from functools import cache, total_ordering
+from functools import cache, cached_property, total_ordering
 from struct import Struct as Packer
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, NewType, Self, TypeVar, get_origin
 
@@ -26,7 +26,7 @@ class Struct:
 
     def __init_subclass__(cls) -> None:
         for name in cls.__annotations__:
-            setattr(cls, name, _HostField(name))
+            setattr(cls, name, _HostField(cls, name))
 
     def __bool__(self) -> bool:
         return self._as_parameter_ != 0
@@ -182,15 +182,24 @@ def _write(kind: Kind, at: int, value: Any) -> None:
 
 
 class _HostField:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    """A subclass puts its fields after its base's, so an offset holds for all that inherit it."""
+
+    def __init__(self, struct: type, name: str) -> None:
+        self.struct, self.name = struct, name
+
+    @cached_property
+    def place(self) -> tuple[int, Any, Any]:
+        offset, kind = fields_of(self.struct)[self.name]
+        wrap = kind.python if kind.ctype is ctypes.c_uint64 else None
+        return offset, None if kind.is_inline else kind.ctype.from_address, wrap
 
     def __get__(self, struct: Struct | None, owner: type) -> Any:
         if struct is None:
             return self
-        offset, kind = _layout(owner)[0][self.name]
-        return _read(kind, struct._as_parameter_ + offset)
+        offset, view, wrap = self.place
+        raw = view(struct._as_parameter_ + offset).value if view else struct._as_parameter_ + offset
+        return wrap(raw) if wrap else raw
 
     def __set__(self, struct: Struct, value: Any) -> None:
-        offset, kind = fields_of(type(struct))[self.name]
-        _write(kind, struct._as_parameter_ + offset, value)
+        offset, view, _ = self.place
+        view(struct._as_parameter_ + offset).value = getattr(value, "_as_parameter_", value)

@@ -21,7 +21,8 @@ def _fingerprint() -> str:
 
 
 def _shared_functions() -> list[Any]:
-    found = [each.function for each in (*MEANINGS.values(), *BUILTINS.values())]
+    found = [each.function for each in MEANINGS.values()]
+    found += [each.function for each in BUILTINS.values()]
     for name, module in list(sys.modules.items()):
         if name.startswith(("interp.heap.", "interp.runtime.")):
             for each in vars(module).values():

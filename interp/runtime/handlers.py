@@ -5,6 +5,7 @@ first and moves down the chain when its operands don't suit. A step whose last o
 constant, or that branches on its result, has a chain of its own.
 """
 
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,6 +22,7 @@ from interp.runtime.registry import MAY_BREAK_ASSUMPTIONS, MEANINGS, Meaning, ha
 from interp.runtime.state import Step, Thread
 from interp.runtime.tiers import invalidate
 
+Handler = Callable[[Thread, Frame, Slots, Step], Value]
 CACHE_MISSES = 200  # before a site with an inline cache gives it up
 
 
@@ -70,7 +72,9 @@ def _chain(
 ) -> Any:
     name, row = handler_name(op.name, constant, when), op in TAKE_A_ROW
 
-    def link(suffix: str, function: Any, condition: Any, following: Any, last: Any) -> Any:
+    failed: Handler = flow.failed
+
+    def link(suffix: str, function: Any, condition: Any, following: Handler, last: Handler) -> Any:
         run = _applied(function, f"{name}{suffix}.run", row, constant)
         suits = condition and _applied(condition, f"{name}{suffix}.suits", row, constant)
 
@@ -100,7 +104,7 @@ def _chain(
                 if meaning.allocates:
                     flow.after_allocating(tc, pc, before)
                 if unlikely(result == FAIL):
-                    return flow.failed(tc, frame, slots, pc)
+                    return failed(tc, frame, slots, pc)
                 tc.retrying = Step(0)
                 if op.name in MAY_BREAK_ASSUMPTIONS and tc.broken:
                     invalidate(tc, frame)
@@ -118,7 +122,9 @@ def _chain(
         named(f"{name}{suffix}.miss", miss)
         return named(name + suffix, execute)
 
-    first = last = link(".general" * bool(meaning.shortcuts), meaning.function, None, None, None)
+    first = last = link(
+        ".general" * bool(meaning.shortcuts), meaning.function, None, failed, failed
+    )
     for position, (condition, function) in reversed(list(enumerate(meaning.shortcuts))):
         first = link(f".{position}" * bool(position), function, condition, first, last)
     return first

@@ -186,11 +186,11 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         """Stands in for the handler of a step that is being observed, or that has hooks."""
         info = pc.info
         if hooks.check and info.hooks & CHECK_HOOK:
-            for position in range(pc.inputs):
-                hooks.check(tc, slots[pc.a if position == 0 else pc.b if position == 1 else pc.c])
             stop_at(tc, frame, pc)
             if tc.heap.wants_collection and collect_or_halt(tc, False) == FAIL:
                 return failed(tc, frame, slots, pc)
+            for position in range(pc.inputs):
+                hooks.check(tc, slots[pc.a if position == 0 else pc.b if position == 1 else pc.c])
         if info.observations:
             speshlog.observe_watched(tc, frame, pc)
         elif not info.hooks:

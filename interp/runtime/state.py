@@ -57,6 +57,7 @@ class StepInfo(Safepoint):
     seen: int  # 16 type bits for each input, and for the previous step's result
     targets: Ptr[int]  # a count, and then the shapes or callees logged
     heat: int
+    patience: int  # the heat below which it won't ask for compiled code again
     pending: "Unit"  # compiled, and waiting for the program's thread to install it
     scratch: int  # the runcore's
 

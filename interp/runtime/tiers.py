@@ -30,7 +30,7 @@ def body(tc: Thread, frame: Frame, slots: Ptr[Value], a: int, b: int, c: int) ->
 
 @prototype(collects=True)
 def interpret(tc: Thread, frame: Frame) -> Value:
-    """The type of `Thread.interpret`, which resumes a frame and runs until a native caller's turn."""
+    """The type of `Thread.interpret`, which runs a frame until it is a native caller's turn."""
 
 
 @inline
@@ -129,7 +129,8 @@ def tick(tc: Thread, frame: Frame, step: Step) -> None:
         speshlog.observe_loop(tc, frame, step)
     info.heat += tc.tick
     # Even an eager JIT watches one turn of a loop first.
-    if info.heat >= max(tc.hot_after, 2 * int(info.kind == LOOP_STEP)) and not step.cache:
+    hot = max(max(tc.hot_after, info.patience), 2 * int(info.kind == LOOP_STEP))
+    if info.heat >= hot and not step.cache:
         request(tc, frame, step)
     install(tc, step)
 

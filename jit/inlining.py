@@ -1,0 +1,43 @@
+"""When to inline. A call costs little and compiling costs much, so inlining must pay its way."""
+
+from collections.abc import Callable
+
+from interp.runtime.loader import LoadedSub
+from interp.runtime.speshlog import WATCH_FOREVER
+from jit.builder import Builder
+from jit.calls import Callee
+from jit.flow import ControlFlow
+
+TINY, SMALL, LARGE = 12, 30, 70  # steps
+BUDGET = 200  # steps in a unit, past which only tiny subs are inlined; and past twice this, none
+MAX_DEPTH = 6
+
+
+def why_not_inline(
+    b: Builder, callee: Callee, flow_of: Callable[[LoadedSub, int, bool], ControlFlow]
+) -> str:
+    sub, site = callee.sub, b.place.sub.step(b.place.step).info
+    if not b.options.inlining:
+        return "inlining is off"
+    if not b.plan.speculates or not b.planner.statistics.of(sub)[1].reached:
+        return "it has hardly run"
+    flow = flow_of(sub, 0, False)
+    names = [sub.steps[number].name for number in flow.order]
+    size = sum(name not in ("enter", "move", "nop", "jump") for name in names)
+    if "tail_call" in names:
+        return "it makes a tail call"
+    if sum(place.sub is sub for place in b.places) > (size <= TINY):
+        return "it is recursive"
+    if b.frame.depth >= MAX_DEPTH:
+        return "too many frames are inlined already"
+    if size > TINY and 0 < site.observations < WATCH_FOREVER and not b.options.eager:
+        return "the call is seldom made"
+    # An object or a closure that is passed to a real call must be allocated.
+    passed = (node for node in (callee.closure, *callee.arguments) if node)
+    gains = any(node.op in ("virtual", "allocate") for node in passed) and not flow.bodies
+    costs = flow.bodies or len(b.seen.shapes) > 2 or sub.step(0).cache
+    if size > (LARGE if gains else TINY if costs else SMALL):
+        return f"it is too big ({size} steps)"
+    if b.size + size > BUDGET * (2 if size <= TINY else 1):
+        return "the unit's size budget is spent"
+    return ""
