@@ -133,24 +133,25 @@ def _inner(node, kind):
 def shrink(generator, still_fails, deadline):
     """Cut the generator's tree down for as long as `still_fails(text)`. Give the final text."""
 
-    def visit(node):
-        if type(node) in (Statement, Expression) and node:
+    def visit(node, kinds):
+        if type(node) in kinds and node:
             nothing = Node() if type(node) is Statement else generator.syntax.constant(1.0)
             for smaller in (nothing, *_inner(node, type(node))):
                 before = node[:]
                 if time.monotonic() < deadline and len(str(smaller)) < len(str(node)):
                     node[:] = smaller
                     if still_fails(generator.text()):
-                        return visit(node)
+                        return visit(node, kinds)
                     node[:] = before
         for part in reversed(node):  # uses go before what they use
             if isinstance(part, Node):
-                visit(part)
+                visit(part, kinds)
 
-    text = None
-    while text != (text := generator.text()):
-        visit(generator.tree)
-        visit(Node(getattr(generator.syntax, "subs", ""), generator.main.declarations))
+    whole = Node(getattr(generator.syntax, "subs", ""), generator.main.declarations, generator.tree)
+    for kinds in ([Statement], [Statement, Expression]):  # the large cuts first
+        text = None
+        while text != (text := generator.text()):
+            visit(whole, kinds)
     return text
 
 
