@@ -1,6 +1,7 @@
 """Finds the step at an address, and the op that stands for it in a profile."""
 
 from bisect import bisect_right
+from functools import cache
 
 from interp.native.types import size_of
 from interp.runtime.loader import LoadedSub
@@ -13,8 +14,9 @@ class Places:
     def __init__(self, subs: list[LoadedSub]) -> None:
         self._subs = sorted(subs, key=lambda sub: sub.first)
         self._firsts = [sub.first for sub in self._subs]
+        self.at = cache(self._find)  # a few steps make up most stacks
 
-    def at(self, step: int) -> Place | None:
+    def _find(self, step: int) -> Place | None:
         """None if the address is not a step's, as in a torn sample."""
         sub = self._subs[bisect_right(self._firsts, step) - 1]
         number, rest = divmod(step - sub.first, size_of(Step))

@@ -7,7 +7,8 @@ files each stack in a tree, whose size doesn't grow with the running time.
 
 import signal
 import threading
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 from interp.heap.state import COMPILED, DOOMED, MAX_DEPTH, PC_FLAGS, SCANNED
 from interp.native import U32, Inline, Ptr, Struct, address, inline, libc, native
@@ -16,7 +17,7 @@ from interp.native.library import Library
 from interp.native.types import size_of
 from interp.runtime import build
 from interp.runtime.machine import Machine
-from interp.runtime.state import Site, Thread
+from interp.runtime.state import FLUSH, WAKE_JIT, Site, Thread
 from runcores.profiling import posix
 from runcores.profiling.posix import SignalAction, SignalEvent, SignalInfo
 from runcores.profiling.table import Record, Table, find, free_table, new_table
@@ -24,10 +25,11 @@ from runcores.profiling.table import Record, Table, find, free_table, new_table
 LEFT_OUT = -1  # in place of a step: the middle of a stack
 TORN = -1  # in place of a depth or a node
 ENDS = 200  # frames kept at each end of a deep stack
-NODES = 50_000  # in the tree, before new stacks are cut short; at twice that, shorter still
+NODES = 10_000  # in the tree, before new stacks are cut short; at twice that, shorter still
 CAPACITY = 1 << 20
 PAUSE_PER_FRAME = 50  # nanoseconds. A deep stack is slow to walk, so it is sampled less often.
 ACTIVITY_BITS = 2
+RUNNING_HOST = 3  # one more `tc.activity`: writing the output, or compiling on the program's thread
 
 
 class Leaf(Record):
@@ -192,6 +194,16 @@ class Sampler:
         state.nodes = new_table(machine, size_of(Record), CAPACITY)
         state.leaves = new_table(machine, size_of(Leaf), CAPACITY)
         self._was_blocked = False
+        for request in machine.requests.keys() & {FLUSH, WAKE_JIT}:
+            machine.requests[request] = partial(self._as_host, machine.requests[request])
+
+    def _as_host(self, serve: Callable[[int, int], int], a: int, b: int) -> int:
+        tc = self.machine.thread
+        before, tc.activity = tc.activity, RUNNING_HOST
+        try:
+            return serve(a, b)
+        finally:
+            tc.activity = before
 
     def start(self) -> None:
         # If it stayed blocked, a signal could wait until after the state that it names is freed.

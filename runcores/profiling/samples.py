@@ -13,7 +13,7 @@ from profiler.model import CUT, NO_OP, ROOT, Call, Node, Profile, Tier
 from profiler.stacks import sampled_calls, split
 from runcores.profiling.counting import LAST_LEVEL
 from runcores.profiling.places import Places, name_of, op_of
-from runcores.profiling.sampler import ACTIVITY_BITS, LEFT_OUT, Leaf, State
+from runcores.profiling.sampler import ACTIVITY_BITS, LEFT_OUT, RUNNING_HOST, Leaf, State
 from runcores.profiling.table import Record, records
 
 
@@ -58,7 +58,8 @@ class SampleReader:
         if activity == RUNNING_COLLECTOR:
             return top, Tier.COLLECTOR
         # The activity outlasts a built-in's call back into guest code, so check it with the step.
-        if not top or (activity == RUNNING_BUILTIN and top[-1] and name_of(top[-1]) in CALLS):
+        calling = activity == RUNNING_BUILTIN and top and top[-1] and name_of(top[-1]) in CALLS
+        if calling or activity == RUNNING_HOST or not top:
             return top, Tier.BUILTIN
         return top, Tier.COMPILED if unit else Tier.INTERPRETED
 
@@ -68,15 +69,15 @@ class SampleReader:
                 return None
             if name_of(place) not in CALLS and not (on_top and count == len(frames)):
                 return None  # only a call can have a frame above it
-            if op_of(place) != NO_OP:  # the moment spent in an empty sub goes to its caller
-                node = self._node(node, place.sub.number, op_of(place))
+            if (op := op_of(place)) != NO_OP:  # the moment spent in an empty sub is its caller's
+                node = self._node(node, place.sub.number, op)
         return node
 
     def _node(self, parent: int, sub: int, op: int) -> int:
-        if (parent, sub, op) not in self.nodes:
-            self.nodes[parent, sub, op] = len(self.profile.stacks)
+        index = self.nodes.setdefault((parent, sub, op), len(self.nodes))
+        if index == len(self.profile.stacks):
             self.profile.stacks.append(Node(parent, sub, op))
-        return self.nodes[parent, sub, op]
+        return index
 
     def _charge(self, node: Node, tier: Tier, leaf: Leaf) -> None:
         if node.sub == CUT:
