@@ -3,13 +3,16 @@
 programs/benchmarks/sampling.py measures how accurate the shares are.
 """
 
+import io
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import runcores
 from interp import VM
+from interp.heap.state import RUNNING_GUEST
 from profiler import dump
 from profiler.model import CUT, ROOT, Tier
 from runcores.profiling import posix, sampler
@@ -35,6 +38,12 @@ def sampled(source, *arguments, jit=False, until=lambda report: report.profile.s
             if until(report := report_of(vm)):
                 return report
     pytest.fail("the samples that were expected never came")
+
+
+@pytest.fixture
+def only_built_ins(monkeypatch):
+    """An eager JIT's work is host time too, and may fall on any line. Tell it from a built-in's."""
+    monkeypatch.setattr(sampler, "RUNNING_HOST", RUNNING_GUEST)
 
 
 def stacks(report):
@@ -82,7 +91,7 @@ def test_an_inlined_callee_is_a_frame_of_compiled_code():
         ("for (var j = 0; j < 2000; j = j + 1) kept = [kept];", Tier.COLLECTOR),
     ],
 )
-def test_time_outside_bytecode_goes_to_the_line_that_led_to_it(jit, work, tier):
+def test_time_outside_bytecode_goes_to_its_line(jit, work, tier, only_built_ins):
     source = f"""var kept; var text = join(List(100000, "a"), "");
     fun main() {{ for (var i = 0; i < 20; i = i + 1)
       {work}
@@ -92,8 +101,18 @@ def test_time_outside_bytecode_goes_to_the_line_that_led_to_it(jit, work, tier):
     assert {row.line for row in report.lines if row.sub == main and row.ticks[tier]} == {3}
 
 
+def test_writing_the_output_is_host_time():
+    class SlowFile(io.BytesIO):
+        def write(self, data):
+            time.sleep(0.02)
+
+    with VM(runcore="sample", jit=False, stdout=SlowFile()) as vm:
+        vm.run('var text = join(List(100000, "a"), "");\nprint text;')
+        assert any(row.ticks[Tier.BUILTIN] for row in report_of(vm).lines if row.line == 2)
+
+
 @every_tier
-def test_a_callback_is_guest_code_above_the_built_in(jit):
+def test_a_callback_is_guest_code_above_the_built_in(jit, only_built_ins):
     source = SPIN + "fun less(a, b) { return spin(50000) < 0; }\nfun main() { sort([1, 2], less); }"
     report = sampled(source, jit=jit)
     inside = [(path, ticks) for path, ticks in stacks(report) if path[-1][0] == "spin"]
