@@ -71,7 +71,6 @@ class Bridge:
         self._functions: dict[int, HostFunction] = {}
         self._wrapped: dict[Any, Value] = {}
         self._thrown: Thrown | None = None
-        self._escaping: BaseException | None = None  # it has halted the guest, to be raised again
         tc = self._tc = machine.thread
         self._first_slot = address(tc.first_slot)
         stack = memoryview((ctypes.c_char * (8 * STACK_SLOTS)).from_address(self._first_slot))
@@ -139,15 +138,15 @@ class Bridge:
                 return self.converter.to_host(word)
             return self._doubles[row]
         finally:
-            self.row, escaping, self._escaping = row, self._escaping, None
+            self.row, escaped, self.machine.escaped = row, self.machine.escaped, None
             try:
                 if row == 0:
                     self._stop()
             finally:
                 if self.console.waiting.value:
                     self.console.flush()
-            if escaping:
-                raise escaping
+            if escaped:
+                raise escaped
 
     def _start(self) -> None:
         """Each outermost call gets the limits afresh."""
@@ -175,14 +174,16 @@ class Bridge:
             error.original = Handle(converter, value)
             if self._thrown and self._thrown.value._cell.value == value:
                 error.__cause__, frames = self._thrown.cause, [*self._thrown.frames, *frames]
-        elif isinstance(self._escaping, RunError):
-            error, frames = self._escaping, [*self._escaping.traceback, *frames]
+        elif isinstance(self.machine.escaped, RunError):
+            error, frames = self.machine.escaped, [*self.machine.escaped.traceback, *frames]
         else:
-            error = self.halt_error(tc.halt)
+            if tc.halt == state.HOST_FAILED and not (self.machine.escaped or tc.interrupt):
+                self.machine.escaped = KeyboardInterrupt()  # see gate.leave_guest
+            error = self._halt_error(tc.halt)
         error.traceback = frames
         return error
 
-    def halt_error(self, reason: int) -> RunError:
+    def _halt_error(self, reason: int) -> RunError:
         if reason == state.EXITED:
             return GuestExit(f"Exited with code {self._tc.exit_code}.", self._tc.exit_code)
         if reason == state.OUT_OF_OPS:
@@ -255,7 +256,7 @@ class Bridge:
         else:
             words[end] = NIL if result is None else self.converter.to_guest([result])[0]
         if self._interrupt.value:  # the guest might otherwise end without reaching another poll
-            raise self.halt_error(self._interrupt.value)
+            raise self._halt_error(self._interrupt.value)
 
     def _throw(self, error: Exception) -> Value:
         cause: BaseException | None = error
@@ -273,16 +274,12 @@ class Bridge:
 
     def _halt(self, error: BaseException) -> Value:
         """Stop the guest, past all its `try`s, and raise the error where Python called it."""
-        tc, self._escaping = self._tc, self._escaping or error
+        tc, self.machine.escaped = self._tc, self.machine.escaped or error
         tc.status, tc.halt, tc.trace_length = state.HALTED, state.HOST_FAILED, 0
         return FAIL
 
     def _flush(self, a: int, b: int) -> int:
-        try:
-            self.console.flush()
-        except BaseException as error:
-            self._escaping = error
-            return FAIL
+        self.console.flush()
         return NIL
 
     def is_guarded(self, frame: FrameType | None) -> bool:

@@ -18,7 +18,7 @@ from interp.runtime import build
 from interp.runtime.calls import call_from_host, call_host, open_boundary
 from interp.runtime.errors import halt
 from interp.runtime.lists import copy_values, list_items
-from interp.runtime.state import INTERRUPTED, Thread
+from interp.runtime.state import HOST_FAILED, Thread
 from interp.runtime.strings import length_of
 
 HOST_STACK = 128 << 10  # at least this much native stack is left for Python and LLVM
@@ -45,7 +45,7 @@ def leave_guest(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int)
     """
     arguments[count] = UNDEFINED
     call_host(tc, builtin, arguments, count)
-    return halt(tc, INTERRUPTED) if arguments[count] == UNDEFINED else arguments[count]
+    return halt(tc, HOST_FAILED) if arguments[count] == UNDEFINED else arguments[count]
 
 
 @native(collects=True)

@@ -47,6 +47,7 @@ class Machine:
         self.subs: list[LoadedSub] = []
         self.globals: dict[str, Global] = {}
         self.requests: dict[int, Callable[[int, int], int]] = {}  # what `ask_host` reaches
+        self.escaped: BaseException | None = None  # it has halted the guest, to be raised again
         self.builtin_names: list[str] = []  # by number
         self._constants: dict[Any, Value] = {}
         self._bitmaps: dict[int, int] = {}
@@ -93,7 +94,7 @@ class Machine:
         everything = self.bitmap((1 << BOUNDARIES) - 1)
         sites = b"".join(BOUNDARY.pack(everything, count, count) for count in range(BOUNDARIES))
         tc.boundaries = Site(self.store(sites))
-        self._host = prototype_of(errors.host_request)(lambda what, a, b: self.requests[what](a, b))
+        self._host = prototype_of(errors.host_request)(self._answer)
         tc.host = ctypes.cast(self._host, ctypes.c_void_p).value or 0
         tc.interpret = self.library.addresses["interp.runtime.interpreter.interpret"]
         tc.watch = self.library.addresses["interp.runtime.interpreter.watch"]
@@ -105,6 +106,14 @@ class Machine:
         strings = [Value(first + 16 * byte) for byte in range(256)]
         self._constants.update(zip(CHARACTERS, strings, strict=True))
         return strings
+
+    def _answer(self, request: int, a: int, b: int) -> int:
+        try:
+            return self.requests[request](a, b)
+        except BaseException as error:  # it can't pass through native frames
+            self.escaped = self.escaped or error
+            self.interrupt(state.HOST_FAILED)
+            return values.FAIL
 
     def on_fatal(self, message: bytes) -> None:
         """An invariant of the heap is broken, and nothing can safely go on."""
