@@ -30,6 +30,10 @@ class Refusal(Exception):
 
 def main() -> NoReturn:
     """Ends the process at once, since a JIT's worker may be deep inside LLVM."""
+    # If a standard stream is closed, a file or a pipe of ours would take its number.
+    while (spare := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        pass
+    os.close(spare)
     try:
         code = run(parse(sys.argv[1:]))
         if sys.stdout:

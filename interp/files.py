@@ -23,7 +23,7 @@ class Stdin:
             while not self.must_stop():
                 if select([0], [], [], PATIENCE)[0]:
                     return os.read(0, CHUNK)
-        except OSError:  # stdin is closed, or is no kind of stream
+        except OSError:  # stdin is no kind of stream
             pass
         return b""
 

@@ -17,6 +17,8 @@ def language_of(path: str | os.PathLike[str]) -> str:
 def read_source(stream: BinaryIO, file: str) -> str:
     data = stream.read(MAX_SOURCE + 1)
     _check_size(len(data), file)
+    if b"\n" not in data:  # lines that end in CR alone would all be part of the first comment
+        data = data.replace(b"\r", b"\n")
     try:
         return data.decode()
     except UnicodeDecodeError as error:

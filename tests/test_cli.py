@@ -48,6 +48,10 @@ def test_assembly_from_stdin():
     )
 
 
+def test_lines_may_end_in_cr_alone():
+    assert run("// a comment\rprint 1;\r") == (0, "1\n", "")
+
+
 def test_options_go_on_either_side_and_the_programs_own_after_the_dashes():
     parsed = options.parse("--no-jit p.txt --max-heap 1.5M --tlab off -- --lang -- x".split())
     assert (parsed.program, parsed.args, parsed.lang) == ("p.txt", ["--lang", "--", "x"], None)
@@ -181,6 +185,12 @@ def test_a_prompt_is_seen_before_the_answer_is_read():
 def test_the_time_limit_ends_a_wait_for_input():
     with start("getc();", "--timeout=0.05") as process:
         assert process.wait(60) == 70
+
+
+def test_a_closed_stdin_is_empty():
+    Path("p.lox").write_text("print readline();")
+    command = ["sh", "-c", '"$@" <&-', "sh", *COMMAND, "p.lox", "--timeout=30"]
+    assert subprocess.run(command, env=ENVIRONMENT, capture_output=True).stdout == b"nil\n"
 
 
 def test_a_closed_pipe_ends_the_run_quietly():
