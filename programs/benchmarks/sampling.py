@@ -58,7 +58,7 @@ CASES = [
     ),
     Case(
         "a small callee",
-        f"fun small(x, c) {{ {work(16)}return x; }}\n" + main_loop(work(64), "x = small(x, c);"),
+        f"fun small(x, c) {{ {work(8)}return x; }}\n" + main_loop(work(32), "x = small(x, c);"),
         {1: 20, 3: 80},
         must_inline=True,
     ),
