@@ -67,7 +67,11 @@ def add_sub_mul(b: Builder, name: str, left: Node, right: Node) -> Node | None:
     if not (pair := _two_numbers(b, left, right)):
         return None
     x, y = pair
-    if x.rep != y.rep or x.rep == DOUBLE or (x.rep == WHOLE and not _stays_whole(b)):
+    in_words = x.rep == y.rep != DOUBLE and (x.rep == INT or _stays_whole(b))
+    if in_words and name == "mul" and x.rep == WHOLE and "constant" not in (x.op, y.op):
+        # Checking an unknown product costs more than converting it back does.
+        in_words = within(_result_bounds(b, name, x, y), (-LIMIT, LIMIT))
+    if not in_words:
         return b.pure("real", DOUBLE, as_double(b, x), as_double(b, y), data="f" + name)
     bounds = _result_bounds(b, name, x, y)
     blame = "overflow" if x.rep == WHOLE else "planned"

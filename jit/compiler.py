@@ -66,7 +66,7 @@ class Compiler:
         record.positions = list(generator.positions)
         if machine.hooks.functions:
             text = hook_definitions(machine) + text
-        code = backend.generate(text, bool(machine.hooks.functions))
+        code = backend.generate(text, machine.hooks)
         self.speculations[record] = graph.guards
         self.engine.load(code)
         unit.body = record.start = self.engine.address(name)
@@ -99,5 +99,4 @@ class Compiler:
 
     def assembly(self, record: Compilation) -> Any:
         """The machine code, as text. It is made again, as only a saved log needs it."""
-        has_hooks = bool(self.machine.hooks.functions)
-        return backend.generate(record.listings["llvm"], has_hooks, emit="assembly")
+        return backend.generate(record.listings["llvm"], self.machine.hooks, emit="assembly")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from interp.runtime.loader import LoadedSub
+from interp.runtime.loader import CALLS, LoadedSub
 from interp.runtime.speshlog import WATCH_FOREVER
 from jit.builder import Builder
 from jit.calls import Callee
@@ -32,11 +32,14 @@ def why_not_inline(
         return "too many frames are inlined already"
     if size > TINY and 0 < site.observations < WATCH_FOREVER and not b.options.eager:
         return "the call is seldom made"
+    polymorphic = len(b.seen.shapes) > 2 or len(b.seen.callees) > 1
+    if polymorphic and b.frame.depth and any(name in CALLS for name in names):
+        return "it is one of several callees, and makes calls of its own"
     # An object or a closure that is passed to a real call must be allocated.
     passed = (node for node in (callee.closure, *callee.arguments) if node)
     gains = any(node.op in ("virtual", "allocate") for node in passed) and not flow.bodies
-    costs = flow.bodies or len(b.seen.shapes) > 2 or sub.step(0).cache
-    if size > (LARGE if gains else TINY if costs else SMALL):
+    costs = flow.bodies or polymorphic or sub.step(0).cache
+    if size > (LARGE if gains and not polymorphic else TINY if costs else SMALL):
         return f"it is too big ({size} steps)"
     if b.size + size > BUDGET * (2 if size <= TINY else 1):
         return "the unit's size budget is spent"

@@ -192,7 +192,10 @@ def call_code(tc: Thread, frame: Frame, code: Code) -> Value:
     """Run a frame that has been opened for a native caller."""
     unit = Unit(code.steps.cache)
     if unit and not unit.once and can_enter(tc, frame, unit):
-        return run_unit(tc, frame, unit)
+        result = run_unit(tc, frame, unit)
+        if result == FAIL and tc.status == RETURNED and not (frame - 1).pc & DOOMED:
+            return tc.result  # it didn't fit the unit's own form of result
+        return result
     frame.pc, tc.status = address(code.start), RESUME
     return indirect(interpret, tc.interpret)(tc, frame)
 

@@ -223,14 +223,6 @@ class Machine:
     def set_global(self, name: str, value: Value) -> None:
         self.library[variables.set_global](self.thread, self.global_named(name), value)
 
-    def call(self, callee: Value, *arguments: Value) -> Value:
-        """Gives FAIL, with the thread's status THROWING or HALTED, if the call doesn't return."""
-        tc = self.thread
-        row = tc.first_slot if tc.frame == tc.first_frame - 1 else tc.frame.slots + BOUNDARIES
-        for index, value in enumerate((callee, *arguments)):
-            row[index] = value
-        return self.library[calls.call_from_host](tc, row, len(arguments) + 1)
-
     def interrupt(self, reason: int = state.INTERRUPTED) -> None:
         """Stop the program at its next poll. Any thread may do this."""
         self.thread.interrupt = reason

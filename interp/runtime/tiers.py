@@ -198,6 +198,6 @@ def invalidate(tc: Thread, top: Frame) -> None:
             frame -= site.inlined
         frame -= 1
     while deepest < top:
-        if deepest.pc & COMPILED:
+        if deepest.pc & COMPILED and Site(deepest.pc & ~PC_FLAGS).unit:
             deepest.pc |= DOOMED
         deepest += 1
