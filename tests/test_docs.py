@@ -89,12 +89,13 @@ def run_example(text):
 def test_links_resolve():
     broken = []
     for page in PAGES:
-        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
+        text = re.sub("`[^`]*`", "", prose(page))
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", text):
             path, _, anchor = link.partition("#")
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
-    assert broken == []
+    assert not broken, "\n".join(broken)
 
 
 def test_the_files_that_pages_name_exist():
@@ -125,18 +126,17 @@ def test_every_option_of_the_readers_is_in_the_manual(name, page):
     assert flags <= set(re.findall(r"--[a-z-]+", read(f"docs/{page}.md")))
 
 
-def test_the_readmes_profile_has_the_real_counts(shell):
+def test_the_profiling_and_logging_commands(shell):
     shown, printed = replay("README.md", shell)
     rows = re.findall(r"([\d,]+) +([\d,]+) +([\d,]+) +[\d.]+ \w*B .*?(richards\.lox:\d+)", shown)
     assert len(rows) >= 3
     for ops, total, calls, place in rows:
         assert re.search(f"{ops} +{total} +{calls} .*{place}", printed)
 
-
-def test_the_profiling_and_logging_commands_write_the_listed_formats(shell):
     guide, comparison = blocks("docs/profiling.md", "sh")
     for command in (guide + blocks("docs/specialization.md", "sh")[0]).splitlines():
-        shell(command)
+        if f"$ {command}\n" not in read("README.md"):  # that one has just run
+            shell(command)
     assert "<html" in Path("report.html").read_text(encoding="utf-8")
     for name in ("old.profile", "new.profile"):
         Path(name).symlink_to("run.profile")
