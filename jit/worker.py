@@ -69,7 +69,7 @@ class Jit:
         """Stop the worker, once the compile in progress is done."""
         if self._thread:
             tc, self.closing = self.machine.thread, True
-            os.close(tc.wake_file)
+            os.close(tc.wake_file)  # which wakes it
             self._thread.join()
             tc.wake_file, self._thread, self.closing = 0, None, False
             atexit.unregister(self.finish)

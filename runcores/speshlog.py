@@ -82,7 +82,8 @@ class _Reader:
         yield format.Plan("plan", *where, unit, c.is_loop, c.kind, c.reason, c.parameters, "")
         assembly = self.pipeline.compiler.assembly(c) if machine_code and not c.error else ""
         code = c.listings.get("after", ""), c.listings.get("llvm", ""), assembly
-        yield format.Compile("compile", *where, unit, c.error, c.seconds, c.size, *code)
+        facts = c.error, c.seconds, c.size, Unit(c.unit).entered if c.unit else 0
+        yield format.Compile("compile", *where, unit, *facts, *code)
         for call in c.inlinings:
             site = _at(call.place)
             yield format.Inline("inline", *site, unit, call.callee, call.sub is None, call.refusal)

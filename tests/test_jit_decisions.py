@@ -1,11 +1,13 @@
 """The JIT really does what it is for, as its own log shows. Right answers alone can't tell."""
 
 import io
+import os
+from pathlib import Path
 
 import pytest
 
 from interp import VM
-from interp.runtime import types
+from interp.runtime import speshlog, types
 from jit.compiler import Compiler
 from jit.explain.findings import findings
 from jit.explain.format import Allocation, Compile, Deopt, Entry, Guard, Inline, Plan
@@ -134,6 +136,7 @@ def test_a_running_loop_is_entered():
     (plan,) = installed(log, sub="work", loop=True)
     assert (plan.line, plan.types["total"]) == (4, "whole")
     assert log.all(Entry, kind="osr", sub="work", line=4)
+    assert [each.entered for each in log.all(Compile, unit=plan.unit)] == [1]
 
 
 def test_a_top_level_loop_over_globals_is_entered_and_left_by_a_guard():
@@ -336,3 +339,26 @@ def test_osr_can_be_turned_off():
 def test_escape_analysis_can_be_turned_off():
     log = run(POINTS, escape_analysis=False)
     assert "init" in inlined(log, "work") and not log.all(Allocation)
+
+
+def test_the_perf_map_names_compiled_code():
+    path = Path(f"/tmp/perf-{os.getpid()}.map")
+    with VM(jit=JitOptions(blocking=True, perf_map=True), stdout=io.BytesIO()) as vm:
+        vm.run(FIB)
+        (compiled,) = vm.jit.compilations
+    last = path.read_text().splitlines()[-1]
+    path.unlink()
+    assert last == f"{compiled.start:x} {compiled.size:x} fib"
+
+
+def test_logging_pauses_when_the_quota_is_spent_and_then_catches_up():
+    with VM(runcore="speshlog", jit=False) as vm:
+        vm.run("fun twice(a) { return a + a; }")
+        tc = vm.machine.thread
+        tc.log_read = tc.log_written - speshlog.BUFFER * speshlog.QUOTA  # as if none were read
+        written = tc.log_written
+        assert [vm.call("twice", "a") for _ in range(5)] == ["aa"] * 5
+        assert tc.log_written == written and tc.log_dropped > 0
+        tc.log_read = written
+        vm.call("twice", "a")
+        assert vm.runcore.log().all(Entry, kind="type", sub="twice", value="string")

@@ -286,6 +286,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         if unit.once:
             pc.cache, pc.key = 0, 2
         tc.trampoline = frame
+        unit.entered += 1
         result = run_unit(tc, frame, unit)
         tc.trampoline = outer
         if result != FAIL:

@@ -151,6 +151,7 @@ class Unit(Struct):
     depth: int  # how many frames it may inline
     once: int  # use it for one activation only
     dead: int
+    entered: int  # times, from the interpreter
     failures: int
     assumptions: Ptr[Assumption]  # ending in null
     guards: Guard

@@ -78,6 +78,7 @@ class Compile(Decision):
     error: str
     seconds: float
     size: int
+    entered: int
     specialised: str
     llvm: str
     assembly: str

@@ -154,6 +154,7 @@ class _Report:
         for each in compiles:
             fates = [f"{FATES[e.kind]} {e.value}".strip() for e in events if e.kind in FATES]
             made = f"{size(each.size)} of code; {'; '.join(fates) or 'never installed'}"
+            made += f"; OSR entries: {each.entered:,}" * plan.loop
             outcome = f"failed: {each.error}" if each.error else made
             yield f"    compile: {duration(each.seconds)}, {outcome}"
         in_order = sorted(decisions, key=lambda each: (each.sub_id != plan.sub_id, each.line))
