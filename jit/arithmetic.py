@@ -166,7 +166,7 @@ def on_words(b: Builder, name: str, x: Node, y: Node) -> Node | None:
         if not within((y_low, y_high), (0, 63)) and (y.op == "constant" or not b.trusts("shift")):
             return None
         require_bounds(b, y, (0, 63), "shift", "shift below 64")
-        if name == "shl" and y_low == y_high:
+        if name == "shl" and 0 <= y_low == y_high <= 63:
             bounds = (x_low << y_low, x_high << y_low)
         elif name == "shr" or (name == "ushr" and x_low >= 0):
             bounds = (min(x_low, 0), max(x_high, 0) >> min(max(y_low, 0), 63))

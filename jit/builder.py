@@ -58,7 +58,7 @@ class Builder:
         self.has_allocated = False  # since the last safepoint that a `check` hook asked for
         self.hooks_ran: tuple[Place, ...] = ()  # the step whose own hooks must not run again
         self.shapes = self.planner.statistics.shapes
-        self.shared: set[Node] = set()  # what has been stored, passed or merged
+        self.unshared: set[Node] = set()  # new objects that nothing else can refer to yet
 
     @property
     def place(self) -> Place:
@@ -128,7 +128,9 @@ class Builder:
         for arg in args:
             if arg.op == "virtual":
                 self.escape(arg)
-        self.shared.update(args[1:] if op in ("store", "set_extent", "load", "extent") else args)
+        if self.unshared:
+            holds = op in ("store", "set_extent", "load", "extent")
+            self.unshared.difference_update(args[holds:])
         node = Node(op, rep, args, data)
         node.born, node.places = self.clock, self.places
         return node
@@ -160,6 +162,8 @@ class Builder:
             if loop := self.invariant_in(args, memory):
                 node.born, loop.hoisted[key] = loop.opened - 1, node
             (loop.before if loop else self.state.block).nodes.append(node)
+        elif args:  # what has since been learnt of its arguments may be needed to use it safely
+            node.born = max(node.born, *(arg.born for arg in args))
         return node
 
     def stored(self, value: Node, op: str, *args: Node, data: Any = None, memory: Any) -> None:

@@ -109,7 +109,7 @@ def _reshape(b: Builder, instance: Node, shape: KnownShape) -> None:
         return
     b.effect("set_extent", VOID, instance, b.word(shape.key))
     # An object made here can go by no other name until it has been stored or merged somewhere.
-    if instance.op != "allocate" or instance in b.shared:
+    if instance not in b.unshared:
         b.kill("shape")
     b.stored(b.word(shape.key), "extent", instance, memory="shape")
     b.learn("shape", instance, (shape,))

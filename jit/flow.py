@@ -10,7 +10,7 @@ from interp.runtime.loader import LoadedSub
 class ControlFlow:
     """Covers the steps that `wanted` admits and that can be reached from `start` without a throw.
 
-    `restarts` are the tail calls that go back to step 0.
+    `restarts` are the tail calls that go back to step 1, just past `enter`.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class ControlFlow:
             step = sub.steps[number]
             following = [step.target] * (step.target >= 0)
             if step.name not in NO_FALL_THROUGH:
-                following.append(0 if number in self.restarts else number + 1)
+                following.append(1 if number in self.restarts else number + 1)
             self.successors[number] = [each for each in following if wanted(each)]
             path.append((number, iter(self.successors[number])))
             on_path.add(number)

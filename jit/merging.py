@@ -57,7 +57,7 @@ def join(b: Builder, states: list[State], live: int) -> None:
             phi.types |= b.types_of(node)
             phi.bounds = (min(phi.bounds[0], low), max(phi.bounds[1], high))
             phi.args += (convert(b, node, phi.rep),)
-            b.shared.add(node)
+            b.unshared.discard(node)
         b.pay()
         jump(b, merged.block)
     merged.block.phis += differing.values()
@@ -103,7 +103,7 @@ def open_loop(b: Builder, body: set[int]) -> Loop:
         if _hint_key(key) in phis and isinstance(node, Node):
             loop.phis[key] = _loop_phi(b, key, node, *phis[_hint_key(key)])
     variables.update(loop.phis)
-    b.shared.update(key[-1] for key in b.state.memory if key[0] == "shape")  # a later turn may
+    b.unshared.clear()  # a later turn may find them changed
     b.clock += 2
     loop.opened = b.clock
     for phi in loop.phis.values():
@@ -126,7 +126,6 @@ def _loop_phi(b: Builder, key: Any, first: Node, rep: str, kinds: int, negative:
         rep = common_rep(first.rep, rep or first.rep)
     if first.op == "virtual":
         b.escape(first)
-    b.shared.add(first)
     phi = Node("phi", rep, (convert(b, first, rep, blame),))
     if rep == BOXED:
         phi.types = kinds | b.types_of(first)

@@ -44,6 +44,7 @@ def allocate(b: Builder, tag: int, kind: int, extent: int, words: list[Node], ki
     node.effect, node.exit = True, exit
     b.kill(ALLOCATION)
     b.state.memory["young", node] = True
+    b.unshared.add(node)
     report_allocation(b, b.word(8 + 8 * len(words)))
     return node
 
@@ -234,7 +235,9 @@ def get_index(b: Builder, container: Node, key: Node) -> Node | None:
             return read(b, array, 1 + index.data, "item")
         return b.pure("load_item", BOXED, array, index, memory="item")
     if index := _checked_index(b, container, key, types.STRING):
-        return character(b, bounded(b.pure("load_byte", WORD, container, index), 0, 255))
+        # Nothing could keep a load of two constants from being hoisted above its guard.
+        load = b.emit if container.op == index.op == "constant" else b.pure
+        return character(b, bounded(load("load_byte", WORD, container, index), 0, 255))
     if _is(b, container, 0, types.MAP):
         return call_runtime(b, maps.map_get, [container, key])
     return None

@@ -347,5 +347,6 @@ class Specialiser(Builder):
         self.poll()
         self.note_call_site()
         self.hook("ret", self.word(address(callee.sub.code)))
+        self.hook("call", self.word(address(callee.sub.code)))
         self.bind(callee)
-        self.go(0, transfers=False)
+        self.go(1)

@@ -362,3 +362,19 @@ def test_logging_pauses_when_the_quota_is_spent_and_then_catches_up():
         tc.log_read = written
         vm.call("twice", "a")
         assert vm.runcore.log().all(Entry, kind="type", sub="twice", value="string")
+
+
+def test_the_host_gets_a_result_that_the_compiled_code_did_not_expect():
+    with VM(jit=JitOptions(blocking=True, strict=True)) as vm:
+        vm.run("fun half(x) { return x / 2; }")
+        assert {vm.call("half", 4.0) for _ in range(2 * HOT_AFTER)} == {2}
+        assert vm.jit.compilations
+        assert vm.call("half", 3.0) == 1.5
+
+
+def test_wide_frames_overflow_at_one_depth_in_both_tiers():
+    unused = " ".join(f"var v{number};" for number in range(5000))
+    log = run(f"""var depth = 0;
+fun down() {{ if (depth < 0) {{ {unused} }} depth = depth + 1; down(); }}
+try {{ down(); }} catch (error) {{ print depth; }}""")
+    assert installed(log, sub="down")

@@ -4,7 +4,8 @@ from interp.native import U8, U32, Inline, Ptr, Struct, Value
 
 MAX_DEPTH = 200_000  # frames, inlined ones included
 NARROW_FRAME = 256  # slots. The stack has room for MAX_DEPTH such frames, and some wider ones.
-STACK_SLOTS = MAX_DEPTH * NARROW_FRAME + (1 << 22)
+WIDE_SLOTS = 1 << 25  # a wider frame's size times its depth is at most this
+STACK_SLOTS = MAX_DEPTH * NARROW_FRAME + WIDE_SLOTS + (1 << 18)
 
 # The low bits of Frame.pc
 COMPILED = 1  # the rest is a Safepoint. Otherwise it is a step, whose first word points to one.

@@ -243,11 +243,12 @@ def join(tc: Thread, parts: Value, separator: Value) -> Value:
     if size == 0:
         return new_string(tc, address(""), 0)
     joined = blank_string(tc, size)
-    if joined != FAIL:
-        at = bytes_of(joined)
-        for index in range(length_of(parts)):
-            at = copy_text(copy_text(at, separator) if index and gap else at, items[index])
-    return joined
+    if joined == FAIL:
+        return FAIL
+    at = bytes_of(joined)
+    for index in range(length_of(parts)):
+        at = copy_text(copy_text(at, separator) if index and gap else at, items[index])
+    return tc.characters[bytes_of(joined)[0]] if size == 1 else joined
 
 
 @inline

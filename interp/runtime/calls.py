@@ -6,7 +6,16 @@ argument, or one slot earlier if there is a receiver.
 
 from interp.heap.collector import collect
 from interp.heap.objects import BOUND, BUILTIN, Bound, Builtin, is_kind, object_at
-from interp.heap.state import COMPILED, DOOMED, NARROW_FRAME, PC_FLAGS, STACK_SLOTS, Frame
+from interp.heap.state import (
+    COMPILED,
+    DOOMED,
+    MAX_DEPTH,
+    NARROW_FRAME,
+    PC_FLAGS,
+    STACK_SLOTS,
+    WIDE_SLOTS,
+    Frame,
+)
 from interp.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED
 from interp.native import Ptr, Value, address, indirect, inline, likely, native, prototype
 from interp.native.intrinsics import memory_fence, signal_fence, stack_pointer
@@ -94,12 +103,18 @@ def with_arguments(tc: Thread, closure: Value, first: Ptr[Value], count: int, un
     code = code_of(closure)
     if code.arity != count:
         return error(tc, WRONG_COUNT, code.arity - unseen, count - unseen)
-    if code.size > NARROW_FRAME:  # leave room for all the narrow frames that the depth allows
-        spare = (address(tc.last_frame) - address(tc.frame)) // size_of(Frame) + 2
-        if first + code.size + spare * NARROW_FRAME > tc.first_slot + STACK_SLOTS:
-            return error(tc, STACK_OVERFLOW)
+    if code.size > NARROW_FRAME and is_too_deep(tc, code, first):
+        return error(tc, STACK_OVERFLOW)
     tc.arguments = first
     return closure
+
+
+@native
+def is_too_deep(tc: Thread, wide: Code, slots: Ptr[Value]) -> bool:
+    """Depth decides, so that the tiers agree. The addresses only make sure of room above."""
+    depth = (address(tc.frame) - address(tc.first_frame)) // size_of(Frame)
+    end = slots + wide.size + (MAX_DEPTH - depth + 2) * NARROW_FRAME
+    return depth * wide.size > WIDE_SLOTS or end > tc.first_slot + STACK_SLOTS
 
 
 @inline

@@ -1,4 +1,7 @@
-"""Byte strings: making, joining, comparing and hashing them."""
+"""Byte strings: making, joining, comparing and hashing them.
+
+There is only one string of each single byte, in `tc.characters`. Compiled code relies on that.
+"""
 
 from interp.heap.allocation import allocate, store
 from interp.heap.memory import round_up
