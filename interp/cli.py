@@ -22,6 +22,7 @@ USAGE, BAD_PROGRAM, NO_FILE, FAILED = 2, 65, 66, 70
 SIGINT, SIGPIPE, SIGTERM = 2, 13, 15  # a shell reports a signal as 128 more than its number
 RUNCORE_FLAGS = {"ticks": "ticks", "rate": "rate", "gc_every": "every"}  # to keywords
 LIMIT_NAMES = {"max_ops": "op limit", "timeout": "time limit", "max_heap": "out of memory"}
+YOUNG_PYTHON_OBJECTS = 50_000  # so that most compiles end before Python looks for garbage
 
 
 class Refusal(Exception):
@@ -223,8 +224,10 @@ def execute(options: Options, runcore: "Runcore", work: Callable[["VM"], object]
         except ValueError as error:
             raise Refusal(USAGE, str(error)) from error
     gc.freeze()  # what is loaded so far stays, so Python's collector needn't look at it
+    gc.set_threshold(YOUNG_PYTHON_OBJECTS)
     gc.enable()
     code, ending = attempt(lambda: work(vm))
+    gc.disable()
     reports = [inspection.report] if inspection else []
     reports += [lambda: jit_statistics(vm)] * options.jit_stats
     reports += [lambda: runcore.report(ending, options.output)]

@@ -7,12 +7,12 @@ from interp.bytecode.liveness import slots_in
 from interp.bytecode.steps import Step
 from interp.heap import values
 from interp.native import address
-from interp.native.types import offset_of
 from interp.runtime import types
 from interp.runtime.deopt import NO_GUARD
 from interp.runtime.machine import Machine
-from interp.runtime.state import Thread
+from interp.runtime.state import OWES_SITE
 from jit import ir
+from jit.debts import Debt, payment
 from jit.ir import BOOL, BOXED, VOID, WORD, Activation, Block, FrameState, Node
 from jit.options import JitOptions
 from jit.planner import EXPLAINABLE, Plan, Planner
@@ -76,7 +76,7 @@ class Builder:
 
     def note_call_site(self) -> None:
         if self.hooks.call:
-            self.owe("set_thread", self.native_step(), data=offset_of(Thread, "site"))
+            self.owe(OWES_SITE)
 
     # Values
 
@@ -173,26 +173,17 @@ class Builder:
 
     def effect(self, op: str, rep: str, *args: Node, data: Any = None) -> Node:
         """A node that can't be repeated."""
-        self.pay()
         node = self.emit(op, rep, *args, data=data)
         node.effect, self.state.checkpoint = True, None
         return node
 
-    def owe(self, op: str, *args: Node, data: Any = None) -> None:
-        self.state.owed += (self.make(op, VOID, args, data),)
+    def owe(self, kind: int) -> None:
+        self.state.owed += (Debt(kind, self.places),)
 
     def pay(self) -> None:
-        nodes = self.state.block.nodes
-        for owed in self.state.owed:
-            node = Node(owed.op, VOID, owed.args, owed.data)
-            node.effect, node.places, self.state.checkpoint = True, owed.places, None
-            earlier = nodes[-2] if len(nodes) > 1 and nodes[-1].op == "count" else None
-            if node.op == "add_to_thread" and earlier and earlier.op == node.op:
-                earlier.args = (self.word(earlier.args[0].data + node.args[0].data),)
-                nodes[-2:] = nodes[-1], earlier
-            else:
-                nodes.append(node)
-        self.state.owed = ()
+        if self.state.owed:
+            self.state.block.nodes += payment(self.state.owed, self.hooks)
+            self.state.owed, self.state.checkpoint = (), None
 
     def kill(self, *kinds: Any) -> None:
         state = self.state
@@ -223,6 +214,7 @@ class Builder:
         """The state before the current step or, if `waiting`, during its call."""
         state, variables, frame = FrameState(self.places), self.state.variables, self.frame
         state.hooks_ran = self.hooks_ran == self.places and not waiting
+        state.owed = self.state.owed
         pending: list[Node] = []
         for place in reversed(self.places):
             step: Step = place.sub.steps[place.step]
@@ -251,7 +243,6 @@ class Builder:
 
     def checkpoint(self, here: bool = False) -> FrameState:
         if here or self.state.checkpoint is None:
-            self.pay()
             self.state.checkpoint = self.frame_state()
             self.emit("checkpoint", VOID, data=self.state.checkpoint)
         return self.state.checkpoint

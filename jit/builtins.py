@@ -90,7 +90,7 @@ def _extreme(b: Builder, name: str, x: Node | None, y: Node | None) -> Node | No
 
 def _push(b: Builder, items: Node, value: Node) -> Node:
     count, array = extent_of(b, items, "length"), read(b, items, 1, "array")
-    b.checkpoint(here=bool(b.state.owed))
+    b.checkpoint()
     fits, full = b.finish(
         "branch", b.compare("ult", count, extent_of(b, array, "constant")), ways=2
     )

@@ -164,7 +164,8 @@ class Generator(Operations):
             else:
                 slots[node] = self.homes.size + len(slots)
                 self.save(node, slots[node])
-        site = self.sites.site(state.places, recipe_for(state, slots), hooks_ran=state.hooks_ran)
+        recipe = recipe_for(state, slots)
+        site = self.sites.site(state.places, recipe, hooks_ran=state.hooks_ran, owed=state.owed)
         self.hand_over(deopt.leave, pointer(site), *known)
 
     def hand_over(self, function: Any, *arguments: str) -> None:

@@ -64,6 +64,7 @@ class Compiler:
             raise TooBig("too many values are live at once")
         text = generator.function(graph.blocks[0].nodes[0].places[0])
         record.positions = list(generator.positions)
+        record.arrivals, record.brief_calls = generator.arrivals, generator.brief_calls
         if machine.hooks.functions:
             text = hook_definitions(machine) + text
         code = backend.generate(text, machine.hooks)

@@ -1,19 +1,25 @@
-"""Maps machine code back to guest positions. A DWARF line number is an index into our own table."""
+"""Maps machine code back to guest positions. A DWARF line number is an index into our own table.
 
-import io
+The line table is read here because pyelftools takes longer to import than a short profile to run.
+"""
+
+import struct
+from collections.abc import Iterator
 
 import llvmlite.binding as llvm
 
 SCOPE = "!dbg !9012"
 FIRST_LOCATION = 10000
+EXTENDED, COPY, ADVANCE_PC, ADVANCE_LINE, CONST_ADD_PC = 0, 1, 2, 3, 8  # opcodes
 _HEAD = """
 !llvm.dbg.cu = !{!9010}
-!llvm.module.flags = !{!9013}
+!llvm.module.flags = !{!9013, !9015}
 !9010 = distinct !DICompileUnit(language: DW_LANG_C, file: !9011, emissionKind: LineTablesOnly)
 !9011 = !DIFile(filename: "guest", directory: "")
 !9012 = distinct !DISubprogram(name: "unit", file: !9011, type: !9014, spFlags: DISPFlagDefinition, unit: !9010)
 !9013 = !{i32 2, !"Debug Info Version", i32 3}
 !9014 = !DISubroutineType(types: !{})
+!9015 = !{i32 2, !"Dwarf Version", i32 4}
 """  # noqa: E501
 
 
@@ -30,11 +36,45 @@ def code_size(code: bytes) -> int:
         return sum(section.size() for section in file.sections() if section.is_text())
 
 
-def line_table(code: bytes) -> list[tuple[int, int]]:
-    """(offset in the code, position) pairs, in order."""
-    from elftools.elf.elffile import ELFFile
+def _elf_section(code: bytes, name: bytes) -> bytes:
+    first, size, count, names = struct.unpack_from("<Q10xHHH", code, 0x28)
+    headers = [struct.unpack_from("<I20xQQ", code, first + size * n) for n in range(count)]
+    for title, start, length in headers:
+        if code.startswith(name + b"\0", headers[names][1] + title):
+            return code[start : start + length]
+    raise LookupError(name)
 
-    dwarf = ELFFile(io.BytesIO(code)).get_dwarf_info()
-    program = dwarf.line_program_for_CU(next(dwarf.iter_CUs()))
-    states = (entry.state for entry in program.get_entries() if entry.state) if program else ()
-    return [(state.address, state.line - 1) for state in states if state.line]
+
+def _leb128(stream: Iterator[int], signed: bool = False) -> int:
+    value = shift = 0
+    for byte in stream:
+        value, shift = value | (byte & 127) << shift, shift + 7
+        if byte < 128:
+            break
+    return value - (1 << shift) if signed and byte & 64 else value
+
+
+def line_table(code: bytes) -> list[tuple[int, int]]:
+    """(offset in the code, position) pairs, in order, from a DWARF 4 line program."""
+    section = _elf_section(code, b".debug_line")
+    header, unit, line_base, line_range, first_special = struct.unpack_from("<6xIB2xbBB", section)
+    stream, rows, offset, line = iter(section[10 + header :]), [], 0, 1
+    for opcode in stream:
+        if opcode >= first_special:
+            steps, lines = divmod(opcode - first_special, line_range)
+            offset, line = offset + steps * unit, line + line_base + lines
+        elif opcode == ADVANCE_PC:
+            offset += _leb128(stream) * unit
+        elif opcode == ADVANCE_LINE:
+            line += _leb128(stream, signed=True)
+        elif opcode == CONST_ADD_PC:
+            offset += (255 - first_special) // line_range * unit
+        elif opcode == EXTENDED:
+            for _ in range(_leb128(stream)):
+                next(stream)
+        else:
+            for _ in range(section[15 + opcode]):  # the header gives each opcode's operand count
+                _leb128(stream)
+        if line and (opcode >= first_special or opcode == COPY):
+            rows.append((offset, line - 1))
+    return rows

@@ -83,10 +83,6 @@ TEMPLATES = {
     "add_to_thread": _THREAD + "\n{r}b = load i64, ptr {r}a\n{r}c = add i64 {r}b, {0}\n"
     "store i64 {r}c, ptr {r}a",
     "load_at": "{r} = load i64, " + _ABSOLUTE,
-    "count": "{r}a = load i64, "
-    + _ABSOLUTE
-    + "\n{r}b = add i64 {r}a, 1\nstore i64 {r}b, "
-    + _ABSOLUTE,
     "table": "{r}a = getelementptr i64, " + _ABSOLUTE + ", i64 {0}\n{r} = load i64, ptr {r}a",
 }
 LOADS = ("load", "load_item", "load_at", "slot")  # each ends by loading a value

@@ -80,6 +80,7 @@ class FrameState:
     def __init__(self, places: tuple[Place, ...]) -> None:
         self.places = places
         self.hooks_ran = False  # the step's own block and line hooks
+        self.owed: tuple[Any, ...] = ()  # see jit.debts
         self.frames: list[tuple[int, dict[int, Node]]] = []  # offsets and live slots
         self.objects: dict[
             Node, tuple[int, int, list[Node]]

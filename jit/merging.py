@@ -47,6 +47,8 @@ def join(b: Builder, states: list[State], live: int) -> None:
             for node in nodes:
                 phi.rep = common_rep(phi.rep, node.rep)  # type: ignore[union-attr]
             phi.types, phi.bounds, phi.born = 0, ir.WORD_RANGE[::-1], b.clock
+    if all(state.owed == states[0].owed for state in states):
+        merged.owed = states[0].owed
     for state in states:
         b.state = state
         for key, phi in differing.items():
@@ -58,7 +60,8 @@ def join(b: Builder, states: list[State], live: int) -> None:
             phi.bounds = (min(phi.bounds[0], low), max(phi.bounds[1], high))
             phi.args += (convert(b, node, phi.rep),)
             b.unshared.discard(node)
-        b.pay()
+        if not merged.owed:
+            b.pay()
         jump(b, merged.block)
     merged.block.phis += differing.values()
     merged.variables.update(differing)
@@ -82,6 +85,7 @@ def open_loop(b: Builder, body: set[int]) -> Loop:
     live = place.sub.steps[place.step].live
     loop = Loop(b.places, b.frame.depth, body, b.state.block, hints.kills[b.places])
     keep_live(b, b.state, live)
+    b.pay()
     loop.exit = b.checkpoint(here=True)
     variables, phis = b.state.variables, hints.phis[loop.key]
     if b.changes(loop, EVERYTHING):

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from interp.heap import allocation, values
 from interp.heap.state import COMPILED
+from interp.native import address
 from interp.native.types import offset_of
 from interp.runtime import deopt, helpers, tiers
+from interp.runtime.hooks import BRIEF_WORDS
 from interp.runtime.machine import Machine
 from interp.runtime.registry import MEANINGS
 from interp.runtime.state import Unit
 from jit.emitter import Emitter, pointer
 from jit.homes import Homes
 from jit.ir import FrameState, Node
+from jit.records import BriefCall, Place
 from jit.sites import Sites, recipe_for
 
 STRESS_PERIOD = 37
@@ -33,6 +36,8 @@ class Operations(Emitter):
         self.sites, self.name = sites, name
         self.exits: dict[FrameState, Exit] = {}
         self.failed_calls: set[int] = set()  # the depths that have a way out for a failed call
+        self.arrivals: dict[int, list[Place]] = {}
+        self.brief_calls: dict[int, BriefCall] = {}
 
     def same(self, node: Node) -> str:
         return self.value(node.args[0])
@@ -127,6 +132,18 @@ class Operations(Emitter):
         return self.let(f"icmp eq i64 {result}, {values.TRUE}")
 
     # Hooks
+
+    def arrived(self, node: Node) -> None:
+        counter = self.sites.words([0])
+        self.arrivals[counter] = node.data
+        count = self.let(f"add i64 {self.let(f'load i64, {pointer(counter)}')}, 1")
+        self.put(f"store i64 {count}, {pointer(counter)}")
+
+    def brief_hook(self, node: Node) -> None:
+        call, words = node.data, self.sites.words([0] * BRIEF_WORDS)
+        self.brief_calls[words] = call
+        addresses = address(call.site.sub.code), address(call.callee.code), words
+        self.call_hook("brief", *map(pointer, addresses))
 
     def hook(self, node: Node) -> None:
         name, depth = node.data

@@ -47,17 +47,13 @@ class Pipeline:
         for entry in waiting:
             self.compile(entry)
 
-    def compile_hottest(self) -> bool:
-        """Says whether anything was waiting."""
-        self.read_log()
-        if not self.scheduler.waiting:
-            return False
+    def hottest(self) -> Place | None:
+        """What to compile next, if any entry that is waiting still runs."""
         before = self.scheduler.look()
         time.sleep(GLANCE)
-        if entry := self.scheduler.take(before):
-            self.read_log()
-            self.compile(entry)
-        return True
+        entry = self.scheduler.take(before)
+        self.read_log()
+        return entry
 
     def cause(self, entry: Place) -> str:
         """Why the entry is to be compiled. If that is for failed guards, learn from them."""
@@ -92,11 +88,12 @@ class Pipeline:
             self.scheduler.refused.add(entry)
         else:
             record.unit, self.latest[entry] = address(unit), record
-            entry.sub.step(entry.step).info.pending = unit
             if self.options.perf_map:
                 self.name_for_perf(record)
         record.seconds = time.perf_counter() - started
-        self.compilations.append(record)
+        self.compilations.append(record)  # first, since it says what the code's counters mean
+        if record.unit:
+            entry.sub.step(entry.step).info.pending = Unit(record.unit)
 
     def name_for_perf(self, record: Compilation) -> None:
         name = " ".join(record.entry.sub.sub.name.split())

@@ -45,6 +45,15 @@ class Inlining(NamedTuple):
     refusal: str  # empty if it was inlined
 
 
+class BriefCall(NamedTuple):
+    """An inlined call that has the `brief` hook, and not `call` and `ret`."""
+
+    site: Place
+    callee: LoadedSub
+    ops: int  # inclusive
+    within: list[LoadedSub]  # the callees of the brief calls around it
+
+
 class Compilation:
     """One attempt to compile a sub, or a loop, starting at `entry`."""
 
@@ -65,6 +74,8 @@ class Compilation:
         self.listings: dict[str, str] = {}  # "before", "after" and "llvm", if the JIT `explains`
         self.positions: list[tuple[Place, ...]] = []  # by the line numbers in `object_code`
         self.object_code = b""
+        self.arrivals: dict[int, list[Place]] = {}  # counters, each in place of these steps' own
+        self.brief_calls: dict[int, BriefCall] = {}  # by the address of the hook's words
         self._lines: list[tuple[int, int]] = []
 
     def deopts(self) -> list[Deopt]:

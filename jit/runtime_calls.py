@@ -44,9 +44,7 @@ def call_runtime(
     lists the kinds of memory that it writes, or is None if it may safely be called twice.
     """
     inputs = [node if node.rep == WORD else boxed(b, node) for node in (*args, *(row or ()))]
-    if changes is not None:
-        b.checkpoint(here=bool(b.state.owed))
-    elif fails:
+    if fails:
         b.checkpoint()
     before = _allocated(b) if allocates and b.hooks.allocation else None
     if builtin and b.hooks.publishes:

@@ -10,12 +10,12 @@ from interp.native.types import packer
 from interp.runtime import deopt
 from interp.runtime.machine import Machine, bits_of
 from interp.runtime.state import Site
-from jit import ir
+from jit import debts, ir
 from jit.ir import FrameState, Node
 from jit.planner import FORMS
 from jit.records import Place
 
-SITE = packer(Site, "live size kept inlined unit steps recipe guard hooks_ran")
+SITE = packer(Site, "live size kept inlined unit steps recipe guard hooks_ran owed")
 ARENA = 4096
 
 
@@ -41,13 +41,16 @@ class Sites:
         references: Iterable[int] = (),
         guard: int = deopt.NO_GUARD,
         hooks_ran: bool = False,
+        owed: tuple[debts.Debt, ...] = (),
     ) -> int:
         live = sum(1 << slot for slot in references)
         size = live.bit_length()
         bitmap = self.store(live.to_bytes(size // 64 * 8 + 8, "little"))
         steps = self.words([address(place.sub.step(place.step)) for place in places])
         fields = (bitmap, size, size, len(places) - 1, self.unit, steps, self.words(recipe or [0]))
-        return self.store(SITE.pack(*fields, guard, hooks_ran))
+        return self.store(
+            SITE.pack(*fields, guard, hooks_ran, self.words(debts.as_words(owed)) if owed else 0)
+        )
 
 
 def recipe_for(state: FrameState, slots: dict[Node, int]) -> list[int]:

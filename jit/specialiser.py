@@ -19,6 +19,7 @@ from interp.runtime import state as runtime
 from interp.runtime import tiers, types
 from interp.runtime.loader import CALLS, LoadedSub
 from interp.runtime.registry import MAY_BREAK_ASSUMPTIONS
+from interp.runtime.state import OWES_ARRIVAL, OWES_CALL, OWES_RETURN
 from jit import arithmetic, calls, ir
 from jit.builder import Builder, Context
 from jit.conversions import convert, literal
@@ -174,9 +175,9 @@ class Specialiser(Builder):
 
     # Hooks and polls
 
-    def hook(self, name: str, argument: Node) -> None:
-        if getattr(self.hooks, name):
-            self.owe("hook", argument, data=(name, self.frame.depth))
+    def owe_hook(self, kind: int) -> None:
+        if self.hooks.call if kind == OWES_CALL else self.hooks.ret:
+            self.owe(kind)
 
     def before_step(self, step: Step) -> None:
         hooks, calling = self.hooks, step.name in CALLS
@@ -184,11 +185,14 @@ class Specialiser(Builder):
         if self.options.stress_deopt and step.name not in ("enter", "move") and self.size > 1:
             self.guard(self.emit("stress", BOOL), "planned", "")
         if (calling or step.name == "loop") and self.machine.thread.max_ops != runtime.NO_LIMIT:
+            self.pay()
             self.checkpoint(here=True)
             spent, allowed = thread_field(self, "ops"), thread_field(self, "max_ops")
             self.guard(self.compare("slt", spent, allowed), "planned", "")
         if step.name == "enter":
-            self.hook("call", self.word(address(self.place.sub.code)))
+            self.owe_hook(OWES_CALL)
+            if not self.frame.depth:  # or else every path would have a copy
+                self.pay()
         elif hooks.watches_steps:
             flags = self.place.sub.step(self.place.step).info.hooks
             if flags & runtime.CHECK_HOOK and self.has_allocated:
@@ -196,8 +200,8 @@ class Specialiser(Builder):
                 join(self, self.safepoint(), -1)
             for name, flag in (("block", runtime.BLOCK_HOOK), ("line", runtime.LINE_HOOK)):
                 if flags & flag:
-                    self.hook(name, self.native_step())
                     self.pay()
+                    self.effect("hook", VOID, self.native_step(), data=(name, self.frame.depth))
                     self.hooks_ran = self.places
 
     def safepoint(self) -> list[State]:
@@ -226,9 +230,8 @@ class Specialiser(Builder):
         """Go on at another step of the current frame."""
         walk, sub, edge = self.walk, self.frame.sub, (self.place.step, number)
         if transfers and self.hooks.counts and sub.steps[number].first >= 0:
-            self.owe("count", data=address(sub.step(number)) + offset_of(runtime.Step, "count"))
-            charge = self.word(sub.steps[number].charge)
-            self.owe("add_to_thread", charge, data=offset_of(runtime.Thread, "ops"))
+            with self.at(number):
+                self.owe(OWES_ARRIVAL)
         if edge in walk.flow.back_edges:
             close_loop(self, walk.loops[number])
         elif number in walk.flow.successors and edge not in walk.flow.tangled:
@@ -295,7 +298,7 @@ class Specialiser(Builder):
             result = convert(self, result, self.plan.signature.result, "result")
             if result.rep == ir.INT:
                 self.guard(self.compare("ne", result, FAIL), "result", "another integer")
-        self.hook("ret", self.word(address(frame.sub.code)))
+        self.owe_hook(OWES_RETURN)
         if walk.caller is None:
             self.pay()
             self.finish("return", result)
@@ -346,7 +349,7 @@ class Specialiser(Builder):
         """A sub's tail call to itself is a loop."""
         self.poll()
         self.note_call_site()
-        self.hook("ret", self.word(address(callee.sub.code)))
-        self.hook("call", self.word(address(callee.sub.code)))
+        self.owe_hook(OWES_RETURN)
+        self.owe_hook(OWES_CALL)
         self.bind(callee)
         self.go(1)

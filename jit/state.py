@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from jit.debts import Debt
 from jit.ir import Block, FrameState, Node
 
 EVERYTHING = "everything"  # as a kind of memory: what a call may change
@@ -64,7 +65,7 @@ class State:
         # A failed guard goes back to here, and the interpreter repeats what came after.
         # So guards share an exit until something is done that can't be repeated.
         self.checkpoint: FrameState | None = None
-        self.owed: tuple[Node, ...] = ()  # counts and hooks, put off so as to keep the checkpoint
+        self.owed: tuple[Debt, ...] = ()
 
     def fork(self, block: Block) -> "State":
         other = State(block)

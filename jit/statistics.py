@@ -1,20 +1,18 @@
 """What the specialization log says of each sub, by argument types and by step."""
 
-import ctypes
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from interp.native import address
-from interp.native.types import packer, size_of
+from interp.native.types import read_rows, size_of
 from interp.runtime import speshlog
 from interp.runtime.loader import LoadedSub
 from interp.runtime.machine import Machine
-from interp.runtime.state import MAX_TARGETS, Entry, Step
+from interp.runtime.state import MAX_TARGETS, Step
 from jit.records import Place
 from jit.shapes import Shapes
 
-ENTRY = packer(Entry, "step detail activation kind position type signature")
+FIELDS = "step detail activation kind position type signature"  # of an Entry
 
 
 class Record(NamedTuple):
@@ -72,9 +70,9 @@ class Statistics:
         start, end = tc.log_read, tc.log_written
         while start < end:
             count = min(end - start, size - start % size)
-            data = ctypes.string_at(address(tc.log + start % size), count * ENTRY.size)
+            entries = read_rows(tc.log + start % size, count, FIELDS)
             tc.log_read = start = start + count
-            for step, *fields in ENTRY.iter_unpack(data):
+            for step, *fields in entries:
                 record = Record(self._places.get(step) or self._locate(step), *fields)
                 self._add(record)
                 yield record

@@ -29,6 +29,7 @@ class Jit:
         self.machine, self.options = machine, options
         self.compilations: list[Compilation] = []
         self.closing = False
+        self.is_busy = False  # the worker is compiling, and so wants the GIL
         self._pipeline: Pipeline | None = None
         self._thread: Thread | None = None
         tc, eager = machine.thread, options.eager
@@ -61,8 +62,14 @@ class Jit:
 
     def _work(self, reading: int) -> None:
         while not self.closing:
-            if not self.pipeline.compile_hottest():
+            self.is_busy = self._pipeline is None
+            self.pipeline.read_log()
+            if not self.pipeline.scheduler.waiting:
+                self.is_busy = False
                 os.read(reading, 1 << 16)
+            elif entry := self.pipeline.hottest():
+                self.is_busy = True
+                self.pipeline.compile(entry)
         os.close(reading)
 
     def finish(self) -> None:

@@ -9,31 +9,23 @@ A sub is referred to by its index in `Profile.subs`, since names repeat, and an 
 `profiler.dump.check` tests a profile against these rules.
 """
 
-from enum import IntEnum
 from typing import Literal
 
 from attrs import Factory, define
+
+from profiler.tier import Tier as Tier
 
 ROOT = -1  # as `Call.caller` or `Node.parent`: what the top level hangs from
 CUT = -2  # as `Node.sub`: the frames left out of a very deep stack
 NO_OP = -1  # as `Call.site` or `Node.op`: the root, a cut, or a frame whose op is not known
 MAX_DEPTH = 1024  # the most nodes on a path through `Profile.stacks`
 
-
-class Tier(IntEnum):
-    """The kind of code that time was spent in, and its index in a `Ticks`."""
-
-    INTERPRETED = 0
-    COMPILED = 1
-    COLLECTOR = 2
-    BUILTIN = 3  # or a host function
-
-
 Ticks = list[int]  # one count for each Tier
+_NO_TICKS = [0] * len(Tier)
 
 
 def no_ticks() -> Ticks:
-    return [0] * len(Tier)
+    return _NO_TICKS.copy()
 
 
 @define

@@ -36,7 +36,8 @@ class Row:
     def add(self, op: Op) -> None:
         self.ops += op.count
         self.hits = max(self.hits, op.count)
-        self.ticks = [mine + its for mine, its in zip(self.ticks, op.ticks, strict=True)]
+        if any(op.ticks):
+            self.ticks = [mine + its for mine, its in zip(self.ticks, op.ticks, strict=True)]
         self.allocated += op.allocated
 
 

@@ -32,32 +32,22 @@ def is_estimated(profile: Profile, weight: str) -> bool:
 
 
 def sampled_calls(profile: Profile) -> list[Call]:
-    """An edge for each node of the sampled tree, with its level and inclusive ticks."""
+    """The edges of the sampled tree, with their levels and inclusive ticks."""
     nodes = profile.stacks
-    totals = Counter[int]()
-    children = defaultdict[int, list[int]](list)
-    for index, node in reversed(list(enumerate(nodes))):
-        totals[index] += sum(node.ticks)
-        totals[node.parent] += totals[index]
-        children[node.parent].append(index)
+    totals = [sum(node.ticks) for node in nodes] + [0]  # the last is ROOT's
+    for index in reversed(range(len(nodes))):
+        totals[nodes[index].parent] += totals[index]
 
-    calls = []
-    active = Counter[int]()
-    work = [(index, True) for index in children[ROOT]]
-    while work:
-        index, entering = work.pop()
-        node = nodes[index]
-        if not entering:
-            active[node.sub] -= 1
-            continue
-        caller = ROOT, 0, NO_OP
-        if node.parent != ROOT:
-            parent = nodes[node.parent]
-            caller = parent.sub, active[parent.sub] - 1, parent.op
-        calls.append(Call(*caller, node.sub, active[node.sub], ticks=totals[index]))
-        active[node.sub] += 1
-        work += [(index, False), *((child, True) for child in children[index])]
-    return calls
+    edges = defaultdict[tuple[int, ...], int](int)
+    frames = {ROOT: (ROOT, 0, NO_OP)}  # each node's sub, level and op
+    for index, node in enumerate(nodes):
+        below = node.parent
+        while below != ROOT and nodes[below].sub != node.sub:
+            below = nodes[below].parent
+        level = 0 if below == ROOT else frames[below][1] + 1
+        frames[index] = node.sub, level, node.op
+        edges[*frames[node.parent], node.sub, level] += totals[index]
+    return [Call(*edge, ticks=ticks) for edge, ticks in edges.items()]  # type: ignore[misc]
 
 
 def _estimated_frames(profile: Profile, weight: str) -> list[Frame]:

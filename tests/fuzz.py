@@ -174,11 +174,11 @@ def save(worker, generator, case, fault, folder, seconds):
     return folder / case.file
 
 
-def fuzz(seeds, modes, folder, patience=60, shrink_seconds=60):
+def fuzz(seeds, modes, folder, patience=60, shrink_seconds=60, small=False):
     """Give a report for each seed that fails, as it is found."""
     with Worker(patience) as worker:
         for seed in seeds:
-            generator = Generator(seed)
+            generator = Generator(seed, small)
             case, expected = make_case(generator, seed)
             for mode in modes if expected else ():
                 if fault := worker.check(case, mode, expected):
@@ -205,16 +205,17 @@ def main():
     parser.add_argument("--modes", nargs="+", choices=engines.MODES, default=DEFAULT_MODES)
     parser.add_argument("--replay", type=Path, metavar="FILE", help="run a saved program")
     parser.add_argument("--show", action="store_true", help="print the first seed's program")
+    parser.add_argument("--small", action="store_true", help="make programs that run sooner")
     parser.add_argument("--save", type=Path, default=Path("build/fuzz"), metavar="FOLDER")
     parser.add_argument("--patience", type=float, default=60, help="seconds that make a hang")
     parser.add_argument("--shrink", type=float, default=60, help="seconds to shrink each failure")
     options = parser.parse_args()
     if options.show:
-        print(Generator(options.first_seed).text(), end="")
+        print(Generator(options.first_seed, options.small).text(), end="")
         return 0
     modes = options.modes
     seeds = range(options.first_seed, options.first_seed + options.count)
-    reports = fuzz(seeds, modes, options.save, options.patience, options.shrink)
+    reports = fuzz(seeds, modes, options.save, options.patience, options.shrink, options.small)
     failures = 0
     for report in replay(options.replay, modes) if options.replay else reports:
         print(report, flush=True)

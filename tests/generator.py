@@ -30,7 +30,8 @@ GETTER, METHOD, CLOSURE, ROUTINE = range(4)
 
 
 class Generator:
-    def __init__(self, seed):
+    def __init__(self, seed, small=False):
+        self.is_small = small  # mostly, the fewest classes, functions and hot loops
         self.random = Random(seed)
         self.assembly = seed % 2 == 1
         self.syntax = Assembly() if self.assembly else Lox()
@@ -54,6 +55,9 @@ class Generator:
 
     def one_of(self, *choices):
         return self.random.choice(choices)
+
+    def how_many(self, *choices):
+        return choices[0] if self.is_small and self.chance(0.8) else self.one_of(*choices)
 
     def pick(self, *options):
         """Each option is a weight, which is falsy if it doesn't apply, and a function."""
@@ -648,12 +652,12 @@ class Generator:
     def program(self):
         made = Node()
         with self.scope(variables=self.variables, top_level=True, mischief=0):
-            made += [self.constants(), *(self.a_class() for _ in range(self.one_of(1, 2, 2, 4)))]
+            made += [self.constants(), *(self.a_class() for _ in range(self.how_many(1, 2, 2, 4)))]
             with self.scope(variables=self.variables, top_level=True, rank=METHOD):
                 made += [self.declaration(kind) for kind in ("list", "map", "object", "objects")]
-        made += [self.comparison(), *(self.closure() for _ in range(self.one_of(0, 1, 2)))]
-        made += [self.routine() for _ in range(self.one_of(0, 1, 2, 3))]
-        for _ in range(self.one_of(1, 1, 2)):
+        made += [self.comparison(), *(self.closure() for _ in range(self.how_many(0, 1, 2)))]
+        made += [self.routine() for _ in range(self.how_many(0, 1, 2, 3))]
+        for _ in range(self.how_many(1, 1, 2)):
             made.append(self.attempt(self.hot_part) if self.chance(0.6) else self.hot_part())
         made.append(self.report(self.variables))
         kept = self.visible("object")[0]

@@ -15,7 +15,7 @@ from interp import VM
 from interp.heap.state import RUNNING_GUEST
 from profiler import dump
 from profiler.model import CUT, ROOT, Tier
-from runcores.profiling import posix, sampler
+from runcores.profiling import posix, sampler, samples
 from tests.samples.runs import every_tier, profiled, report_of, sub_row
 
 pytestmark = pytest.mark.skipif(not posix.SUPPORTED, reason="there is no timer for a thread here")
@@ -44,6 +44,7 @@ def sampled(source, *arguments, jit=False, until=lambda report: report.profile.s
 def only_built_ins(monkeypatch):
     """An eager JIT's work is host time too, and may fall on any line. Tell it from a built-in's."""
     monkeypatch.setattr(sampler, "RUNNING_HOST", RUNNING_GUEST)
+    monkeypatch.setattr(samples, "RUNNING_HOST", None)
 
 
 def stacks(report):

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from collections.abc import Iterator
 from functools import cache, cached_property, total_ordering
 from struct import Struct as Packer
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, NewType, Self, TypeVar, get_origin
@@ -159,6 +160,7 @@ def offset_of(struct: type, field: str) -> int:
     return fields_of(struct)[field][0]
 
 
+@cache
 def packer(struct: type, names: str) -> Packer:
     """Packs the named fields, given in the order of their declaration, into a whole struct."""
     layout, end = "=", 0
@@ -167,6 +169,12 @@ def packer(struct: type, names: str) -> Packer:
         layout += f"{offset - end}x" + {1: "B", 2: "H", 4: "I", 8: "q"}[kind.size]
         end = offset + kind.size
     return Packer(f"{layout}{size_of(struct) - end}x")
+
+
+def read_rows(first: Struct, count: int, names: str) -> Iterator[tuple[int, ...]]:
+    """The named fields of structs that lie in a row. Far quicker than a field at a time."""
+    layout = packer(first.__class__, names)  # type: ignore[arg-type]
+    return layout.iter_unpack(ctypes.string_at(first._as_parameter_, count * layout.size))
 
 
 def _wrap(kind: Kind, raw: Any) -> Any:

@@ -84,6 +84,7 @@ def rebuild_frames(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site) -> N
 def leave(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site, guard: int, came: Value) -> int:
     """Compiled code can't go on from a guard or a planned exit. Gives what it should return."""
     tc.status, tc.hooked = RESUME, site.hooks_ran != 0
+    tc.owing = site if site.owed else Site(0)
     return hand_over(tc, frame, slots, site, guard, came)
 
 

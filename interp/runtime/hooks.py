@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+BRIEF_WORDS = 32
+
 
 class Hooks(NamedTuple):
     """Each hook is an `@inline` native function, or None. None may allocate, collect or throw.
@@ -19,6 +21,9 @@ class Hooks(NamedTuple):
     ret: Any = None  # (tc, frame, code): a frame is ending, whichever way
     allocation: Any = None  # (tc, step, size): the step has allocated this many bytes
     check: Any = None  # (tc, value): a slot is being used. Any step may then start a collection.
+    # (tc, caller, callee, words): in place of `call` and `ret`, for an inlined call that nothing
+    # could look inside. Each has BRIEF_WORDS of its own, which its Compilation lists.
+    brief: Any = None
 
     @property
     def needs_enter(self) -> bool:

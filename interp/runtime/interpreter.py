@@ -45,11 +45,16 @@ from interp.runtime.state import (
     NO_MEMORY,
     OP_HOOK,
     OUT_OF_OPS,
+    OWES_ARRIVAL,
+    OWES_CALL,
+    OWES_RETURN,
+    OWES_SITE,
     RESUME,
     RETURNED,
     TAIL_CALL_STEP,
     THROWING,
     Code,
+    Site,
     Step,
     Thread,
     Unit,
@@ -159,9 +164,28 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         tc.status, tc.result, tc.trace_length = THROWING, slots[pc.a], 0
         return unwind(tc, frame, slots, pc)
 
+    @inline
+    def pay(tc: Thread, outermost: Frame, owed: Ptr[int]) -> None:
+        """Do the counts and call hooks that compiled code had put off when it was left."""
+        tc.owing = Site(0)
+        while owed[0]:
+            if owed[0] == OWES_ARRIVAL:
+                Step(owed[1]).count += 1
+                tc.ops += Step(owed[1]).info.charge
+            if owed[0] == OWES_SITE:
+                tc.site = Step(owed[1])
+            if hooks.call and owed[0] == OWES_CALL:
+                hooks.call(tc, outermost + owed[2], Code(owed[1]))
+            if hooks.ret and owed[0] == OWES_RETURN:
+                hooks.ret(tc, outermost + owed[2], Code(owed[1]))
+            owed += 3
+
     @handler
     def resume(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         """Go on with a frame that native code has opened or rebuilt."""
+        if hooks.counts or hooks.call or hooks.ret:
+            if tc.owing:
+                pay(tc, frame - tc.owing.inlined, tc.owing.owed)
         if tc.broken:
             invalidate(tc, frame)
         show(tc, frame, pc)

@@ -167,6 +167,10 @@ class Site(Safepoint):
     recipe: Ptr[int]  # for rebuilding them: see runtime.deopt
     guard: int  # at a call, the one that fails if the result comes in another form
     hooks_ran: int  # the top frame's step has had its block and line hooks
+    owed: Ptr[int]  # an OWES_ kind, a Step or a Code, and a frame's level; and so on, until a 0
+
+
+OWES_ARRIVAL, OWES_SITE, OWES_CALL, OWES_RETURN = range(1, 5)
 
 
 class Entry(Struct):
@@ -199,6 +203,7 @@ class Thread(Mutator):
     trampoline: Frame  # the frame that the interpreter last handed to compiled code
     retrying: Step
     hooked: bool  # the step that compiled code has left at has had its hooks
+    owing: Site  # compiled code has just left by this way, with counts or hooks still owed
     arguments: Ptr[Value]  # of the call that was just resolved, or null if it is already over
     message: str
     message_a: int

@@ -1,24 +1,28 @@
-"""The runcore behind `subprof` and `sample`: it picks the instruments, and reads them."""
+"""The runcore behind `subprof` and `sample`: it picks the instruments, and runs them."""
 
+import sys
+import threading
 import time
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from interp.bytecode.disassembler import describe
 from interp.native.library import fingerprint
 from interp.runtime import build
 from interp.runtime.hooks import Hooks
 from interp.runtime.loader import LoadedSub
 from interp.runtime.machine import Machine
 from jit.worker import Jit
-from profiler import dump, text
-from profiler.model import NO_OP, Compile, Deopt, Op, Profile, Sub
 from runcores.interface import Runcore
 from runcores.profiling import counting, posix, timing
-from runcores.profiling.places import Places, op_of
 from runcores.profiling.sampler import Sampler
-from runcores.profiling.samples import SampleReader, time_calls
 from runcores.profiling.tallies import Tallies
 
+if TYPE_CHECKING:
+    from profiler.model import Profile
+
+REPORTING = ("attrs", "runcores.profiling.reading", "tabulate", "profiler.text", "profiler.dump")
+LULL = 0.01  # seconds between looks at whether the JIT is idle
 MIN_RATE, MAX_RATE = 1, 20_000  # much faster, and the program would do little but take signals
 
 # The cache knows only the hooks' own files, so the name stands for the others that they call into.
@@ -31,8 +35,11 @@ COUNTING = Hooks(
     call=counting.count_call,
     ret=counting.count_return,
     allocation=counting.count_allocation,
+    brief=counting.count_brief_call,
 )
-TIMING = COUNTING._replace(line=timing.time_line, call=timing.time_call, ret=timing.time_return)
+TIMING = COUNTING._replace(
+    line=timing.time_line, call=timing.time_call, ret=timing.time_return, brief=None
+)
 
 
 class Profiler(Runcore):
@@ -52,7 +59,8 @@ class Profiler(Runcore):
         self._tallies: Tallies | None = None
         self._seconds = 0.0
         self._started: float | None = None
-        self._closed = False
+        self._closed = threading.Event()
+        self._importer: threading.Thread | None = None
 
     def set_up(self, machine: Machine, jit: Jit | None) -> None:
         super().set_up(machine, jit)
@@ -64,12 +72,23 @@ class Profiler(Runcore):
         else:
             self._sampler = Sampler(machine, self.rate)
 
+    def _import_reporting(self) -> None:
+        """This takes as long as a short run, so it is done on the core that the guest leaves."""
+        for name in REPORTING:
+            while not self._closed.wait(LULL) and self.jit and self.jit.is_busy:
+                pass
+            if not self._closed.is_set():
+                import_module(name)
+
     def loaded(self, subs: list[LoadedSub]) -> None:
         if self._tallies:
             for sub in subs:
                 self._tallies.add(sub)
 
     def start(self) -> None:
+        if not self._importer and REPORTING[-1] not in sys.modules:
+            self._importer = threading.Thread(target=self._import_reporting, daemon=True)
+            self._importer.start()
         if self._tallies:
             self._tallies.start()
         if self._sampler:
@@ -84,62 +103,34 @@ class Profiler(Runcore):
             self._sampler.stop()
 
     def tear_down(self) -> None:
-        self._closed = True
+        self._closed.set()
+        if self._importer:
+            self._importer.join()
         for instrument in (self._sampler, self._tallies):
             if instrument:
                 instrument.close()
 
     def report(self, ending: str, output: str | None) -> str:
+        from profiler import dump, text
+
         profile = self.profile()
         profile.ending = ending
         if output is not None:
             dump.save(profile, output)
         return text.summary(profile, output)
 
-    def profile(self) -> Profile:
+    def profile(self) -> "Profile":
         """Everything that the VM has run so far."""
-        if self._closed or self._started is not None:
+        from runcores.profiling.reading import read_profile
+
+        if self._closed.is_set() or self._started is not None:
             raise RuntimeError("a profile can be taken only between calls, while the VM is open")
-        subs = self.machine.subs
-        profile = Profile(
-            runcore=self.name,
-            program=subs[0].program.file if subs else "",
-            counted=self.hooks.counts,
-            wall_seconds=self._seconds,
-            subs=[_describe(each) for each in subs],
-        )
-        for program in {id(each.program): each.program for each in subs}.values():
-            profile.sources |= program.sources
-        places = Places(subs)
-        if self._tallies and subs:
-            self._tallies.read(profile, places)
+        profile = read_profile(self.name, self.machine, self.jit, self._tallies, self._sampler)
+        profile.wall_seconds = self._seconds
         if self._sampler:
             profile.rate = float(self.rate)
-            SampleReader(profile, places, self.jit).read(self._sampler.state)
-            if self._tallies:
-                time_calls(profile)
         else:
             seconds, cycles = self._origin
             profile.tick_method = "exact"
             profile.seconds_per_tick = (time.perf_counter() - seconds) / (self._cycles() - cycles)
-        if self.jit:
-            _add_jit_events(profile, self.jit)
         return profile
-
-
-def _describe(loaded: LoadedSub) -> Sub:
-    sub = loaded.sub
-    ops = [Op(describe(sub, at), op.file, op.line, op.asm_line) for at, op in enumerate(sub.code)]
-    return Sub(sub.name, sub.file, sub.line, ops)
-
-
-def _add_jit_events(profile: Profile, jit: Jit) -> None:
-    for each in list(jit.compilations):  # the worker may be adding to it
-        if not each.error:
-            inlined = {call.sub.number for call in each.inlinings if call.sub and not call.refusal}
-            line = each.entry.line if each.is_loop else 0
-            facts = each.seconds, each.size, sorted(inlined)
-            profile.compiles.append(Compile(each.entry.sub.number, line, *facts))
-    for place, expected, came, count in jit.deopts():
-        if op_of(place) != NO_OP:
-            profile.deopts.append(Deopt(place.sub.number, op_of(place), expected, came, count))

@@ -7,13 +7,14 @@ They are copied into compiled code at every call, inlined ones included, so each
   square of edges, one for each pair of levels, so that recursion needs no search and no branch.
 - `Frame.scratch` is the edge that the frame came by. A call subtracts the running total of ops from
   it, and the return adds the total back.
+- A brief call's ops are known, so it only counts itself in a square of its own.
 
 That is right only for an edge that is open once at a time. So all frames past the last level share
 one more column, of which only the calls are read: a frame below them holds their cost already.
 """
 
 from interp.heap.state import Frame
-from interp.native import Struct, address, inline, native, unlikely
+from interp.native import Ptr, Struct, address, inline, native, unlikely
 from interp.native.types import size_of
 from interp.runtime.state import Code, Step, Thread
 from runcores.profiling.table import Record, Table, find
@@ -79,6 +80,11 @@ def change_callee(tc: Thread, site: Step, code: Code) -> Tally:
 def count_return(tc: Thread, frame: Frame, code: Code) -> None:
     code.scratch -= 1
     Edge(frame.scratch).ops += tc.ops
+
+
+@inline
+def count_brief_call(tc: Thread, caller: Code, callee: Code, square: Ptr[int]) -> None:
+    square[min(caller.scratch, SIDE - 1) * SIDE + min(callee.scratch, SIDE - 1)] += 1
 
 
 @inline

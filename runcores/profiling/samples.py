@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
+from itertools import count
 
 from interp.heap.state import COMPILED, RUNNING_BUILTIN, RUNNING_COLLECTOR
 from interp.native import address
+from interp.native.types import read_rows, size_of
 from interp.runtime.loader import CALLS
 from interp.runtime.state import Site
 from jit.records import Place
@@ -14,7 +17,7 @@ from profiler.stacks import sampled_calls, split
 from runcores.profiling.counting import LAST_LEVEL
 from runcores.profiling.places import Places, name_of, op_of
 from runcores.profiling.sampler import ACTIVITY_BITS, LEFT_OUT, RUNNING_HOST, Leaf, State
-from runcores.profiling.table import Record, records
+from runcores.profiling.table import RECORDS_OFFSET, Record, records
 
 
 class SampleReader:
@@ -24,20 +27,20 @@ class SampleReader:
 
     def read(self, state: State) -> None:
         callers: dict[int, int | None] = {0: ROOT}  # by the sampler's node; None if torn
-        for record in records(state.nodes, Record):
-            parent, step = callers[record.a], record.b
-            if parent is not None and step == LEFT_OUT:
-                callers[address(record)] = self._node(parent, CUT, NO_OP)
-            else:
-                callers[address(record)] = self._push(parent, [self.places.at(step)], False)
+        calling = cache(self._calling)  # there are many nodes, and few steps
+        first = address(state.nodes) + RECORDS_OFFSET
+        rows = read_rows(Record(first), state.nodes.count, "a b")
+        for node, (below, step) in zip(count(first, size_of(Record)), rows):
+            parent, frame = callers[below], calling(step)
+            callers[node] = None if parent is None or not frame else self._node(parent, *frame)
         self.profile.lost_samples = state.lost
         for leaf in records(state.leaves, Leaf):
             top, tier = self._top_of(leaf)
-            node = self._push(callers[leaf.a], top, True)
-            if node is None:
+            index = self._push(callers[leaf.a], top)
+            if index is None:
                 self.profile.lost_samples += leaf.samples
-            elif node != ROOT:  # or else the host was between calls
-                self._charge(self.profile.stacks[node], tier, leaf)
+            elif index != ROOT:  # or else the host was between calls
+                self._charge(self.profile.stacks[index], tier, leaf)
 
     def _top_of(self, leaf: Leaf) -> tuple[Sequence[Place | None], Tier]:
         """The logical frames that go on top of the leaf's node, and what they were doing."""
@@ -63,12 +66,19 @@ class SampleReader:
             return top, Tier.BUILTIN
         return top, Tier.COMPILED if unit else Tier.INTERPRETED
 
-    def _push(self, node: int | None, frames: Sequence[Place | None], on_top: bool) -> int | None:
-        for count, place in enumerate(frames, 1):
+    def _calling(self, step: int) -> tuple[int, int] | None:
+        """The sub and op of a frame under the top one. Only a call can have a frame above it."""
+        if step == LEFT_OUT:
+            return CUT, NO_OP
+        place = self.places.at(step)
+        return (place.sub.number, op_of(place)) if place and name_of(place) in CALLS else None
+
+    def _push(self, node: int | None, frames: Sequence[Place | None]) -> int | None:
+        for depth, place in enumerate(frames, 1):
             if node is None or place is None:
                 return None
-            if name_of(place) not in CALLS and not (on_top and count == len(frames)):
-                return None  # only a call can have a frame above it
+            if name_of(place) not in CALLS and depth < len(frames):
+                return None
             if (op := op_of(place)) != NO_OP:  # the moment spent in an empty sub is its caller's
                 node = self._node(node, place.sub.number, op)
         return node
