@@ -9,7 +9,6 @@ from interp.native import llvm
 from interp.runtime.hooks import Hooks
 
 QUICK_FROM = 500  # lines of IR. A smaller unit compiles quickly enough with everything on.
-NO_PASSES = llvm.passes()
 HOOK_PASSES = llvm.passes("always_inliner", "instruction_combine", "simplify_cfg")
 # Together these take 40% off the time, and add little to the code.
 QUICK = {
@@ -32,11 +31,11 @@ def _set_options(options: dict[str, bool], on: bool) -> None:
 
 
 def generate(text: str, hooks: Hooks, emit: str = "object") -> Any:
-    passes = HOOK_PASSES if hooks.functions else NO_PASSES
+    passes = HOOK_PASSES if hooks.functions else None
     options = QUICK if text.count("\n") >= QUICK_FROM else KEEP_LINES if hooks.publishes else {}
     with _options_lock:
         _set_options(options, True)
         try:
-            return llvm.compile_ir(text, passes, level=1, emit=emit)
+            return llvm.compile_ir(text, passes, level=1, style=" ".join(options), emit=emit)
         finally:
             _set_options(options, False)

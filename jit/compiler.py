@@ -12,7 +12,7 @@ from interp.runtime.state import Assumption, Guard, Unit
 from jit import backend, debug_info, ir
 from jit.builder import Context, Speculation
 from jit.codegen import Generator
-from jit.hook_code import hook_definitions
+from jit.hook_code import hook_code
 from jit.options import JitOptions
 from jit.planner import Plan, Planner, Signature
 from jit.records import Compilation
@@ -62,15 +62,13 @@ class Compiler:
         generator = Generator(machine, graph.blocks, address(unit), name)
         if generator.homes.size > max(NARROW_FRAME, plan.entry.sub.size) - 2:
             raise TooBig("too many values are live at once")
-        text = generator.function(graph.blocks[0].nodes[0].places[0])
+        hooks, imports = hook_code(machine.hooks)
+        text = hooks + generator.function(graph.blocks[0].nodes[0].places[0])
         record.positions = list(generator.positions)
         record.arrivals, record.brief_calls = generator.arrivals, generator.brief_calls
-        if machine.hooks.functions:
-            text = hook_definitions(machine) + text
         code = backend.generate(text, machine.hooks)
         self.speculations[record] = graph.guards
-        self.engine.load(code)
-        unit.body = record.start = self.engine.address(name)
+        unit.body = record.start = self.engine.load(code, [name], imports)[name]
         unit.entry, unit.depth = plan.entry.sub.step(plan.entry.step), graph.depth
         unit.representations, unit.once = plan.signature.word, graph.unwarmed
         unit.guards = Guard(machine.own(size_of(Guard) * len(graph.guards)))

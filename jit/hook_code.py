@@ -6,15 +6,13 @@ from interp.native import llvm
 from interp.native.library import cached
 from interp.runtime import build
 from interp.runtime.hooks import Hooks
-from interp.runtime.machine import Machine
-
-
-def hook_definitions(machine: Machine) -> str:
-    return _definitions(machine.hooks)
 
 
 @cache
-def _definitions(hooks: Hooks) -> str:
+def hook_code(hooks: Hooks) -> tuple[str, dict[str, int]]:
+    """The hooks' definitions, and the addresses of the runtime's functions that they call."""
+    if not hooks.functions:
+        return "", {}
     addresses = build.handlers(hooks).addresses
 
     def lower() -> tuple[str, list[str]]:
@@ -26,6 +24,4 @@ def _definitions(hooks: Hooks) -> str:
         return text.replace("\ndefine ", "\ndefine internal "), called
 
     text, called = cached(build.name_for(f"the hooks of {hooks.name}", hooks.functions), lower)
-    for symbol in called:
-        llvm.share(symbol, addresses[symbol])
-    return str(text)
+    return text, {symbol: addresses[symbol] for symbol in called}

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import importlib.util
+import mmap
 import weakref
 
 import pytest
@@ -21,6 +22,7 @@ from interp.native import (
     indirect,
     inline,
     libc,
+    llvm,
     native,
 )
 from interp.native.library import Library, cached, fingerprint
@@ -262,6 +264,21 @@ def test_code_lasts_as_long_as_its_callable_and_can_be_freed_from_a_cycle(cache)
     del cycle
     gc.collect()
     assert engine() is None
+
+
+def test_code_reaches_its_constants_when_free_addresses_are_far_apart():
+    code = llvm.compile_ir("""
+        define double @scale(double %x) prefix [16000000 x i8] zeroinitializer {
+            %y = fmul double %x, 1.5
+            ret double %y
+        }""")
+    engine = llvm.Engine()
+    # The constant fits in a hole on one side of the wall, and the code only on the other side.
+    holes = [mmap.mmap(-1, 1 << 20) for _ in range(8)]
+    with mmap.mmap(-1, 8 << 30, prot=0):
+        del holes[::2]
+        scale = engine.load(code, ["scale"], {})["scale"]
+    assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(scale)(2) == 3
 
 
 @pytest.mark.parametrize(

@@ -67,12 +67,10 @@ class Library:
             return code, module.defined, [name for name in module.functions if name in inherited]
 
         code, defined, imported = cached(name, build)
-        for symbol in imported:
-            llvm.share(symbol, inherited[symbol])
         self._engine = llvm.Engine()
-        self._engine.load(code)
         # Looked up now, so that running a program never waits for LLVM's lock.
-        self.addresses: dict[str, int] = inherited | {s: self._engine.address(s) for s in defined}
+        own = self._engine.load(code, defined, {symbol: inherited[symbol] for symbol in imported})
+        self.addresses: dict[str, int] = inherited | own
         self._callables: dict[Any, Any] = {}
 
     def address(self, function: Any) -> int:

@@ -19,7 +19,9 @@ def identity() -> str:
     return f"{llvm.llvm_version_info} {sys.platform} {llvm.get_host_cpu_name()} {features}"
 
 
-def _machine(level: int) -> Any:
+@cache
+def _machine(level: int, style: str) -> Any:
+    """It is slow to make, and it remembers the options of its first use: so, one for a style."""
     # The JIT's default code model would make every call indirect.
     return llvm.Target.from_default_triple().create_target_machine(
         cpu=llvm.get_host_cpu_name(),
@@ -44,56 +46,64 @@ def passes(*names: str) -> Callable[[Any], Any]:
     return pipeline
 
 
-def compile_ir(
-    text: str, pipeline: Callable[[Any], Any] = full_pipeline, level: int = 2, emit: str = "object"
-) -> Any:
-    """Give object code as bytes, or with `emit` of "assembly" or "ir", text."""
-    # Only a context of its own and an explicit dispose give LLVM's memory back.
-    with (
-        llvm.create_context() as context,
-        llvm.parse_assembly(text, context) as module,
-        _machine(level) as machine,
-        llvm.create_pipeline_tuning_options(speed_level=2) as tuning,
-    ):
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        module.verify()  # LLVM aborts the process on bad IR
+def _optimise(module: Any, machine: Any, pipeline: Callable[[Any], Any]) -> None:
+    with llvm.create_pipeline_tuning_options(speed_level=2) as tuning:
         tuning.loop_unrolling = tuning.loop_vectorization = tuning.slp_vectorization = False
         with llvm.create_pass_builder(machine, tuning) as builder:
             manager = pipeline(builder)
             manager.run(module, builder)
-            llvm.NewPassManager._dispose(manager)
+            llvm.NewPassManager._dispose(manager)  # or it is never freed
             manager.detach()
+
+
+def compile_ir(
+    text: str,
+    pipeline: Callable[[Any], Any] | None = full_pipeline,
+    level: int = 2,
+    style: str = "",
+    emit: str = "object",
+) -> Any:
+    """Give object code as bytes, or with `emit` of "assembly" or "ir", text."""
+    machine = _machine(level, style)
+    # Only a context of its own gives a module's memory back.
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()  # LLVM aborts the process on bad IR
+        if pipeline:
+            _optimise(module, machine, pipeline)
         if emit == "ir":
             return str(module)
         return machine.emit_object(module) if emit == "object" else machine.emit_assembly(module)
 
 
 class Engine:
-    """Holds loaded code until it is closed. Objects may refer to earlier ones' symbols."""
+    """Holds loaded code until it is closed.
+
+    It links with JITLink, which keeps an object's code and constants together. MCJIT maps them
+    apart, and aborts the process if they land further apart than the small code model reaches.
+    """
 
     def __init__(self) -> None:
-        context = llvm.create_context()
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", context), _machine(0))
-        # The engine must go before its context, and Python finalises a cycle in any order.
-        self._close = weakref.finalize(self, _close_in_order, self._engine, context)
+        self._linker = llvm.create_lljit_compiler(use_jit_link=True)
+        self._held = [self._linker]  # dropping an object's tracker would unload it
+        # Trackers must go before their linker, and Python finalises a cycle in any order.
+        self._close = weakref.finalize(self, _close_newest_first, self._held)
         self._close.atexit = False
 
-    def load(self, code: bytes) -> None:
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-
-    def address(self, symbol: str) -> int:
-        return int(self._engine.get_function_address(symbol))
+    def load(self, code: bytes, exports: list[str], imports: dict[str, int]) -> dict[str, int]:
+        """Give the address of each export. What is not among the imports comes from libc."""
+        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for symbol in exports:
+            library.export_symbol(symbol)
+        for symbol, at in imports.items():
+            library.import_symbol(symbol, at)
+        self._held.append(tracker := library.link(self._linker, f"object{len(self._held)}"))
+        return {symbol: tracker[symbol] for symbol in exports}
 
     def close(self) -> None:
         self._close()
 
 
-def _close_in_order(*resources: Any) -> None:
-    for resource in resources:
+def _close_newest_first(resources: list[Any]) -> None:
+    for resource in reversed(resources):
         resource.close()
-
-
-def share(symbol: str, at: int) -> None:
-    """Let code in any engine call a symbol."""
-    llvm.add_symbol(symbol, at)
