@@ -1,6 +1,5 @@
 """Each program in tests/corpus and programs does what its comments say, however it is run."""
 
-import os
 from functools import cache
 
 import pytest
@@ -17,20 +16,16 @@ each_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.n
 TRACED_OPS = 700  # hooks in Python are slow, so those runcores run only the start of a program
 
 
-def jits_for(runcore, path):
-    """Eager compiles take most of the time. Set FULL_MATRIX=1 to leave none of them out."""
+def jits_for(runcore):
     if runcore == "trace":  # it turns the JIT off
         return ["no-jit"]
-    if os.environ.get("FULL_MATRIX") or (runcore == "plain" and path in CORPUS):
-        return list(engines.JITS)
-    is_hard = path.name.startswith("jit_") or (runcore == "gcdebug" and path in CORPUS)
-    return ["no-jit", "eager" if is_hard or runcore == "plain" else "blocking"]
+    return list(engines.JITS) if runcore == "plain" else ["no-jit", "eager", "blocking"]
 
 
 def matrix():
     for runcore in runcores.available():
         for path in PROGRAMS:
-            for jit in jits_for(runcore, path):
+            for jit in jits_for(runcore):
                 yield pytest.param(path, runcore, jit, id=f"{path.name}-{runcore}-{jit}")
 
 

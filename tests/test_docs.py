@@ -53,6 +53,7 @@ def anchors(page):
 def in_a_folder_with_the_programs(tmp_path, monkeypatch):
     (tmp_path / "programs").symlink_to(ROOT / "programs")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "120")  # or the width of a measured time could drop a column
 
 
 @pytest.fixture
