@@ -2,6 +2,8 @@
 
 import atexit
 import os
+import time
+from math import inf
 from typing import TYPE_CHECKING
 
 from interp.heap.values import NIL
@@ -29,7 +31,7 @@ class Jit:
         self.machine, self.options = machine, options
         self.compilations: list[Compilation] = []
         self.closing = False
-        self.is_busy = False  # the worker is compiling, and so wants the GIL
+        self.busy_until = -inf  # when the worker last compiled, and so wanted the GIL
         self._pipeline: Pipeline | None = None
         self._thread: Thread | None = None
         tc, eager = machine.thread, options.eager
@@ -57,18 +59,18 @@ class Jit:
             os.set_blocking(self.machine.thread.wake_file, False)
             self._thread = Thread(target=self._work, args=[reading], name="interp JIT", daemon=True)
             atexit.register(self.finish)  # exiting with a thread inside LLVM may crash
+            self.busy_until = inf
             self._thread.start()
         return NIL
 
     def _work(self, reading: int) -> None:
         while not self.closing:
-            self.is_busy = self._pipeline is None
             self.pipeline.read_log()
+            self.busy_until = min(self.busy_until, time.monotonic())
             if not self.pipeline.scheduler.waiting:
-                self.is_busy = False
                 os.read(reading, 1 << 16)
             elif entry := self.pipeline.hottest():
-                self.is_busy = True
+                self.busy_until = inf
                 self.pipeline.compile(entry)
         os.close(reading)
 

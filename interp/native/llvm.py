@@ -4,12 +4,17 @@ import sys
 import weakref
 from collections.abc import Callable
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import llvmlite.binding as llvm
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
+
+Options = frozenset[str]  # as on LLVM's command line, each ending in "=0" or "=1"
+_options: set[str] = set()  # those in force. They belong to the process.
+_options_lock = Lock()
 
 
 @cache
@@ -20,8 +25,8 @@ def identity() -> str:
 
 
 @cache
-def _machine(level: int, style: str) -> Any:
-    """It is slow to make, and it remembers the options of its first use: so, one for a style."""
+def _machine(level: int, options: Options) -> Any:
+    """It is slow to make, and remembers options that it was used with, so each set has its own."""
     # The JIT's default code model would make every call indirect.
     return llvm.Target.from_default_triple().create_target_machine(
         cpu=llvm.get_host_cpu_name(),
@@ -30,6 +35,15 @@ def _machine(level: int, style: str) -> Any:
         reloc="pic",
         codemodel="small",
     )
+
+
+def _set_options(options: Options) -> None:
+    for option in _options - options:
+        llvm.set_option("interp", f"-{option[:-1]}{1 - int(option[-1])}")
+    for option in options - _options:
+        llvm.set_option("interp", f"-{option}")
+    _options.clear()
+    _options.update(options)
 
 
 def full_pipeline(builder: Any) -> Any:
@@ -60,13 +74,18 @@ def compile_ir(
     text: str,
     pipeline: Callable[[Any], Any] | None = full_pipeline,
     level: int = 2,
-    style: str = "",
+    options: Options = frozenset(),
     emit: str = "object",
 ) -> Any:
     """Give object code as bytes, or with `emit` of "assembly" or "ir", text."""
-    machine = _machine(level, style)
     # Only a context of its own gives a module's memory back.
-    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+    with (
+        _options_lock,
+        llvm.create_context() as context,
+        llvm.parse_assembly(text, context) as module,
+    ):
+        _set_options(options)
+        machine = _machine(level, options)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()  # LLVM aborts the process on bad IR
         if pipeline:

@@ -21,8 +21,10 @@ from runcores.profiling.tallies import Tallies
 if TYPE_CHECKING:
     from profiler.model import Profile
 
-REPORTING = ("attrs", "runcores.profiling.reading", "tabulate", "profiler.text", "profiler.dump")
-LULL = 0.01  # seconds between looks at whether the JIT is idle
+# In small steps, so that a compile doesn't share the GIL with one for long.
+REPORTING = ["inspect", "attrs", "runcores.profiling.reading", "importlib.metadata", "tabulate"]
+REPORTING += ["profiler.text", "profiler.dump"]
+LULL = 0.02  # seconds without a compile, after which the JIT is taken to be idle
 MIN_RATE, MAX_RATE = 1, 20_000  # much faster, and the program would do little but take signals
 
 # The cache knows only the hooks' own files, so the name stands for the others that they call into.
@@ -74,9 +76,11 @@ class Profiler(Runcore):
 
     def _import_reporting(self) -> None:
         """This takes as long as a short run, so it is done on the core that the guest leaves."""
+        self._closed.wait(LULL / 4)
         for name in REPORTING:
-            while not self._closed.wait(LULL) and self.jit and self.jit.is_busy:
-                pass
+            while self.jit and time.monotonic() < self.jit.busy_until + LULL:
+                if self._closed.wait(LULL / 4):
+                    return
             if not self._closed.is_set():
                 import_module(name)
 
