@@ -300,9 +300,13 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
                 return run_compiled(tc, frame, slots, pc)
             if pc.logs:
                 speshlog.observe_entry(tc, frame, code)
+        return indirect(step_handler, begin(tc, frame, code, pc))(tc, frame, slots, pc + 1)
+
+    @inline
+    def begin(tc: Thread, frame: Frame, code: Code, enter: Step) -> int:
         if hooks.call:
             hooks.call(tc, frame, code)
-        return indirect(step_handler, arrive(tc, frame, pc + 1))(tc, frame, slots, pc + 1)
+        return arrive(tc, frame, enter + 1)
 
     @handler
     def run_compiled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -354,12 +358,19 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         return indirect(step_handler, arrive(tc, caller, pc + 1))(tc, caller, slots, pc + 1)
 
     @inline
-    def push(tc: Thread, frame: Frame, pc: Step, first: Slots, code: Code, closure: Value) -> int:
-        frame.pc = address(pc)
+    def push(tc: Thread, frame: Frame, pc: Step, first: Slots, code: Code, closure: Value) -> Step:
+        """Open the callee's frame, and give the step to go on with."""
+        frame.pc, start = address(pc), code.start
         open_frame(frame + 1, first, code, closure)
+        skips_enter = hooks.needs_enter and not tc.warm_after  # it would only run the hooks
+        if skips_enter:
+            show(tc, frame + 1, start)
         if hooks.call:
             tc.site = pc
-        return code.start.handler
+        if skips_enter:
+            begin(tc, frame + 1, code, start)
+            return start + 1
+        return start
 
     @handler
     def call(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -369,8 +380,8 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         callee = row[0]
         if likely(is_closure(callee) and address(code_of(callee)) == pc.cache):
             code = Code(pc.cache)
-            start = push(tc, frame, pc, row + 1, code, callee)
-            return indirect(step_handler, start)(tc, frame + 1, row + 1, code.start)
+            to = push(tc, frame, pc, row + 1, code, callee)
+            return indirect(step_handler, to.handler)(tc, frame + 1, row + 1, to)
         if callee == pc.cache and callee != 0:
             return call_builtin(tc, frame, slots, pc)
         return call_slowly(tc, frame, slots, pc)
@@ -398,8 +409,8 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             return invoke_uncached(tc, frame, slots, pc)
         code = Code(pc.cache)
         closure = method_at(class_of(row[0]), pc.c) if code.captures else row[0]
-        start = push(tc, frame, pc, row, code, closure)
-        return indirect(step_handler, start)(tc, frame + 1, row, code.start)
+        to = push(tc, frame, pc, row, code, closure)
+        return indirect(step_handler, to.handler)(tc, frame + 1, row, to)
 
     @handler
     def invoke_uncached(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -446,8 +457,8 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
     def call_resolved(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         first, code = tc.arguments, code_of(tc.result)
         if pc.info.kind != TAIL_CALL_STEP:
-            start = push(tc, frame, pc, first, code, tc.result)
-            return indirect(step_handler, start)(tc, frame + 1, first, code.start)
+            to = push(tc, frame, pc, first, code, tc.result)
+            return indirect(step_handler, to.handler)(tc, frame + 1, first, to)
         if hooks.ret:
             hooks.ret(tc, frame, pc.info.code)
         for index in range(code.arity):
