@@ -8,7 +8,7 @@ from interp.native import llvm
 from interp.runtime.hooks import Hooks
 
 QUICK_FROM = 500  # lines of IR. A smaller unit compiles quickly enough with everything on.
-HOOK_PASSES = llvm.passes("always_inliner", "instruction_combine", "simplify_cfg")
+HOOK_PASSES = llvm.passes("always_inliner", "simplify_cfg")
 SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
 SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
 # Together these take 40% off the time, and add little to the code.

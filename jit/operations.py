@@ -27,7 +27,7 @@ class Exit(NamedTuple):
     label: str
     names: dict[Node, str]
     stored: set[Node]
-    ways: list[tuple[str, int, str]]  # a block, its guard, and the value that failed it
+    ways: list[tuple[str, int, str]]  # a block, and the `way` and `came` of `deopt.leave`
 
 
 class Operations(Emitter):
@@ -52,7 +52,7 @@ class Operations(Emitter):
         self.exits[node.data] = Exit(self.fresh("x"), dict(self.names), stored, [])
 
     def way_out(self, state: FrameState, guard: int, came: str = "") -> str:
-        self.exits[state].ways.append((self.label, guard, came or str(values.FAIL)))
+        self.exits[state].ways.append((self.label, 2 * guard + bool(came), came or "undef"))
         return self.exits[state].label
 
     def guard(self, node: Node) -> None:

@@ -81,11 +81,14 @@ def rebuild_frames(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site) -> N
 
 
 @native(collects=True)
-def leave(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site, guard: int, came: Value) -> int:
-    """Compiled code can't go on from a guard or a planned exit. Gives what it should return."""
+def leave(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site, way: int, came: Value) -> int:
+    """Compiled code can't go on from a guard or a planned exit. Gives what it should return.
+
+    `way` is twice the guard's number, plus 1 if `came` is the value that failed it and not junk.
+    """
     tc.status, tc.hooked = RESUME, site.hooks_ran != 0
     tc.owing = site if site.owed else Site(0)
-    return hand_over(tc, frame, slots, site, guard, came)
+    return hand_over(tc, frame, slots, site, way >> 1, came if way & 1 else FAIL)
 
 
 @native(collects=True)

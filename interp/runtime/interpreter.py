@@ -78,11 +78,15 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         return pc.handler
 
     @inline
-    def arrive(tc: Thread, frame: Frame, pc: Step) -> int:
-        """Control is transferred to `pc`, which starts a run of ops. Gives its handler."""
+    def charge(tc: Thread, pc: Step) -> None:
         if hooks.counts:
             pc.count += 1
             tc.ops += pc.info.charge
+
+    @inline
+    def arrive(tc: Thread, frame: Frame, pc: Step) -> int:
+        """Control is transferred to `pc`, which starts a run of ops. Gives its handler."""
+        charge(tc, pc)
         return handler_of(frame, pc)
 
     @inline
@@ -170,8 +174,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         tc.owing = Site(0)
         while owed[0]:
             if owed[0] == OWES_ARRIVAL:
-                Step(owed[1]).count += 1
-                tc.ops += Step(owed[1]).info.charge
+                charge(tc, Step(owed[1]))
             if owed[0] == OWES_SITE:
                 tc.site = Step(owed[1])
             if hooks.call and owed[0] == OWES_CALL:
@@ -300,13 +303,9 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
                 return run_compiled(tc, frame, slots, pc)
             if pc.logs:
                 speshlog.observe_entry(tc, frame, code)
-        return indirect(step_handler, begin(tc, frame, code, pc))(tc, frame, slots, pc + 1)
-
-    @inline
-    def begin(tc: Thread, frame: Frame, code: Code, enter: Step) -> int:
         if hooks.call:
             hooks.call(tc, frame, code)
-        return arrive(tc, frame, enter + 1)
+        return indirect(step_handler, arrive(tc, frame, pc + 1))(tc, frame, slots, pc + 1)
 
     @handler
     def run_compiled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -333,8 +332,9 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             return give_result(tc, frame, slots, pc)
         pc, slots = Step(caller.pc), caller.slots
         slots[pc.dst] = result
-        show(tc, caller, pc)
-        return indirect(step_handler, arrive(tc, caller, pc + 1))(tc, caller, slots, pc + 1)
+        show(tc, caller, pc + 1)
+        charge(tc, pc + 1)
+        return indirect(step_handler, (pc + 1).handler)(tc, caller, slots, pc + 1)
 
     @handler
     def ret_constant(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -362,14 +362,15 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         """Open the callee's frame, and give the step to go on with."""
         frame.pc, start = address(pc), code.start
         open_frame(frame + 1, first, code, closure)
-        skips_enter = hooks.needs_enter and not tc.warm_after  # it would only run the hooks
-        if skips_enter:
-            show(tc, frame + 1, start)
+        if hooks.needs_enter and not tc.warm_after:  # all that `enter` would do is this
+            show(tc, frame + 1, start + 1)
+            if hooks.call:
+                tc.site = pc
+                hooks.call(tc, frame + 1, code)
+            charge(tc, start + 1)
+            return start + 1
         if hooks.call:
             tc.site = pc
-        if skips_enter:
-            begin(tc, frame + 1, code, start)
-            return start + 1
         return start
 
     @handler

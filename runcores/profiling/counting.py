@@ -65,7 +65,7 @@ def count_call(tc: Thread, frame: Frame, code: Code) -> None:
     edge.ops -= tc.ops
 
 
-@native(cold=True)
+@native
 def change_callee(tc: Thread, site: Step, code: Code) -> Tally:
     counters = Counters(tc.runcore)
     tally = Tally(address(find(counters.tallies, address(site), address(code), 0, True)))
