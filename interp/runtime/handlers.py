@@ -97,6 +97,7 @@ def _chain(
                     return miss(tc, frame, slots, pc)
                 result = run(tc, slots, pc)
             else:
+                flow.publish(frame, pc)
                 if pc.logs:
                     speshlog.observe(tc, frame, pc)
                 before = flow.before_allocating(tc)
@@ -111,13 +112,11 @@ def _chain(
             if when is None:
                 if op.pushes:
                     slots[pc.dst] = result
-                return indirect(step_handler, flow.handler_of(frame, pc + 1))(
-                    tc, frame, slots, pc + 1
-                )
+                return indirect(step_handler, (pc + 1).handler)(tc, frame, slots, pc + 1)
             if (result == TRUE) == when:
                 to = pc.target
-                return indirect(step_handler, flow.arrive(tc, frame, to))(tc, frame, slots, to)
-            return indirect(step_handler, flow.arrive(tc, frame, pc + 1))(tc, frame, slots, pc + 1)
+                return indirect(step_handler, flow.arrive(tc, to))(tc, frame, slots, to)
+            return indirect(step_handler, flow.arrive(tc, pc + 1))(tc, frame, slots, pc + 1)
 
         named(f"{name}{suffix}.miss", miss)
         return named(name + suffix, execute)

@@ -72,22 +72,18 @@ def step_handler(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
 
 def control_flow(hooks: Hooks) -> SimpleNamespace:
     @inline
-    def handler_of(frame: Frame, pc: Step) -> int:
+    def publish(frame: Frame, pc: Step) -> None:
+        """The sampler finds `pc` in its register, but not inside what a handler calls."""
         if hooks.publishes:
             frame.pc = address(pc)
-        return pc.handler
 
     @inline
-    def charge(tc: Thread, pc: Step) -> None:
+    def arrive(tc: Thread, pc: Step) -> int:
+        """Control is transferred to `pc`, which starts a run of ops. Gives its handler."""
         if hooks.counts:
             pc.count += 1
             tc.ops += pc.info.charge
-
-    @inline
-    def arrive(tc: Thread, frame: Frame, pc: Step) -> int:
-        """Control is transferred to `pc`, which starts a run of ops. Gives its handler."""
-        charge(tc, pc)
-        return handler_of(frame, pc)
+        return pc.handler
 
     @inline
     def show(tc: Thread, frame: Frame, pc: Step) -> None:
@@ -161,7 +157,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             pc = Step(frame.pc & ~PC_FLAGS)
         pc = pc.info.catch
         frame.slots[pc.a] = tc.result
-        return indirect(step_handler, handler_of(frame, pc))(tc, frame, frame.slots, pc)
+        return indirect(step_handler, pc.handler)(tc, frame, frame.slots, pc)
 
     @handler
     def throw(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -174,7 +170,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         tc.owing = Site(0)
         while owed[0]:
             if owed[0] == OWES_ARRIVAL:
-                charge(tc, Step(owed[1]))
+                arrive(tc, Step(owed[1]))
             if owed[0] == OWES_SITE:
                 tc.site = Step(owed[1])
             if hooks.call and owed[0] == OWES_CALL:
@@ -201,7 +197,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             return indirect(step_handler, pc.handler)(tc, frame, slots, pc)
         if tc.status == RETURNED:
             slots[pc.dst] = tc.result
-            return indirect(step_handler, arrive(tc, frame, pc + 1))(tc, frame, slots, pc + 1)
+            return indirect(step_handler, arrive(tc, pc + 1))(tc, frame, slots, pc + 1)
         return unwind(tc, frame, slots, pc)
 
     @native(collects=True)
@@ -212,6 +208,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
     def watch(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         """Stands in for the handler of a step that is being observed, or that has hooks."""
         info = pc.info
+        publish(frame, pc)
         if hooks.check and info.hooks & CHECK_HOOK:
             stop_at(tc, frame, pc)
             if tc.heap.wants_collection and collect_or_halt(tc, False) == FAIL:
@@ -235,39 +232,39 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
 
     @handler
     def nop(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-        return indirect(step_handler, handler_of(frame, pc + 1))(tc, frame, slots, pc + 1)
+        return indirect(step_handler, (pc + 1).handler)(tc, frame, slots, pc + 1)
 
     @handler
     def move(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         slots[pc.dst] = slots[pc.a]
-        return indirect(step_handler, handler_of(frame, pc + 1))(tc, frame, slots, pc + 1)
+        return indirect(step_handler, (pc + 1).handler)(tc, frame, slots, pc + 1)
 
     @handler
     def move_constant(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         slots[pc.dst] = pc.operand
-        return indirect(step_handler, handler_of(frame, pc + 1))(tc, frame, slots, pc + 1)
+        return indirect(step_handler, (pc + 1).handler)(tc, frame, slots, pc + 1)
 
     @handler
     def jump(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-        return indirect(step_handler, arrive(tc, frame, pc.target))(tc, frame, slots, pc.target)
+        return indirect(step_handler, arrive(tc, pc.target))(tc, frame, slots, pc.target)
 
     @handler
     def branch_true(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         if is_falsy(slots[pc.a]):
-            return indirect(step_handler, arrive(tc, frame, pc + 1))(tc, frame, slots, pc + 1)
-        return indirect(step_handler, arrive(tc, frame, pc.target))(tc, frame, slots, pc.target)
+            return indirect(step_handler, arrive(tc, pc + 1))(tc, frame, slots, pc + 1)
+        return indirect(step_handler, arrive(tc, pc.target))(tc, frame, slots, pc.target)
 
     @handler
     def branch_false(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         if is_falsy(slots[pc.a]):
-            return indirect(step_handler, arrive(tc, frame, pc.target))(tc, frame, slots, pc.target)
-        return indirect(step_handler, arrive(tc, frame, pc + 1))(tc, frame, slots, pc + 1)
+            return indirect(step_handler, arrive(tc, pc.target))(tc, frame, slots, pc.target)
+        return indirect(step_handler, arrive(tc, pc + 1))(tc, frame, slots, pc + 1)
 
     @handler
     def loop(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         if must_poll(tc, frame - 1):
             return polled(tc, frame, slots, pc)
-        return indirect(step_handler, arrive(tc, frame, pc.target))(tc, frame, slots, pc.target)
+        return indirect(step_handler, arrive(tc, pc.target))(tc, frame, slots, pc.target)
 
     @handler
     def loop_counting(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -276,13 +273,13 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         pc.key -= 1
         if unlikely(pc.key == 0 or pc.cache != 0):
             return loop_ticking(tc, frame, slots, pc)
-        return indirect(step_handler, arrive(tc, frame, pc.target))(tc, frame, slots, pc.target)
+        return indirect(step_handler, arrive(tc, pc.target))(tc, frame, slots, pc.target)
 
     @handler
     def loop_ticking(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         if pc.key == 0:
             tick(tc, frame, pc)
-        following = arrive(tc, frame, pc.target)
+        following = arrive(tc, pc.target)
         if pc.cache and can_enter(tc, frame, Unit(pc.cache)):
             return run_compiled(tc, frame, slots, pc)
         return indirect(step_handler, following)(tc, frame, slots, pc.target)
@@ -305,7 +302,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
                 speshlog.observe_entry(tc, frame, code)
         if hooks.call:
             hooks.call(tc, frame, code)
-        return indirect(step_handler, arrive(tc, frame, pc + 1))(tc, frame, slots, pc + 1)
+        return indirect(step_handler, arrive(tc, pc + 1))(tc, frame, slots, pc + 1)
 
     @handler
     def run_compiled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -325,16 +322,16 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
     def ret(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         result = slots[pc.a]
         if hooks.ret:
-            hooks.ret(tc, frame, pc.info.code)
+            hooks.ret(tc, frame, Code(pc.cache))
         caller = frame - 1
         if unlikely(caller.pc & PC_FLAGS != 0):
             tc.result = result
             return give_result(tc, frame, slots, pc)
         pc, slots = Step(caller.pc), caller.slots
         slots[pc.dst] = result
-        show(tc, caller, pc + 1)
-        charge(tc, pc + 1)
-        return indirect(step_handler, (pc + 1).handler)(tc, caller, slots, pc + 1)
+        if hooks.publishes:
+            tc.frame = caller
+        return indirect(step_handler, arrive(tc, pc + 1))(tc, caller, slots, pc + 1)
 
     @handler
     def ret_constant(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -355,7 +352,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         pc, slots = Step(caller.pc & ~PC_FLAGS), caller.slots
         slots[pc.dst] = tc.result
         show(tc, caller, pc)
-        return indirect(step_handler, arrive(tc, caller, pc + 1))(tc, caller, slots, pc + 1)
+        return indirect(step_handler, arrive(tc, pc + 1))(tc, caller, slots, pc + 1)
 
     @inline
     def push(tc: Thread, frame: Frame, pc: Step, first: Slots, code: Code, closure: Value) -> Step:
@@ -367,7 +364,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             if hooks.call:
                 tc.site = pc
                 hooks.call(tc, frame + 1, code)
-            charge(tc, start + 1)
+            arrive(tc, start + 1)
             return start + 1
         if hooks.call:
             tc.site = pc
@@ -391,6 +388,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
     def call_builtin(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         if not is_kind(slots[pc.a], BUILTIN):  # a double with the bits of a cached sub's address
             return call_slowly(tc, frame, slots, pc)
+        publish(frame, pc)
         before = before_allocating(tc)
         doing(tc, RUNNING_BUILTIN)
         result = call_simple(tc, Builtin(pc.cache & PAYLOAD), slots + pc.a, pc.b - 1)
@@ -399,7 +397,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         if unlikely(result == FAIL):
             return failed(tc, frame, slots, pc)
         tc.retrying, slots[pc.dst] = Step(0), result
-        return indirect(step_handler, arrive(tc, frame, pc + 1))(tc, frame, slots, pc + 1)
+        return indirect(step_handler, arrive(tc, pc + 1))(tc, frame, slots, pc + 1)
 
     @handler
     def invoke(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -415,6 +413,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
 
     @handler
     def invoke_uncached(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+        publish(frame, pc)
         if is_instance(slots[pc.a]):
             member = member_of(tc, object_at(slots[pc.a]).extent, pc.operand)
             code = member.code
@@ -452,7 +451,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         if callee == FAIL:
             return failed(tc, frame, slots, pc)
         tc.retrying, slots[pc.dst] = Step(0), callee
-        return indirect(step_handler, arrive(tc, frame, pc + 1))(tc, frame, slots, pc + 1)
+        return indirect(step_handler, arrive(tc, pc + 1))(tc, frame, slots, pc + 1)
 
     @handler
     def call_resolved(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:

@@ -16,7 +16,7 @@ from interp.runtime.state import Code, Step, StepInfo
 if TYPE_CHECKING:
     from interp.runtime.machine import Machine
 
-STEP = packer(Step, "info handler operand target key dst a b c inputs writes")
+STEP = packer(Step, "info handler operand target cache key dst a b c inputs writes")
 INFO = packer(
     StepInfo, "live size kept code real_handler catch index charge refund kind hooks follows"
 )
@@ -173,6 +173,7 @@ def _lay_out(machine: "Machine", each: LoadedSub, loaded: dict[Sub, LoadedSub]) 
                 watch if flags[number] else handler,
                 _operand(machine, each, step, loaded),
                 each.first + step.target * STEP.size,
+                code_address if name == "ret" else 0,
                 warm_after if name in ("enter", "loop") else 0,
                 *(max(step.dst, 0), a, b, c, observed, step.dst >= 0),
             )

@@ -25,7 +25,7 @@ class Step(Struct):
     handler: int
     operand: Value  # a constant, a name, or the address of a Global or a Code
     target: "Step"
-    cache: int  # the callee last seen, or at `enter` and `loop` the compiled Unit
+    cache: int  # the callee last seen; at `enter` and `loop` the compiled Unit; at `ret` its Code
     count: int  # arrivals, under a runcore that counts
     key: U32  # the shape last seen, or at `enter` and `loop` a countdown to the next tick
     dst: U16

@@ -6,8 +6,10 @@ import sys
 
 from interp.native import U32, Inline, Ptr, Struct, address, extern, inline, libc
 
-# Where a signal's context holds the interrupted program counter, in words
-PC_IN_CONTEXT = {"x86_64": 21, "aarch64": 55}.get(os.uname().machine, 0)
+# Where a signal's context holds, in words, the interrupted program counter and the register of a
+# handler's fourth argument, which is its step
+_REGISTERS = {"x86_64": (21, 12), "aarch64": (55, 46)}
+PC_IN_CONTEXT, STEP_IN_CONTEXT = _REGISTERS.get(os.uname().machine, (0, 0))
 SUPPORTED = (
     sys.platform == "linux" and PC_IN_CONTEXT != 0 and hasattr(ctypes.CDLL(None), "timer_create")
 )

@@ -11,13 +11,13 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from interp.heap.state import COMPILED, DOOMED, MAX_DEPTH, PC_FLAGS, SCANNED
-from interp.native import U32, Inline, Ptr, Struct, address, inline, libc, native
+from interp.native import U32, Inline, Ptr, Struct, address, below, inline, libc, native
 from interp.native.intrinsics import signal_fence, unsigned_shift
 from interp.native.library import Library
 from interp.native.types import size_of
 from interp.runtime import build
 from interp.runtime.machine import Machine
-from interp.runtime.state import FLUSH, WAKE_JIT, Site, Thread
+from interp.runtime.state import FLUSH, WAKE_JIT, Site, Step, Thread
 from runcores.profiling import posix
 from runcores.profiling.posix import SignalAction, SignalEvent, SignalInfo
 from runcores.profiling.table import Record, Table, find, free_table, new_table
@@ -28,6 +28,8 @@ ENDS = 200  # frames kept at each end of a deep stack
 NODES = 10_000  # in the tree, before new stacks are cut short; at twice that, shorter still
 CAPACITY = 1 << 20
 PAUSE_PER_FRAME = 50  # nanoseconds. A deep stack is slow to walk, so it is sampled less often.
+STEP_SIZE = size_of(Step)
+NEAR = 1 << 24  # bytes between two steps of a sub, as a rule. The host makes sure of a step.
 ACTIVITY_BITS = 2
 RUNNING_HOST = 3  # one more `tc.activity`: writing the output, or compiling on the program's thread
 
@@ -35,7 +37,7 @@ RUNNING_HOST = 3  # one more `tc.activity`: writing the output, or compiling on 
 class Leaf(Record):
     """The samples with node `a` under a top frame whose pc is `b`, which is 0 for native code.
 
-    `c` is the machine's pc and then `tc.activity`. A node is a plain Record of parent and step.
+    `c` is what `progress` gave and then `tc.activity`. A node is a plain Record of parent and step.
     """
 
     samples: int
@@ -100,13 +102,22 @@ def node_for(state: State, depth: int, root: int, top: int, add: bool) -> int:
 
 
 @inline
-def record(state: State, depth: int, machine_pc: int, elapsed: int) -> bool:
+def progress(top: int, context: Ptr[int]) -> int:
+    """Where the top frame has got to since it published `top`: a machine pc, or perhaps a step."""
+    if top & COMPILED or not top:
+        return context[posix.PC_IN_CONTEXT]
+    step = context[posix.STEP_IN_CONTEXT]
+    return step if (step - top) % STEP_SIZE == 0 and below(step - top + NEAR, 2 * NEAR) else top
+
+
+@inline
+def record(state: State, depth: int, context: Ptr[int], elapsed: int) -> bool:
     node = node_for(state, depth, ENDS, ENDS, state.nodes.count < NODES)
     if node == TORN:
         node = node_for(state, depth, 8, 4, state.nodes.count < 2 * NODES)
     if node == TORN:
         node = node_for(state, depth, 1, int(not state.top), True)
-    where = machine_pc << ACTIVITY_BITS | state.tc.activity
+    where = progress(state.top, context) << ACTIVITY_BITS | state.tc.activity
     leaf = Leaf(0 if node == TORN else address(find(state.leaves, node, state.top, where, True)))
     if leaf:
         leaf.samples += 1
@@ -127,7 +138,7 @@ def on_signal(number: U32, info: SignalInfo, context: Ptr[int]) -> None:
     if info.code != posix.SI_TIMER or not state.running:
         return
     now, depth = posix.nanoseconds(state.scratch), walk(state)
-    if depth == TORN or not record(state, depth, context[posix.PC_IN_CONTEXT], now - state.last):
+    if depth == TORN or not record(state, depth, context, now - state.last):
         state.lost += 1
     delay = next_delay(state) + max(depth - 2 * ENDS, 0) * PAUSE_PER_FRAME
     state.last, state.due = now, now + delay

@@ -44,7 +44,7 @@ class SampleReader:
 
     def _top_of(self, leaf: Leaf) -> tuple[Sequence[Place | None], Tier]:
         """The logical frames that go on top of the leaf's node, and what they were doing."""
-        machine_pc, activity = divmod(leaf.c, 1 << ACTIVITY_BITS)
+        progress, activity = divmod(leaf.c, 1 << ACTIVITY_BITS)
         pc, unit = leaf.b, 0
         top: list[Place | None] = []
         if pc & COMPILED:
@@ -52,12 +52,12 @@ class SampleReader:
             top = [self.places.at(address(site.steps[level])) for level in range(site.inlined + 1)]
             unit = address(site.unit)
         elif pc:
-            top = [self.places.at(pc)]
+            published, since = self.places.at(pc), self.places.at(progress)
+            top = [since if since and published and since.sub is published.sub else published]
         # Compiled code publishes only its calls. The machine's pc knows where it has got to since.
-        if found := self.jit and self.jit.places_at(machine_pc):
+        if found := self.jit and self.jit.places_at(progress):
             compilation, places = found
-            same_frame = compilation.unit == unit or top == [compilation.entry]
-            return (places if same_frame else [*top, *places]), Tier.COMPILED
+            return (places if compilation.unit == unit else [*top, *places]), Tier.COMPILED
         if activity == RUNNING_COLLECTOR:
             return top, Tier.COLLECTOR
         # The activity outlasts a built-in's call back into guest code, so check it with the step.
