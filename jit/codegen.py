@@ -33,13 +33,13 @@ class Generator(Operations):
         super().__init__(machine, Homes(blocks), Sites(machine, unit), name)
         self.blocks = blocks
         self.finished: dict[Block, Finished] = {}
-        self.positions: dict[tuple[Place, ...], int] = {}
+        self.positions: dict[tuple[int, tuple[Place, ...]], int] = {}
         nodes = (node for block in blocks for node in block.nodes)
         self.doubles = {node.args[0] for node in nodes if node.op == "from_bits"}
 
     def function(self, entry: Place) -> str:
         self.start("entry")
-        self.positions[(entry,)] = 0
+        self.positions[0, (entry,)] = 0
         if self.homes.across or self.hooks.publishes:
             self.put(f"store volatile ptr %slots, ptr {self.header(0, 'slots')}")
         if self.hooks.publishes:
@@ -68,7 +68,8 @@ class Generator(Operations):
         merged = self.arrive(block)
         for node in block.nodes:
             if self.hooks.publishes and node.places:
-                self.position = self.positions.setdefault(node.places, len(self.positions))
+                where = block.number, node.places
+                self.position = self.positions.setdefault(where, len(self.positions))
             if node is not block.nodes[-1]:
                 self.node(node)
         terminator, lines = self.terminator(block, block.nodes[-1]), self.lines

@@ -72,7 +72,8 @@ class Compilation:
         self.removed_allocations: list[Place] = []
         self.inlinings: list[Inlining] = []
         self.listings: dict[str, str] = {}  # "before", "after" and "llvm", if the JIT `explains`
-        self.positions: list[tuple[Place, ...]] = []  # by the line numbers in `object_code`
+        # A block's number and the logical frames, for each line number in `object_code`
+        self.positions: list[tuple[int, tuple[Place, ...]]] = []
         self.object_code = b""
         self.arrivals: dict[int, list[Place]] = {}  # counters, each in place of these steps' own
         self.brief_calls: dict[int, BriefCall] = {}  # by the address of the hook's words
@@ -88,6 +89,15 @@ class Compilation:
         return found
 
     def places_at(self, offset: int) -> tuple[Place, ...]:
+        """What was running when an interrupt stopped the code here.
+
+        A slow instruction finishes first, so that is the one before, unless a jump may have come.
+        """
+        block, places = self._position(offset)
+        earlier_block, earlier = self._position(offset - 1)
+        return earlier if earlier_block == block else places
+
+    def _position(self, offset: int) -> tuple[int, tuple[Place, ...]]:
         from jit.debug_info import line_table
 
         self._lines = self._lines or line_table(self.object_code)
