@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from interp.bytecode.program import Program
     from interp.conversion import Handle
     from interp.errors import GuestError, GuestExit, Interrupted, LimitError, RunError, UsageError
+    from interp.runtime.machine import HeapOptions
     from interp.vm import VM
+    from jit.options import JitOptions
 
 __all__ = [
     "VM",
@@ -19,7 +21,9 @@ __all__ = [
     "GuestError",
     "GuestExit",
     "Handle",
+    "HeapOptions",
     "Interrupted",
+    "JitOptions",
     "LimitError",
     "Program",
     "RunError",

@@ -1,7 +1,10 @@
 """Numbers to text and back, and arithmetic, against Python."""
 
+import locale
 import math
+import shutil
 import struct
+import subprocess
 
 import pytest
 from hypothesis import example, given, settings
@@ -70,3 +73,19 @@ def test_arithmetic(vm, a, b):
         except GuestError as error:
             actual = error.value
         assert (name, repr(actual)) == (name, repr(expected))
+
+
+def test_the_hosts_locale_changes_no_number(tmp_path, monkeypatch):
+    command = ["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "comma"]
+    if not shutil.which("localedef") or subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("localedef can't make a locale with a decimal comma")
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+    before = locale.setlocale(locale.LC_NUMERIC)
+    locale.setlocale(locale.LC_NUMERIC, "comma")
+    try:
+        with VM() as vm:
+            vm.run('var all = [fixed(1.5, 2), num("2.25"), num("2,25"), str(0.1 + 0.2)];')
+            assert vm["all"] == ["1.50", 2.25, None, "0.30000000000000004"]
+        assert locale.str(1.5) == "1,5"
+    finally:
+        locale.setlocale(locale.LC_NUMERIC, before)

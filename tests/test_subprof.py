@@ -228,6 +228,20 @@ def test_bytes_go_to_the_line_that_allocated_them(jit):
 
 
 @every_tier
+def test_a_built_in_that_calls_back_is_charged_only_its_own_bytes(jit):
+    source = """var kept; fun make() { kept = List(1000, 0); }
+    for (var i = 0; i < 50; i = i + 1) {
+      kept = host(make);
+    }"""
+    with VM(runcore="subprof", jit=jit) as vm:
+        vm.register("host", lambda callback: callback() or "x" * 500)
+        vm.run(source)
+        allocated = {row.line: row.allocated for row in report_of(vm).lines}
+    assert 50 * 8000 < allocated[1] < 50 * 8100
+    assert 50 * 500 < allocated[3] < 50 * 600
+
+
+@every_tier
 def test_exact_ticks_add_up(jit):
     source = """fun less(a, b) { return a < b; }
     fun work() { sort([3, 1, 2], less); return List(5000, 0); }

@@ -17,7 +17,14 @@ from interp.runtime.numbers import is_integral, is_number, to_double, to_word
 from interp.runtime.registry import builtin
 from interp.runtime.state import EXITED, Thread
 from interp.runtime.strings import blank_string, bytes_of, is_string, length_of, new_string
-from interp.runtime.text import put, put_value, take_text, write_output
+from interp.runtime.text import (
+    put,
+    put_value,
+    restore_locale,
+    take_text,
+    use_decimal_point,
+    write_output,
+)
 
 MAX_DECIMALS = 1100  # past this, every double's digits are zeros
 
@@ -158,7 +165,9 @@ def to_number(tc: Thread, text: Value) -> Value:
     put(clean, address(""), 1)
     if clean.used < 0:
         return no_memory(tc)
+    locale = use_decimal_point()
     result = libc.strtod(clean.data, address(tc.scratch))
+    restore_locale(locale)
     return from_float(result) if end and tc.scratch[0] == clean.data + clean.used - 1 else NIL
 
 
@@ -168,8 +177,9 @@ def fixed(tc: Thread, value: Value, digits: Value) -> Value:
         return expected(tc, "fixed", f"a number and a count of digits from 0 to {MAX_DECIMALS}")
     if is_nan(value):
         return to_text(tc, value)
-    text = address(tc.scratch)
+    text, locale = address(tc.scratch), use_decimal_point()
     size = libc.format_double(text, 2048, "%.*f", to_word(digits), to_double(value))
+    restore_locale(locale)
     return new_string(tc, text, size)
 
 

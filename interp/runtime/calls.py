@@ -4,6 +4,7 @@ A call's inputs lie in a row of slots, and the callee's frame starts inside that
 argument, or one slot earlier if there is a receiver.
 """
 
+from interp.heap.allocation import allocated_bytes
 from interp.heap.collector import collect
 from interp.heap.objects import BOUND, BUILTIN, Bound, Builtin, is_kind, object_at
 from interp.heap.state import (
@@ -215,16 +216,29 @@ def call_code(tc: Thread, frame: Frame, code: Code) -> Value:
     return indirect(interpret, tc.interpret)(tc, frame)
 
 
+@prototype()
+def allocation_hook(tc: Thread, step: Step, size: int) -> None:
+    """The type of `tc.on_allocation`."""
+
+
+@inline
+def own_bytes(tc: Thread) -> int:
+    return allocated_bytes(tc) - tc.called_back
+
+
 @native(collects=True)
-def call_reentrant(tc: Thread, caller: Frame, callee: Value, count: int) -> Value:
+def call_reentrant(tc: Thread, caller: Frame, step: Step, callee: Value, count: int) -> Value:
     if tc.nesting >= MAX_NESTING or stack_pointer() < tc.native_limit - tc.native_room:
         return error(tc, STACK_OVERFLOW)
     arguments, builtin = tc.arguments, Builtin(callee & PAYLOAD)
     open_boundary(tc, caller + 1, arguments, count)
     tc.nesting += 1
+    before = own_bytes(tc)
     result = indirect(reentrant_builtin, builtin.function)(tc, builtin, arguments, count)
     tc.nesting -= 1
     tc.frame = caller
+    if tc.on_allocation and step and own_bytes(tc) != before:
+        indirect(allocation_hook, tc.on_allocation)(tc, step, own_bytes(tc) - before)
     return result
 
 
@@ -248,7 +262,7 @@ def call_any(tc: Thread, caller: Frame, step: Step, row: Ptr[Value], count: int)
         if likely(is_closure(callee)):
             open_frame(caller + 1, tc.arguments, code_of(callee), callee)
             return call_code(tc, caller + 1, code_of(callee))
-        callee = call_reentrant(tc, caller, callee, count - 1)
+        callee = call_reentrant(tc, caller, step, callee, count - 1)
         if callee != FAIL and step and caller.pc & DOOMED:
             tc.status, tc.result, callee = RETURNED, callee, FAIL
     if callee == FAIL:
@@ -270,7 +284,9 @@ def call_back(tc: Thread, row: Ptr[Value], count: int) -> Value:
         tc.frame = frame
         if stopped:
             return FAIL
+    before = own_bytes(tc)
     result = call_any(tc, frame, Step(0), row, count)
+    tc.called_back += own_bytes(tc) - before
     tc.frame, tc.site = frame, site
     frame.pc &= ~PC_FLAGS | COMPILED  # its slots may change, so it must be scanned again
     return result

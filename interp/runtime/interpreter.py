@@ -111,6 +111,11 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             if allocated_bytes(tc) != before:
                 hooks.allocation(tc, pc, allocated_bytes(tc) - before)
 
+    @native(collects=True)
+    def on_allocation(tc: Thread, pc: Step, size: int) -> None:
+        if hooks.allocation:
+            hooks.allocation(tc, pc, size)
+
     @inline
     def doing(tc: Thread, activity: int) -> None:
         if hooks.publishes:
@@ -445,7 +450,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             if is_closure(callee):
                 tc.result = callee
                 return call_resolved(tc, frame, slots, pc)
-            callee = call_reentrant(tc, frame, callee, pc.b - 1)
+            callee = call_reentrant(tc, frame, pc, callee, pc.b - 1)
             tc.retrying = pc  # it may have had effects
         doing(tc, RUNNING_GUEST)
         if callee == FAIL:

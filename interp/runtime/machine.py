@@ -98,6 +98,8 @@ class Machine:
         tc.host = ctypes.cast(self._host, ctypes.c_void_p).value or 0
         tc.interpret = self.library.addresses["interp.runtime.interpreter.interpret"]
         tc.watch = self.library.addresses["interp.runtime.interpreter.watch"]
+        if self.hooks.allocation:
+            tc.on_allocation = self.library.addresses["interp.runtime.interpreter.on_allocation"]
         tc.bridge = self.library.address(calls.bridge)
 
     def _intern_characters(self) -> list[Value]:

@@ -213,6 +213,8 @@ class Thread(Mutator):
     host: int
     interpret: int  # the runcore's entry to the interpreter...
     watch: int  # ...and its handler for steps that are observed or hooked
+    on_allocation: int  # its allocation hook, if any, for the built-ins that call back
+    called_back: int  # bytes allocated under those, which the hook has been told of already
     output: Buffer
     flush_at: int
     text: Buffer

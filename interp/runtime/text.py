@@ -52,6 +52,17 @@ def put_int(tc: Thread, out: Buffer, integer: int) -> None:
     put(out, address(digits + at), 24 - at)
 
 
+@inline
+def use_decimal_point() -> int:
+    """The host may have chosen a comma. Gives its locale, for `restore_locale`."""
+    return libc.uselocale(libc.newlocale(0, "C", 0))
+
+
+@inline
+def restore_locale(locale: int) -> None:
+    libc.freelocale(libc.uselocale(locale))
+
+
 @native
 def shortest_digits(text: Ptr[U8], number: float) -> int:
     """Write `d.ddde+xx` with the fewest digits that read back as `number`. Give their count."""
@@ -85,7 +96,9 @@ def put_double(tc: Thread, out: Buffer, number: float) -> None:
 
 @native
 def put_digits(text: Ptr[U8], out: Buffer, size: float) -> None:
+    locale = use_decimal_point()
     count = shortest_digits(text, size)
+    restore_locale(locale)
     suffix = text + count + 1
     exponent = int(libc.strtod(address(suffix + 1), 0))
     text[1] = text[0]
