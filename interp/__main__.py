@@ -2,6 +2,8 @@ import gc
 
 if __name__ == "__main__":
     gc.disable()  # importing makes no garbage, and looking for some slows every start
-    from interp.cli import main
-
+    try:
+        from interp.cli import main
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
     main()

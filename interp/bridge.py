@@ -84,6 +84,7 @@ class Bridge:
         self._enter = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(
             gate.library().address(gate.enter_guest)
         )
+        machine.guarded |= {Bridge._run_host.__code__, Console.flush.__code__}
         machine.requests[state.CALL_HOST] = self._serve
         machine.requests[state.FLUSH] = self._flush
         machine.requests[state.HEAP_FULL] = lambda a, b: NIL
@@ -285,7 +286,7 @@ class Bridge:
     def is_guarded(self, frame: FrameType | None) -> bool:
         """Whether an exception raised in this frame would be caught before it left a callback."""
         while frame and frame.f_code is not Bridge.call.__code__:
-            if frame.f_code in (Bridge._run_host.__code__, Console.flush.__code__):
+            if frame.f_code in self.machine.guarded:
                 return True
             frame = frame.f_back
         return False

@@ -106,7 +106,10 @@ def check_options(options: Options) -> None:
         raise Refusal(USAGE, "--disasm runs nothing, so there is nothing to save")
     if options.no_jit and (options.jit_eager or options.jit_blocking):
         raise Refusal(USAGE, "--no-jit can't go with --jit-eager or --jit-blocking")
-    taken = {"the program": options.program} if options.program not in (None, "-") else {}
+    if options.rate and options.ticks == "exact":
+        raise Refusal(USAGE, "--rate is for sampled ticks")
+    source = "/dev/stdin" if options.program == "-" else options.program
+    taken = {"the program": source} if source and os.path.isfile(source) else {}
     for flag, path in (("--output", options.output), ("--heap-snapshot", options.heap_snapshot)):
         if path is not None:
             check_destination(flag, path, taken)
@@ -214,7 +217,12 @@ def make_vm(options: Options, runcore: "Runcore") -> "VM":
 
 def execute(options: Options, runcore: "Runcore", work: Callable[["VM"], object]) -> int:
     """Do the work, and then write the reports, however it has ended."""
-    vm, inspection = make_vm(options, runcore), None
+    from interp.native import SubsetError
+
+    try:
+        vm, inspection = make_vm(options, runcore), None
+    except SubsetError as error:
+        raise Refusal(USAGE, str(error)) from error
     if options.gc_stats or options.vm_log is not None or options.heap_snapshot:
         from interp.inspection import Inspection
 

@@ -58,15 +58,18 @@ class Console:
         if self.waiting.value:
             data = ctypes.string_at(self._output.data, self.waiting.value)
             self.waiting.value = 0
-            try:
-                self._stdout.write(data)
-            except Exception as error:
-                self.failure = error
-                raise
+            self._write(self._stdout, data)
 
     def print_error(self, data: bytes) -> None:
         self.flush()
-        self._stderr.write(data + b"\n")
+        self._write(self._stderr, data + b"\n")
+
+    def _write(self, sink: Sink, data: bytes) -> None:
+        try:
+            sink.write(data)
+        except Exception as error:
+            self.failure = error
+            raise
 
     def _fill(self) -> bool:
         self.flush()

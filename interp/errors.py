@@ -49,6 +49,9 @@ class GuestError(RunError):
         self.value = value
         self.original: Any = None  # a Handle, so that the very same value can be thrown on
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.value, self.message), vars(self) | {"original": None}
+
 
 class LimitError(RunError):
     """The guest reached a `limit`: "max_ops", "timeout" or "max_heap"."""

@@ -5,7 +5,6 @@ Each is imported when it is asked for, so that other runs start no slower.
 
 import os
 import sys
-from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,7 @@ from interp.bytecode.verifier import verify
 from interp.heap.values import NIL
 from interp.runtime.loader import NEVER_STOP
 from interp.runtime.machine import Machine
-from interp.runtime.state import HEAP_FULL
+from interp.runtime.state import HEAP_FULL, HOST_FAILED
 
 if TYPE_CHECKING:
     from interp.bytecode.disassembler import Notes
@@ -44,7 +43,7 @@ class Inspection:
         if vm_log is not None:
             from interp.runtime.vmlog import VMLog
 
-            self._log = VMLog(machine, vm_log, None if self._dumps else _tell)
+            self._log = VMLog(machine, vm_log, None if self._dumps else self._trace)
         self._die = machine.on_fatal
         machine.on_fatal = self._on_fatal  # type: ignore[method-assign]
         machine.requests[HEAP_FULL] = self._on_heap_full
@@ -57,13 +56,20 @@ class Inspection:
             parts.append(str(heap_statistics(self._machine)))
         return "".join(f"{part}\n" for part in (*parts, self._snapshot_report) if part)
 
+    def _trace(self, line: str) -> None:
+        try:
+            print(line, file=sys.stderr, flush=True)
+        except OSError as error:  # it can't pass through native frames
+            self._machine.escaped = self._machine.escaped or error
+            self._machine.interrupt(HOST_FAILED)
+
     def _dump(self) -> list[str]:
         return self._log.dump() if self._log and self._dumps else []
 
     def _on_fatal(self, message: bytes) -> None:
         try:
             for line in self._dump():
-                _tell(line)
+                self._trace(line)
         finally:  # a damaged heap may not decode
             self._die(message)
 
@@ -123,8 +129,3 @@ def _is_writable(path: str) -> bool:
         return not os.path.isdir(path) and os.access(path, os.W_OK)
     folder = os.path.dirname(path) or "."
     return bool(path) and os.path.isdir(folder) and os.access(folder, os.W_OK)
-
-
-def _tell(line: str) -> None:
-    with suppress(OSError):  # native code is the caller, and can do nothing about a closed pipe
-        print(line, file=sys.stderr, flush=True)

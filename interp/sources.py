@@ -1,5 +1,6 @@
 """Turns a file or a text into a program, importing only the front end that it needs."""
 
+import io
 import os
 from typing import BinaryIO
 
@@ -17,12 +18,10 @@ def language_of(path: str | os.PathLike[str]) -> str:
 def read_source(stream: BinaryIO, file: str) -> str:
     data = stream.read(MAX_SOURCE + 1)
     _check_size(len(data), file)
-    if b"\n" not in data:  # lines that end in CR alone would all be part of the first comment
-        data = data.replace(b"\r", b"\n")
     try:
-        return data.decode()
+        return io.StringIO(data.decode(), newline=None).read()
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = len(data[: error.start + 1].splitlines())
         raise _refusal(file, line, "the text is not UTF-8; save it as UTF-8") from None
 
 

@@ -8,6 +8,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from interp.runtime.threads import start_thread
+
 
 class Watchdog:
     """Calls `expire` once a call has lasted `seconds`. Timing a call wakes no thread."""
@@ -17,8 +19,7 @@ class Watchdog:
         self._deadline: float | None = None
         self._lock = threading.Lock()  # so that one call's deadline can't stop the next call
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="interp-timeout", daemon=True)
-        self._thread.start()
+        self._thread = start_thread("timeout", self._watch)
 
     def start(self) -> None:
         self._deadline = time.monotonic() + self.seconds
@@ -70,14 +71,14 @@ def catching_signals(
             if other_pipe >= 0:  # an event loop's
                 os.write(other_pipe, numbers)
 
-    for number in before:
-        signal.signal(number, handle)
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
+    other_pipe = -1
+    watcher = start_thread("signals", watch)
     other_pipe = signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
-    watcher = threading.Thread(target=watch, name="interp-signals", daemon=True)
-    watcher.start()
     try:
+        for number in before:
+            signal.signal(number, handle)
         yield
     finally:
         signal.set_wakeup_fd(other_pipe)

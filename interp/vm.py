@@ -46,25 +46,27 @@ class VM:
         max_ops: int | None = None,
         timeout: float | None = None,
         max_heap: int | None = None,
-        stdin: str | bytes | IO[Any] = b"",
+        stdin: str | bytes | IO[Any] | None = None,
         stdout: IO[Any] | None = None,
         stderr: IO[Any] | None = None,
         args: Iterable[str] = (),
         heap: HeapOptions = DEFAULT_HEAP,
     ) -> None:
         _check_limits(max_ops, timeout, max_heap)
+        if isinstance(args, str):
+            raise TypeError("args must be a list of strings")
         _close_abandoned()
-        # Any, since each runcore has methods of its own for what it has recorded.
-        self.runcore: Any = runcores.find(runcore)() if isinstance(runcore, str) else runcore
+        self.runcore: Any = _make_runcore(runcore)  # each kind has methods of its own
         hooks = self.runcore.hooks
         if max_ops is not None:
             hooks = hooks._replace(counts=True)
         self.machine = machine = Machine(hooks, heap._replace(limit=max_heap or heap.limit))
         with ExitStack() as parts:
             parts.callback(machine.close)
-            console = Console(machine, stdin, stdout, stderr)
+            console = Console(machine, b"" if stdin is None else stdin, stdout, stderr)
             self._bridge = bridge = Bridge(machine, console, self.runcore, weakref.ref(self))
             self._cells: dict[str, Cell] = {}
+            self._versions: dict[str, dict[str, int]] = {}
             self._getters: dict[str, Handle] = {}
             self._define_host_builtins(list(args))
             self.jit = _make_jit(machine, self.runcore, jit)
@@ -110,7 +112,7 @@ class VM:
                     source = read_source(stream, file)
             if isinstance(source, str):
                 lang = lang or "lox"
-                source = compile_source(source, file, lang)
+                source = compile_source(source, self._name_for(source, file), lang)
             program = source.build() if isinstance(source, Builder) else source
             if not isinstance(program, Program):
                 raise TypeError(f"can't load a {type(program).__name__}")
@@ -120,6 +122,12 @@ class VM:
             main = loader.load(self.machine, program)
             self.runcore.loaded(self.machine.subs[before:])
             return Handle(self._bridge.converter, self.machine.closure_of(main))
+
+    def _name_for(self, text: str, file: str) -> str:
+        """Profiles and logs find a text by its name, so a different one gets a number."""
+        versions = self._versions.setdefault(file, {})
+        number = versions.setdefault(text, len(versions) + 1)
+        return file if number == 1 else f"{file} ({number})"
 
     def run(self, source: Source, *, lang: str | None = None, file: str = "<string>") -> Any:
         """Load a program and run it. Gives what its main sub returns."""
@@ -272,7 +280,20 @@ class VM:
         self.close()
 
 
+def _make_runcore(runcore: str | runcores.Runcore) -> runcores.Runcore:
+    if isinstance(runcore, str):
+        return runcores.find(runcore)()
+    if not isinstance(runcore, runcores.Runcore):
+        raise TypeError(f"runcore must be a name or an instance of Runcore, not {runcore!r}")
+    if hasattr(runcore, "machine"):
+        raise UsageError("a runcore serves one VM, and this one has been used: make another")
+    return runcore
+
+
 def _check_limits(max_ops: int | None, timeout: float | None, max_heap: int | None) -> None:
+    for name, limit in ("max_ops", max_ops), ("max_heap", max_heap):
+        if not isinstance(limit, int | None):
+            raise TypeError(f"{name} must be an int, not {limit!r}")
     if max_ops is not None and max_ops < 0:
         raise ValueError("max_ops can't be negative")
     if timeout is not None and not timeout > 0:

@@ -16,15 +16,10 @@ from jit.hook_code import hook_code
 from jit.options import JitOptions
 from jit.planner import Plan, Planner, Signature
 from jit.records import Compilation
-from jit.specialiser import Specialiser
+from jit.specialiser import Specialiser, TooBig
 from jit.state import Hints
 
 MAX_PASSES = 10  # then it stops being optimistic
-MAX_STEPS = 3000
-
-
-class TooBig(Exception):
-    """The unit is past the size budget. Its loops can still be compiled one by one."""
 
 
 class Compiler:
@@ -49,8 +44,6 @@ class Compiler:
             hints.changed, hints.cautious = False, attempt >= MAX_PASSES
             graph = Specialiser(context, flows)
             graph.build()
-            if graph.size > MAX_STEPS:
-                raise TooBig(f"it has {graph.size} steps, and the most for one unit is {MAX_STEPS}")
             if not hints.changed:
                 ir.remove_dead_nodes(graph.blocks)
                 return graph

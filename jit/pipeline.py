@@ -8,11 +8,12 @@ from interp.native import address
 from interp.runtime import speshlog
 from interp.runtime.machine import Machine
 from interp.runtime.state import Unit
-from jit.compiler import Compiler, TooBig
+from jit.compiler import Compiler
 from jit.options import JitOptions
 from jit.planner import Planner
 from jit.records import Compilation, Place
 from jit.scheduler import Scheduler, heat_of
+from jit.specialiser import TooBig
 from jit.statistics import Record, Statistics
 
 GLANCE = 0.001  # seconds for which to watch the heat rise

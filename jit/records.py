@@ -11,6 +11,8 @@ from interp.runtime import types
 from interp.runtime.loader import LoadedSub
 from interp.runtime.state import Unit
 
+KNOWN_PATH = "a path that has run before"  # what the guard on any other path expects
+
 
 class Place(NamedTuple):
     sub: LoadedSub
@@ -84,7 +86,8 @@ class Compilation:
         for number, record in enumerate(self.guards if self.unit else ()):
             guard = Unit(self.unit).guards + number
             if guard.failures:
-                came = types.NAMES[guard.came] if guard.came >= 0 else "something else"
+                unnamed = "a new one" if record.expected == KNOWN_PATH else "something else"
+                came = types.NAMES[guard.came] if guard.came >= 0 else unnamed
                 found.append(Deopt(*record, came, guard.failures))
         return found
 

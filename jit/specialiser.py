@@ -29,11 +29,15 @@ from jit.ir import BOOL, BOXED, VOID, WORD, Activation, Node
 from jit.meanings import slow_path, specialise
 from jit.merging import close_loop, join, open_loop, seal_loop
 from jit.planner import raw_form
-from jit.records import Inlining, Place
+from jit.records import KNOWN_PATH, Inlining, Place
 from jit.runtime_calls import thread_field
 from jit.state import ALLOCATION, EVERYTHING, Loop, State
 
-KNOWN_PATH = "a path that has run before"
+MAX_STEPS = 3000
+
+
+class TooBig(Exception):
+    """The unit is past the size budget. Its loops can still be compiled one by one."""
 
 
 class Walk:
@@ -138,6 +142,8 @@ class Specialiser(Builder):
             if number in flow.bodies:
                 walk.loops[number] = open_loop(self, flow.bodies[number])
             self.size += step.name not in ("move", "nop", "jump")
+            if self.size > MAX_STEPS:
+                raise TooBig(f"it has more than the {MAX_STEPS:,} steps that one unit may have")
             self.build_step(step)
         for loop in walk.loops.values():
             seal_loop(self, loop)

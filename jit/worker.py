@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from interp.heap.values import NIL
 from interp.runtime import speshlog, state
 from interp.runtime.machine import Machine
+from interp.runtime.threads import start_thread
 from jit.options import JitOptions
 from jit.records import Compilation, Deopt, Place
 
@@ -53,17 +54,15 @@ class Jit:
         if self.options.eager or self.options.blocking or not self.options.compiles:
             self.pipeline.compile_requested()
         else:
-            from threading import Thread
-
-            reading, self.machine.thread.wake_file = os.pipe()
-            os.set_blocking(self.machine.thread.wake_file, False)
-            self._thread = Thread(target=self._work, args=[reading], name="interp JIT", daemon=True)
+            reading, writing = os.pipe()
+            os.set_blocking(writing, False)
+            self._thread = start_thread("jit", lambda: self._work(reading))
+            self.machine.thread.wake_file = writing
             atexit.register(self.finish)  # exiting with a thread inside LLVM may crash
-            self.busy_until = inf
-            self._thread.start()
         return NIL
 
     def _work(self, reading: int) -> None:
+        self.busy_until = inf
         while not self.closing:
             self.pipeline.read_log()
             self.busy_until = min(self.busy_until, time.monotonic())

@@ -114,7 +114,13 @@ def _load(path: str, position: str) -> Report:
 
 def _render(report: Report, args: argparse.Namespace) -> str:
     counted = report.profile.counted
-    if not counted and {args.weight, args.sort} & {"ops", "total-ops", "hits"}:
+    if not counted and {args.weight, args.sort} & {
+        "ops",
+        "total-ops",
+        "hits",
+        "calls",
+        "allocated",
+    }:
         raise Failure(USAGE, f"{args.dump} has no counts: make it with --runcore subprof")
     # A run too short to be sampled still has its ops to show.
     weight = args.weight or ("ops" if counted and not report.total_ticks else "time")
@@ -162,7 +168,10 @@ def _compare(comparison: Comparison, args: argparse.Namespace) -> None:
         _write(comparison.text([args.by] if args.by else ["sub", "line"], args.top) + "\n", args)
     old, new = comparison.old, comparison.new
     if old.profile.ending != new.profile.ending:
-        _say(f"the runs ended differently: {old.profile.ending}, then {new.profile.ending}")
+        differently = f"the runs ended differently: {old.profile.ending}, then {new.profile.ending}"
+        if args.threshold is not None:  # a run that was cut short must not pass for a cheap one
+            raise Failure(GREW, differently)
+        _say(differently)
     if args.threshold is not None and comparison.exceeds(args.threshold):
         growth = f"from {old.total_ops:,} to {new.total_ops:,}"
         raise Failure(GREW, f"ops grew {growth}, over the threshold of {args.threshold:g}%")

@@ -13,6 +13,7 @@ from profiler.model import CUT, MAX_DEPTH, NO_OP, ROOT, Profile, Tier
 
 FORMAT = "interp-profile"
 VERSION = 1
+_BEFORE_JSON = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"  # byte-order marks and blanks
 _MARKERS = {"caller": ROOT, "parent": ROOT, "sub": CUT, "site": NO_OP, "op": NO_OP}
 
 
@@ -30,8 +31,10 @@ def save(profile: Profile, path: StrPath) -> None:
 def load(path: StrPath) -> Profile:
     with open(path, "rb") as file:
         start = file.read(4096)  # enough to turn away an endless or enormous file of another kind
-        if not start.lstrip().startswith(b"{"):
+        if not start.lstrip(_BEFORE_JSON).startswith(b"{"):
             raise DumpError("not a profile dump")
+        if b'"format": "interp-speshlog"' in start:
+            raise DumpError("not a profile dump, but a log that `python -m jit` reads")
         return loads(start + file.read())
 
 

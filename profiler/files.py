@@ -31,7 +31,7 @@ def check_writable(path: StrPath) -> None:
 def write_atomically(path: StrPath, data: bytes) -> None:
     check_writable(path)
     if _is_special(path):
-        with open(path, "wb") as stream:
+        with open(path, "ab") as stream:
             stream.write(data)
         return
     target = os.path.realpath(path)  # write through a symbolic link, rather than replace it
@@ -46,8 +46,9 @@ def write_atomically(path: StrPath, data: bytes) -> None:
 
 
 def _is_special(path: StrPath) -> bool:
-    """A device or a pipe, which renaming a file over would destroy."""
-    return os.path.exists(path) and not os.path.isfile(path)
+    """A device, a pipe or this process's own output, which renaming a file over would destroy."""
+    is_ours = same_file(path, "/dev/stdout") or same_file(path, "/dev/stderr")
+    return is_ours or (os.path.exists(path) and not os.path.isfile(path))
 
 
 @contextmanager

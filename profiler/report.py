@@ -47,6 +47,7 @@ ORDERS: dict[str, Callable[[Row], Any]] = {
     "total-time": lambda row: (-row.total_ticks, -row.total_ops, -row.time),
     "total-ops": lambda row: (-row.total_ops, -row.ops),
     "hits": lambda row: -row.hits,
+    "calls": lambda row: -row.hits,
     "allocated": lambda row: -row.allocated,
     "position": lambda row: (row.file, row.line),
 }

@@ -37,7 +37,7 @@ def heading(report: Report) -> str:
         ]
     lines = [f"{profile.runcore} profile of {profile.program}: {', '.join(facts)}", method(profile)]
     if report.total_ticks:
-        tiers = zip(TIER_NAMES, report.tiers, strict=True)
+        tiers = zip([*TIER_NAMES[:-1], "built-in or host"], report.tiers, strict=True)
         shares = ", ".join(f"{percent(t, report.total_ticks)} {name}" for name, t in tiers if t)
         lines.append(f"Time: {duration(report.seconds(report.total_ticks))} ({shares})")
     if profile.compiles or profile.deopts:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from interp.bytecode.disassembler import describe
+from interp.errors import UsageError
 from interp.heap.objects import Builtin
 from interp.heap.state import Root
-from interp.native import address
+from interp.native import Value, address
 from interp.native.types import size_of
 from interp.runtime import speshlog, state, types
 from interp.runtime.loader import LoadedSub
+from interp.runtime.snapshot_reader import describe_word
 from interp.runtime.state import Code, Global, Layout, Shape, Unit
 from jit.explain import format, text
 from jit.explain.format import Log
@@ -42,7 +44,7 @@ class SpeshLog(Runcore):
     def log(self, ending: str = "finished", *, machine_code: bool = False) -> Log:
         """All that has happened so far. `machine_code` takes as long again as the compiles did."""
         if self.jit is None or self._running:
-            raise RuntimeError("the log can be taken only between calls, while the VM is open")
+            raise UsageError("the log can be taken only between calls, while the VM is open")
         self.jit.finish()
         self.jit.pipeline.read_log()
         subs, dropped = self.machine.subs, self.machine.thread.log_dropped
@@ -144,8 +146,7 @@ class _Reader:
             case speshlog.RETURN:
                 return "value", kind
             case speshlog.STATIC if record.position == state.CONSTANT:
-                known = record.type == types.CLOSURE and Global(detail).target
-                return "constant", self.callee(record.type, known) if known else kind
+                return "constant", self.constant(record.type, Global(detail).target)
             case speshlog.STATIC:
                 return "variable", f"{kind} at first"
             case speshlog.SHAPE:
@@ -155,6 +156,12 @@ class _Reader:
             case speshlog.DISCARD | speshlog.INVALIDATE:
                 return "", self.broken(Unit(detail))
         return "", ""
+
+    def constant(self, kind: int, target: int) -> str:
+        """A value that can move is known only by its type."""
+        if kind in (types.WHOLE, types.DOUBLE, types.INT, types.BOOL):
+            return f"{types.NAMES[kind]} {describe_word(Value(target))}"
+        return self.callee(kind, target) if kind == types.CLOSURE else types.NAMES[kind]
 
     def callee(self, kind: int, target: int) -> str:
         if kind in (types.CLOSURE, types.BOUND):

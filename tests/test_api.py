@@ -4,6 +4,7 @@ import contextlib
 import gc
 import io
 import math
+import pickle
 import struct
 import subprocess
 import sys
@@ -348,3 +349,32 @@ def test_the_exports_exist():
 def test_in_a_new_process(code):
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_a_runcore_serves_one_vm():
+    with VM(runcore="subprof") as first, pytest.raises(UsageError, match="one VM"):
+        VM(runcore=first.runcore)
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"max_ops": 1e6}, {"max_heap": 1e8}, {"args": "abc"}, {"runcore": object}]
+)
+def test_a_keyword_of_the_wrong_type_is_refused_by_name(keywords):
+    with pytest.raises(TypeError, match=f"^{[*keywords][0]} must be"):
+        VM(**keywords)
+
+
+def test_a_profile_quotes_each_of_two_texts_of_one_name():
+    texts = ["fun f() {} f();", "fun g() {} g();"]
+    with VM(runcore="subprof") as vm:
+        for text in texts:
+            vm.run(text)
+        profile = vm.runcore.profile()
+    assert [profile.sources[sub.file] for sub in profile.subs if sub.name in "fg"] == texts
+
+
+def test_a_guest_error_can_be_pickled():
+    with VM() as vm, pytest.raises(GuestError) as caught:
+        vm.run("throw [1];")
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (copy.value, str(copy)) == ([1], str(caught.value))

@@ -94,7 +94,7 @@ def test_an_op_has_a_source_position_and_an_assembly_position():
         ("load x", "1: the local 'x' is never stored"),
         ("load_capture x", "1: 'x' is not among the '.captures'"),
         ("closure f", "1: there is no sub named 'f'"),
-        ("push", "1: 'push' takes a constant, but was given 0"),
+        ("push", "1: 'push' takes a constant, but was given none"),
         ("add 1", "1: 'add' takes no operand"),
         ("call x", "1: 'call' needs a count"),
         ("invoke m 256", "1: 'invoke' takes at most 255 arguments"),

@@ -102,7 +102,7 @@ def test_an_error_quotes_the_source_and_survives_pickling():
     with pytest.raises(CompileError) as caught:
         Builder("a.calc", "one\n  two\n").main.at(2).emit("pop", 1)
     assert pickle.loads(pickle.dumps(caught.value)).pretty().split("\n") == [
-        "a.calc:2: 'pop' takes no operand, but was given 1",
+        "a.calc:2: 'pop' takes no operand, but was given 1 operand",
         "  2 |   two",
         "    |   ^",
     ]

@@ -224,3 +224,67 @@ def test_a_plain_run_imports_nothing_slow():
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert "interp.vm" in imported
     assert not imported & {"argparse", "attrs", "tabulate", "profiler", "interp.inspection"}
+
+
+def test_lines_may_end_in_a_mixture_of_ways():
+    assert run("// c\rprint 1;\r\nprint 2;\n") == (0, "1\n2\n", "")
+
+
+@pytest.mark.parametrize(
+    ("work", "flags"), [("print_error(1);", []), ("kept = [1];", ["--vm-log=tlab"])]
+)
+def test_a_closed_stderr_ends_the_run_too(work, flags):
+    with start(f"var kept; while (true) try {{ {work} }} catch (e) {{}}", *flags) as process:
+        process.stderr.close()
+        assert process.wait(60) == 141
+
+
+def test_a_dump_never_replaces_a_program_on_stdin():
+    Path("p.lox").write_text("print 1;")
+    with open("p.lox") as program:
+        flags = "--lang=lox", "--runcore=subprof", "--output=p.lox"
+        code, _, err = run(None, *flags, file="-", input=None, stdin=program)
+    assert (code, err) == (2, "interp: --output p.lox would overwrite the program\n")
+
+
+def test_a_dump_to_stdout_follows_the_programs_output():
+    with open("out", "wb") as out:
+        run("print 1;", "--runcore=subprof", "--output=/dev/stdout", stdout=out)
+    printed, dump = Path("out").read_text().splitlines()
+    assert (printed, json.loads(dump)["format"]) == ("1", "interp-profile")
+
+
+def test_ctrl_c_ends_a_python_hook_that_is_waiting():
+    with start("print 1;", "--runcore=programs.runcores.debugger:Debugger") as process:
+        process.stderr.readline()
+        assert process.stderr.read(8) == b"(debug) "
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+
+
+@pytest.mark.parametrize(
+    ("decorator", "last", "body", "message"),
+    [
+        ("", "step: Step", "pass", "must be @inline"),
+        ("@inline", "code: Code", "code.scratch += 1", "take (Thread, Frame, Step)"),
+        ("@inline", "step: Step", "print(1)", "print"),
+    ],
+)
+def test_a_faulty_native_hook_is_refused_with_its_place(decorator, last, body, message):
+    Path("plug.py").write_text(
+        f"from runcores import *\n{decorator}\n"
+        f"def hook(tc: Thread, frame: Frame, {last}) -> None: {body}\n"
+        "class Plug(Runcore): hooks = Hooks('plug', line=hook)\n"
+    )
+    code, _, err = run("print 1;", "--runcore=plug:Plug")
+    assert code == 2 and re.fullmatch(r"interp: \S*plug.py:[23]: .*\n", err) and message in err
+
+
+def test_too_few_addresses_are_reported_as_memory():
+    Path("p.lox").write_text("for (var i = 0; i < 1000000; i = i + 1) {} print 1;")
+    outcomes = {run(None)}  # which also builds the runtime
+    for megabytes in [*range(850, 1400, 50), 2000]:
+        command = ["sh", "-c", f'ulimit -v {megabytes << 10}; exec "$@"', "sh", *COMMAND, "p.lox"]
+        done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
+        outcomes.add((done.returncode, done.stdout, done.stderr))
+    assert outcomes == {(0, "1\n", ""), (70, "", "Out of memory.\n")}

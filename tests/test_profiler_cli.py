@@ -210,3 +210,10 @@ def test_reading_a_dump_loads_no_vm():
     script = "import sys, profiler.cli; print(*sys.modules)"
     modules = python("-c", script, stdout=subprocess.PIPE, check=True).stdout.split()
     assert not {b"interp", b"llvmlite"} & set(modules)
+
+
+def test_a_run_that_was_cut_short_passes_no_threshold(run):
+    profile = dump.load("old")
+    profile.ending = "op limit"
+    dump.save(profile, "cut")
+    assert "ended differently" in run("cut --compare new --threshold 50", 1)

@@ -163,3 +163,9 @@ def test_an_unwritable_path_is_known_beforehand(tmp_path):
         with pytest.raises(OSError):
             check_writable(path)
     assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_dump_may_be_saved_again_with_a_byte_order_mark(encoding, tmp_path):
+    (tmp_path / "again").write_text(VERSION_1.read_text("utf-8"), encoding)
+    assert dump.load(tmp_path / "again") == dump.load(VERSION_1)

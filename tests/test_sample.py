@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import runcores
-from interp import VM
+from interp import VM, UsageError
 from interp.heap.state import RUNNING_GUEST
 from profiler import dump
 from profiler.model import CUT, ROOT, Tier
@@ -207,5 +207,5 @@ def test_a_profile_is_taken_only_between_calls():
         vm.register("peek", vm.runcore.profile)
         vm.run("var why; try { peek(); } catch (error) { why = error; }")
         assert "between calls" in vm["why"]
-    with pytest.raises(RuntimeError, match="open"):
+    with pytest.raises(UsageError, match="open"):
         vm.runcore.profile()

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from interp import VM
+from interp import VM, UsageError
 from interp.bytecode.builder import Builder
 from interp.runtime import speshlog
 from jit.__main__ import main
@@ -151,7 +151,7 @@ def test_the_log_needs_an_open_and_idle_vm():
         vm.register("peek", vm.runcore.log, arity=0)
         with pytest.raises(Exception, match="between calls"):
             vm.run("peek();")
-    with pytest.raises(RuntimeError, match="while the VM is open"):
+    with pytest.raises(UsageError, match="while the VM is open"):
         vm.runcore.log()
 
 
@@ -237,6 +237,10 @@ def test_windows_line_ends_are_not_damage():
     assert read(DATA.replace(b"\n", b"\r\n")) == read(DATA)
 
 
+def test_a_byte_order_mark_and_a_blank_last_line_are_not_damage():
+    assert read(b"\xef\xbb\xbf" + DATA + b"\n") == read(DATA)
+
+
 DAMAGE = {
     "empty": (b"", "not a specialization log"),
     "binary": (bytes(range(256)), "not a specialization log"),
@@ -300,3 +304,10 @@ def test_reading_loads_neither_llvm_nor_the_runtime():
     code, _, imports = finish(start("-X", "importtime", "-m", "jit", SAMPLE))
     assert code == 0 and "jit.explain.text" in imports
     assert "llvmlite" not in imports and " interp" not in imports
+
+
+def test_a_constant_global_is_shown_with_its_value():
+    log = log_of("var k = 42; fun f() { return k; } for (var i = 0; i < 9; i = i + 1) f();")
+    assert "whole 42.0" in {
+        entry.value for entry in log.all(format.Entry) if entry.kind == "static"
+    }

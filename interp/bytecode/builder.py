@@ -22,7 +22,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from interp.bytecode import ops
-from interp.bytecode.errors import CompileError, Diagnostic, suggest
+from interp.bytecode.errors import CompileError, Diagnostic, operand_count, suggest
 from interp.bytecode.operands import constant_fault, count_fault, is_name
 from interp.bytecode.program import Instruction, Program, Sub
 from interp.bytecode.source import clean_file_name
@@ -172,7 +172,9 @@ class SubBuilder:
             operand = self._convert(op, operands[0])
         else:
             wanted = " and ".join(f"a {word}" for word in kind.value.split()) or "no operand"
-            raise self._error(f"'{op.name}' takes {wanted}, but was given {len(operands)}")
+            raise self._error(
+                f"'{op.name}' takes {wanted}, but was given {operand_count(len(operands))}"
+            )
         self._sub.code.append(Instruction(op, operand, self.file, self.line))
 
     def _find_op(self, mnemonic: str) -> ops.Op:

@@ -73,3 +73,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def operand_count(count: int) -> str:
+    return "none" if count == 0 else f"{count} operand{'s' * (count > 1)}"

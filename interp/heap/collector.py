@@ -33,6 +33,9 @@ def tables_size(heap: Heap) -> int:
     return heap.old_reserved // 32 + heap.old_reserved // 2 + GRAIN
 
 
+HEADROOM = 256 << 20  # addresses that the heap leaves for the host's threads and for LLVM
+
+
 @native
 def open_heap(tc: Mutator) -> bool:
     """Reserve the spaces for the sizes that the host has set."""
@@ -46,7 +49,9 @@ def open_heap(tc: Mutator) -> bool:
         heap.old_reserved = round_up(heap.limit, GRAIN) + 2 * tc.young_size
         heap.old_base = heap.old = heap.old_top = reserve(heap.old_reserved, 0)
         tables = reserve(tables_size(heap), READ_WRITE)
-        if heap.old and tables:
+        spare = reserve(HEADROOM, 0)
+        unmap(spare, HEADROOM)
+        if heap.old and tables and spare:
             heap.marks = Ptr[int](tables)
             heap.offsets = Ptr[int](tables + heap.old_reserved // 64)
             heap.pending = Ptr[int](tables + heap.old_reserved // 32)

@@ -55,4 +55,5 @@ def handlers(hooks: Hooks) -> Library:
 
         return all_handlers(hooks)
 
+    hooks.validate()
     return Library(name_for(hooks.title, hooks.functions), roots, runtime())

@@ -2,7 +2,19 @@
 
 from typing import Any, NamedTuple
 
+from interp.heap.state import Frame
+from interp.native import Ptr, SubsetError, Value
+from interp.native.functions import marks_of
+from interp.runtime.state import Code, Step, Thread
+
 BRIEF_WORDS = 32
+PARAMETERS: dict[str, list[Any]] = {
+    **dict.fromkeys(["block", "line", "op"], [Thread, Frame, Step]),
+    **dict.fromkeys(["call", "ret"], [Thread, Frame, Code]),
+    "allocation": [Thread, Step, int],
+    "check": [Thread, Value],
+    "brief": [Thread, Code, Code, Ptr[int]],
+}
 
 
 class Hooks(NamedTuple):
@@ -26,6 +38,15 @@ class Hooks(NamedTuple):
     # (tc, caller, callee, words): in place of `call` and `ret`, for an inlined call that nothing
     # could look inside. Each has BRIEF_WORDS of its own, which its Compilation lists.
     brief: Any = None
+
+    def validate(self) -> None:
+        """All pointers are one word to the lowering, so a hook of the wrong kind would compile."""
+        for name, wanted in PARAMETERS.items():
+            if hook := getattr(self, name):
+                if not marks_of(hook) or list(hook.__annotations__.values()) != [*wanted, None]:
+                    code, types = hook.__code__, ", ".join(each.__name__ for each in wanted)
+                    needs = f"the {name} hook must be @inline, take ({types}) and give None"
+                    raise SubsetError(f"{code.co_filename}:{code.co_firstlineno}: {needs}")
 
     @property
     def needs_enter(self) -> bool:

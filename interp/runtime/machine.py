@@ -5,6 +5,7 @@ import mmap
 import os
 import struct
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 from interp.heap import allocation, collector, memory, objects, values
@@ -47,6 +48,8 @@ class Machine:
         self.subs: list[LoadedSub] = []
         self.globals: dict[str, Global] = {}
         self.requests: dict[int, Callable[[int, int], int]] = {}  # what `ask_host` reaches
+        # Functions under which a callback catches every exception, so that Ctrl-C may raise one
+        self.guarded: set[CodeType] = set()
         self.escaped: BaseException | None = None  # it has halted the guest, to be raised again
         self.builtin_names: list[str] = []  # by number
         self._constants: dict[Any, Value] = {}

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any, BinaryIO, TypeVar
@@ -152,9 +153,11 @@ def lines(log: Log) -> Iterator[str]:
 
 def read(stream: BinaryIO) -> Log:
     """A log that has lost its end is read as far as it goes. Any other damage is a LogError."""
-    first = stream.readline(LONGEST_HEADER).rstrip(b"\r\n")
+    first = stream.readline(LONGEST_HEADER).removeprefix(BOM_UTF8).rstrip(b"\r\n")
     log, checksum = Log(_header(first), complete=False), zlib.crc32(first)
     for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), b""), 2):
+        if line.isspace():
+            continue
         found = _parse(line)
         if log.complete:
             raise LogError(f"the log is damaged: line {number} comes after its end")

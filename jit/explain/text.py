@@ -80,10 +80,11 @@ class _Report:
         switches = f" ({header.switches})" if header.switches else ""
         yield f"Specialization log of {header.program}{switches}: {header.ending}"
         compiles, waiting = log.all(Compile), [plan for plan in log.all(Plan) if plan.skipped]
+        cost = f" in {duration(sum(each.seconds for each in compiles))}"
+        cost += f", {size(sum(each.size for each in compiles))} of code"
         yield (
             f"Entries: {len(log.all(Entry)):,} from {plural(len(self.entries), 'sub')}."
-            f" Compiles: {len(compiles):,} in {duration(sum(each.seconds for each in compiles))},"
-            f" {size(sum(each.size for each in compiles))} of code."
+            f" Compiles: {len(compiles):,}{cost if compiles else ''}."
             f" Deopts: {sum(deopt.count for deopt in log.all(Deopt)):,}."
         )
         for reason, plans in grouped(waiting, lambda plan: plan.skipped).items():
@@ -117,7 +118,11 @@ class _Report:
             yield from self.unit(plan, [entry for entry in entries if entry.unit == plan.unit])
         if sub.sub_id not in self.plans:
             callers = ", ".join(dict.fromkeys(call.sub for call in self.inlined.get(sub.sub, ())))
-            yield "  never hot enough to compile" + f"; inlined in {callers}" * bool(callers)
+            yield (
+                f"  compiled only as a part of {callers}"
+                if callers
+                else "  never hot enough to compile"
+            )
         if "entries" in self.shown:
             yield "  entries (line, step, activation, arguments, kind, op):"
             for e in entries:

@@ -7,11 +7,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from interp.errors import UsageError
 from interp.native.library import fingerprint
 from interp.runtime import build
 from interp.runtime.hooks import Hooks
 from interp.runtime.loader import LoadedSub
 from interp.runtime.machine import Machine
+from interp.runtime.threads import start_thread
 from jit.worker import Jit
 from runcores.interface import Runcore
 from runcores.profiling import counting, posix, timing
@@ -91,8 +93,7 @@ class Profiler(Runcore):
 
     def start(self) -> None:
         if not self._importer and REPORTING[-1] not in sys.modules:
-            self._importer = threading.Thread(target=self._import_reporting, daemon=True)
-            self._importer.start()
+            self._importer = start_thread("imports", self._import_reporting)
         if self._tallies:
             self._tallies.start()
         if self._sampler:
@@ -128,7 +129,7 @@ class Profiler(Runcore):
         from runcores.profiling.reading import read_profile
 
         if self._closed.is_set() or self._started is not None:
-            raise RuntimeError("a profile can be taken only between calls, while the VM is open")
+            raise UsageError("a profile can be taken only between calls, while the VM is open")
         profile = read_profile(self.name, self.machine, self.jit, self._tallies, self._sampler)
         profile.wall_seconds = self._seconds
         if self._sampler:

@@ -78,6 +78,7 @@ class Stepper(Runcore):
         self.__listener = prototype_of(listener)(self.__listen)
         self.__link = machine.new(Link)
         self.__link.listener = ctypes.cast(self.__listener, ctypes.c_void_p).value or 0
+        machine.guarded.add(Stepper.__dispatch.__code__)
         machine.thread.runcore = address(self.__link)
 
     def loaded(self, subs: list[LoadedSub]) -> None:
