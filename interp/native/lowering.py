@@ -1,9 +1,9 @@
 """Lowers native functions, and all that they reach, to one module of LLVM IR text."""
 
 import ast
-import linecache
 from collections.abc import Collection, Iterable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from interp.native.expressions import NOT_CONSTANT, Expressions, Register
@@ -12,8 +12,8 @@ from interp.native.types import BOOL, INT, VOID
 
 
 @cache
-def _definitions(file: str) -> dict[int, ast.FunctionDef]:
-    tree = ast.parse("".join(linecache.getlines(file)), file)
+def _definitions(source: bytes) -> dict[int, ast.FunctionDef]:
+    tree = ast.parse(source)
     functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
     return {
         node.decorator_list[0].lineno if node.decorator_list else node.lineno: node
@@ -26,7 +26,7 @@ class Statements(Expressions):
 
     def lower(self, head: str) -> str:
         code = self.function.__code__
-        node = _definitions(code.co_filename)[code.co_firstlineno]
+        node = _definitions(Path(code.co_filename).read_bytes())[code.co_firstlineno]
         parameters, self.result = signature_of(self.function)
         self.loops: list[tuple[str, str]] = []
         for name, kind in parameters.items():
