@@ -9,8 +9,8 @@ from jit.emitter import SELDOM, USUALLY, WEIGHTS, llvm_type, pointer
 from jit.homes import Homes
 from jit.instructions import LOADS, TEMPLATES
 from jit.ir import Block, FrameState, Node
-from jit.operations import Exit, Operations
-from jit.records import Place
+from jit.operations import UNKNOWN, UNSHOWN, Exit, Operations
+from jit.records import Place, Position
 from jit.sites import Sites, recipe_for
 
 PARAMETERS = "ptr %tc, ptr %frame, ptr %slots, i64 %p0, i64 %p1, i64 %p2"
@@ -26,6 +26,7 @@ class Finished(NamedTuple):
     pointers: dict[str, str]
     stored: set[Node]
     merged: dict[Node, str]  # the references that it starts with a phi for
+    shown: int
 
 
 class Generator(Operations):
@@ -33,17 +34,15 @@ class Generator(Operations):
         super().__init__(machine, Homes(blocks), Sites(machine, unit), name)
         self.blocks = blocks
         self.finished: dict[Block, Finished] = {}
-        self.positions: dict[tuple[int, tuple[Place, ...]], int] = {}
+        self.positions: dict[Position, int] = {}
         nodes = (node for block in blocks for node in block.nodes)
         self.doubles = {node.args[0] for node in nodes if node.op == "from_bits"}
 
     def function(self, entry: Place) -> str:
         self.start("entry")
-        self.positions[0, (entry,)] = 0
-        if self.homes.across or self.hooks.publishes:
+        self.positions[Position((entry,), 0, True)] = 0
+        if self.homes.across:
             self.put(f"store volatile ptr %slots, ptr {self.header(0, 'slots')}")
-        if self.hooks.publishes:
-            self.show(self.sites.site((entry,)), 0)
         self.put("br label %b0")
         text = self.lines
         for block in self.blocks:
@@ -68,7 +67,7 @@ class Generator(Operations):
         merged = self.arrive(block)
         for node in block.nodes:
             if self.hooks.publishes and node.places:
-                where = block.number, node.places
+                where = Position(node.places, block.number, self.shown == UNSHOWN)
                 self.position = self.positions.setdefault(where, len(self.positions))
             if node is not block.nodes[-1]:
                 self.node(node)
@@ -76,13 +75,22 @@ class Generator(Operations):
         self.lines = []
         self.put(terminator)
         return Finished(
-            self.label, lines, self.lines, self.names, self.pointers, self.stored, merged
+            self.label,
+            lines,
+            self.lines,
+            self.names,
+            self.pointers,
+            self.stored,
+            merged,
+            self.shown,
         )
 
     def arrive(self, block: Block) -> dict[Node, str]:
         """Work out where each reference is, from where it is at the ends of the predecessors."""
         ends = [self.finished[each] for each in block.predecessors[: 1 if block.header else None]]
         live, merged = self.homes.live_in[block], {}
+        shown = {end.shown for end in ends} or {UNSHOWN}
+        self.shown = shown.pop() if len(shown) == 1 and not block.header else UNKNOWN
         self.names = {}
         self.stored = live.intersection(*(end.stored for end in ends))
         self.pointers = dict(ends[0].pointers) if ends else {}
@@ -137,6 +145,9 @@ class Generator(Operations):
             target = block.successors[0]
             if target.header and target.header.has_safepoint and target.predecessors[0] is block:
                 self.send_home(each for each in self.homes.live_in[target] if each.moves)
+            if target.header and self.hooks.publishes and self.shown == UNSHOWN:
+                places = target.header.exit.places
+                self.show(self.sites.site(places), len(places) - 1)  # once for the whole loop
             return f"br {labels[0]}"
         if node.op == "branch":
             weight = "" if node.data is None else USUALLY if node.data else SELDOM
@@ -148,7 +159,7 @@ class Generator(Operations):
         if node.op == "exit":
             return f"br label %{self.way_out(node.exit, node.data, *args)}"
         if self.hooks.publishes:
-            self.put(f"store volatile ptr {self.header(-1)}, ptr {self.thread('frame')}")
+            self.show_depth(UNSHOWN)
         return f"ret i64 {args[0]}"
 
     def leave(self, state: FrameState, exit: Exit) -> None:

@@ -57,6 +57,7 @@ class Compiler:
             raise TooBig("too many values are live at once")
         hooks, imports = hook_code(machine.hooks)
         text = hooks + generator.function(graph.blocks[0].nodes[0].places[0])
+        unit.site = generator.sites.site((plan.entry,))
         record.positions = list(generator.positions)
         record.arrivals, record.brief_calls = generator.arrivals, generator.brief_calls
         code = backend.generate(text, machine.hooks)

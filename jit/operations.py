@@ -19,6 +19,7 @@ from jit.records import BriefCall, Place
 from jit.sites import Sites, recipe_for
 
 STRESS_PERIOD = 37
+UNSHOWN, UNKNOWN = -1, -2  # in place of a depth: the caller's header, or one that varies by path
 
 
 class Exit(NamedTuple):
@@ -36,6 +37,7 @@ class Operations(Emitter):
         self.sites, self.name = sites, name
         self.exits: dict[FrameState, Exit] = {}
         self.failed_calls: set[int] = set()  # the depths that have a way out for a failed call
+        self.shown = UNSHOWN  # the depth of the header that the sampler takes for the top one
         self.arrivals: dict[int, list[Place]] = {}
         self.brief_calls: dict[int, BriefCall] = {}
 
@@ -128,6 +130,8 @@ class Operations(Emitter):
 
     def equal(self, node: Node) -> str:
         arguments = (f"i64 {self.value(arg)}" for arg in node.args)
+        if self.hooks.publishes:
+            self.show(self.sites.site(node.places), len(node.places) - 1)
         result = self.runtime(MEANINGS["eq"].function, *arguments)
         return self.let(f"icmp eq i64 {result}, {values.TRUE}")
 
@@ -155,7 +159,13 @@ class Operations(Emitter):
     def show(self, site: int, depth: int) -> None:
         """Tell the sampler where the frame is, for when the machine pc is outside this code."""
         self.put(f"store volatile i64 {site | COMPILED}, ptr {self.header(depth)}")
-        self.put(f"store volatile ptr {self.header(depth)}, ptr {self.thread('frame')}")
+        self.show_depth(depth)
+
+    def show_depth(self, depth: int) -> None:
+        """A callee puts this back as it returns."""
+        if self.shown != depth:
+            self.put(f"store volatile ptr {self.header(depth)}, ptr {self.thread('frame')}")
+        self.shown = depth
 
     # Calls
 

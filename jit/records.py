@@ -56,6 +56,14 @@ class BriefCall(NamedTuple):
     within: list[LoadedSub]  # the callees of the brief calls around it
 
 
+class Position(NamedTuple):
+    """What some machine code stands for."""
+
+    places: tuple[Place, ...]  # the logical frames, outermost first
+    block: int
+    unshown: bool  # the code has surely not yet told the sampler of its frame
+
+
 class Compilation:
     """One attempt to compile a sub, or a loop, starting at `entry`."""
 
@@ -74,8 +82,7 @@ class Compilation:
         self.removed_allocations: list[Place] = []
         self.inlinings: list[Inlining] = []
         self.listings: dict[str, str] = {}  # "before", "after" and "llvm", if the JIT `explains`
-        # A block's number and the logical frames, for each line number in `object_code`
-        self.positions: list[tuple[int, tuple[Place, ...]]] = []
+        self.positions: list[Position] = []  # by the line numbers in `object_code`
         self.object_code = b""
         self.arrivals: dict[int, list[Place]] = {}  # counters, each in place of these steps' own
         self.brief_calls: dict[int, BriefCall] = {}  # by the address of the hook's words
@@ -91,16 +98,15 @@ class Compilation:
                 found.append(Deopt(*record, came, guard.failures))
         return found
 
-    def places_at(self, offset: int) -> tuple[Place, ...]:
+    def position_at(self, offset: int) -> Position:
         """What was running when an interrupt stopped the code here.
 
         A slow instruction finishes first, so that is the one before, unless a jump may have come.
         """
-        block, places = self._position(offset)
-        earlier_block, earlier = self._position(offset - 1)
-        return earlier if earlier_block == block else places
+        here, earlier = self._position(offset), self._position(offset - 1)
+        return earlier if earlier.block == here.block else here
 
-    def _position(self, offset: int) -> tuple[int, tuple[Place, ...]]:
+    def _position(self, offset: int) -> Position:
         from jit.debug_info import line_table
 
         self._lines = self._lines or line_table(self.object_code)

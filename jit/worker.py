@@ -11,7 +11,7 @@ from interp.runtime import speshlog, state
 from interp.runtime.machine import Machine
 from interp.runtime.threads import start_thread
 from jit.options import JitOptions
-from jit.records import Compilation, Deopt, Place
+from jit.records import Compilation, Deopt, Position
 
 if TYPE_CHECKING:
     from threading import Thread
@@ -86,11 +86,11 @@ class Jit:
         """The guards that have failed so far."""
         return [deopt for each in list(self.compilations) for deopt in each.deopts()]
 
-    def places_at(self, machine_pc: int) -> tuple[Compilation, tuple[Place, ...]] | None:
-        """The logical frames, outermost first, of compiled code under hooks that `publish`."""
+    def position_at(self, machine_pc: int) -> tuple[Compilation, Position] | None:
+        """Only under hooks that `publish`."""
         for each in list(self.compilations):
             if 0 <= machine_pc - each.start < each.size:
-                return each, each.places_at(machine_pc - each.start)
+                return each, each.position_at(machine_pc - each.start)
         return None
 
     def close(self) -> None:

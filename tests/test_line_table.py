@@ -6,8 +6,10 @@ from elftools.elf.elffile import ELFFile
 
 from interp import VM, JitOptions
 from jit.debug_info import line_table
-from jit.records import Compilation
+from jit.records import Compilation, Position
 from tests.expectations import programs_in
+
+NAMES = "first", "second", "in another block"
 
 
 def rows_by_pyelftools(code):
@@ -29,7 +31,7 @@ def test_line_tables_read_as_pyelftools_reads_them():
 
 def test_an_interrupt_belongs_to_the_instruction_before_it_unless_a_jump_may_have_come():
     record = Compilation.__new__(Compilation)
-    record.positions = [(0, "first"), (0, "second"), (1, "in another block")]
+    record.positions = [Position(*each, False) for each in zip(NAMES, (0, 0, 1), strict=True)]
     record._lines = [(0, 0), (8, 1), (16, 2)]
-    found = [record.places_at(offset) for offset in (0, 8, 12, 16)]
+    found = [record.position_at(offset).places for offset in (0, 8, 12, 16)]
     assert found == ["first", "first", "second", "in another block"]

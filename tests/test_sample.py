@@ -6,6 +6,7 @@ programs/benchmarks/sampling.py measures how accurate the shares are.
 import io
 import signal
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -67,6 +68,23 @@ def test_samples_land_on_the_running_line_with_its_callers(jit):
         assert names in (["script"], ["main", "middle", "spin"][: len(path)])
     assert sum(sum(ticks) for _, ticks in stacks(report)) == report.total_ticks
     assert not report.profile.counted and not report.calls[0].calls
+
+
+@pytest.mark.parametrize("loop", ["", "for (var i = 0; i < 3; i = i + 1)"])
+def test_compiled_recursion_is_sampled_at_its_true_depth(loop):
+    source = f"""fun down(n, x) {{ if (n > 0) return down(n - 1, x) + 1;
+      {loop} x = {"1 / (1 + " * 60} x {")" * 60};
+      return x; }}
+    fun main() {{ var x = 0.5; for (var i = 0; i < 9000; i = i + 1) x = down(6, x); }}"""
+
+    def depths(report):
+        found = Counter()
+        for path, ticks in stacks(report):
+            found[len(path)] += ticks[Tier.COMPILED] * (path[-1] == ("down", 2))
+        return found
+
+    report = sampled(source, jit=True, until=lambda report: depths(report).total() > 50e6)
+    assert depths(report).most_common(1)[0][0] == 8
 
 
 def test_an_inlined_callee_is_a_frame_of_compiled_code():

@@ -314,6 +314,8 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
         unit, outer = Unit(pc.cache), tc.trampoline
         if unit.once:
             pc.cache, pc.key = 0, 2
+        if hooks.publishes:
+            frame.pc = unit.site | COMPILED
         tc.trampoline = frame
         unit.entered += 1
         result = run_unit(tc, frame, unit)

@@ -147,6 +147,7 @@ class Unit(Struct):
 
     body: int
     entry: Step  # its `enter` or `loop`
+    site: int  # a Site there, which the sampler is shown when the interpreter hands a frame over
     representations: int  # a byte for the result, and one for each parameter in a register
     depth: int  # how many frames it may inline
     once: int  # use it for one activation only

@@ -122,13 +122,7 @@ SECTIONS = {
     ),
     "warm": Section(
         "Warmed up",
-        [Ratio("jit", "node", 1.2, 0.7)],
-        figure=lambda result: result.last_round,
-        warmed=True,
-    ),
-    "warm-luajit": Section(
-        "Warmed up, against LuaJIT",
-        [Ratio("jit", "luajit")],
+        [Ratio("jit", "node", 1.2, 0.7), Ratio("jit", "luajit")],
         figure=lambda result: result.last_round,
         warmed=True,
     ),
@@ -147,6 +141,11 @@ SECTIONS = {
             Ratio("subprof-exact", "jit"),
         ],
     ),
+    "runcores-running": Section(
+        "Runcores, with the JIT but without start-up or the report",
+        [Ratio("sample", "jit"), Ratio("subprof", "jit")],
+        figure=lambda result: result.last_round,
+    ),
     # An interpreter's pace is steady, so a short run will do once start-up is left out.
     "runcores-no-jit": Section(
         "Runcores, without the JIT or start-up",
@@ -155,7 +154,6 @@ SECTIONS = {
         size="short",
     ),
 }
-DEFAULT_SECTIONS = [name for name in SECTIONS if name != "warm-luajit"]
 
 
 class RunFailed(Exception):
@@ -183,6 +181,7 @@ def measure(job: Job, timeout: float) -> tuple[Result, str]:
         child = subprocess.Popen(
             command_line(job),
             cwd=HERE.parents[1],
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""},  # as after an install
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
@@ -346,9 +345,9 @@ def parse_options() -> argparse.Namespace:
     add(
         "--sections",
         type=list_of(SECTIONS),
-        default=DEFAULT_SECTIONS,
+        default=list(SECTIONS),
         metavar="A,B",
-        help=f"any of {', '.join(SECTIONS)} (default: all but warm-luajit)",
+        help=f"any of {', '.join(SECTIONS)} (default: all)",
     )
     add(
         "--engines",

@@ -55,9 +55,11 @@ class SampleReader:
             published, since = self.places.at(pc), self.places.at(progress)
             top = [since if since and published and since.sub is published.sub else published]
         # Compiled code publishes only its calls. The machine's pc knows where it has got to since.
-        if found := self.jit and self.jit.places_at(progress):
-            compilation, places = found
-            return (places if compilation.unit == unit else [*top, *places]), Tier.COMPILED
+        if found := self.jit and self.jit.position_at(progress):
+            compilation, (places, _, unshown) = found
+            recurses = unshown and top != [compilation.entry]
+            same_frame = compilation.unit == unit and not recurses
+            return (places if same_frame else [*top, *places]), Tier.COMPILED
         if activity == RUNNING_COLLECTOR:
             return top, Tier.COLLECTOR
         # The activity outlasts a built-in's call back into guest code, so check it with the step.
