@@ -23,6 +23,7 @@ SIGINT, SIGPIPE, SIGTERM = 2, 13, 15  # a shell reports a signal as 128 more tha
 RUNCORE_FLAGS = {"ticks": "ticks", "rate": "rate", "gc_every": "every"}  # to keywords
 LIMIT_NAMES = {"max_ops": "op limit", "timeout": "time limit", "max_heap": "out of memory"}
 YOUNG_PYTHON_OBJECTS = 50_000  # so that most compiles end before Python looks for garbage
+GIL_WAIT = 0.0002  # seconds. While the JIT's worker runs, every write or join here waits this long.
 
 
 class Refusal(Exception):
@@ -234,6 +235,7 @@ def execute(options: Options, runcore: "Runcore", work: Callable[["VM"], object]
     gc.freeze()  # what is loaded so far stays, so Python's collector needn't look at it
     gc.set_threshold(YOUNG_PYTHON_OBJECTS)
     gc.enable()
+    sys.setswitchinterval(GIL_WAIT)
     code, ending = attempt(lambda: work(vm))
     gc.disable()
     reports = [inspection.report] if inspection else []
