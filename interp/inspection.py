@@ -15,7 +15,7 @@ from interp.bytecode.verifier import verify
 from interp.heap.values import NIL
 from interp.runtime.loader import NEVER_STOP
 from interp.runtime.machine import Machine
-from interp.runtime.state import HEAP_FULL, HOST_FAILED
+from interp.runtime.state import HEAP_FULL
 
 if TYPE_CHECKING:
     from interp.bytecode.disassembler import Notes
@@ -59,9 +59,8 @@ class Inspection:
     def _trace(self, line: str) -> None:
         try:
             print(line, file=sys.stderr, flush=True)
-        except OSError as error:  # it can't pass through native frames
-            self._machine.escaped = self._machine.escaped or error
-            self._machine.interrupt(HOST_FAILED)
+        except OSError as error:
+            self._machine.escape(error)
 
     def _dump(self) -> list[str]:
         return self._log.dump() if self._log and self._dumps else []

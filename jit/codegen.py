@@ -145,9 +145,8 @@ class Generator(Operations):
             target = block.successors[0]
             if target.header and target.header.has_safepoint and target.predecessors[0] is block:
                 self.send_home(each for each in self.homes.live_in[target] if each.moves)
-            if target.header and self.hooks.publishes and self.shown == UNSHOWN:
-                places = target.header.exit.places
-                self.show(self.sites.site(places), len(places) - 1)  # once for the whole loop
+            if target.header and self.shown == UNSHOWN:
+                self.show_places(target.header.exit.places)  # once for the whole loop
             return f"br {labels[0]}"
         if node.op == "branch":
             weight = "" if node.data is None else USUALLY if node.data else SELDOM

@@ -130,8 +130,7 @@ class Operations(Emitter):
 
     def equal(self, node: Node) -> str:
         arguments = (f"i64 {self.value(arg)}" for arg in node.args)
-        if self.hooks.publishes:
-            self.show(self.sites.site(node.places), len(node.places) - 1)
+        self.show_places(node.places)
         result = self.runtime(MEANINGS["eq"].function, *arguments)
         return self.let(f"icmp eq i64 {result}, {values.TRUE}")
 
@@ -161,6 +160,11 @@ class Operations(Emitter):
         self.put(f"store volatile i64 {site | COMPILED}, ptr {self.header(depth)}")
         self.show_depth(depth)
 
+    def show_places(self, places: tuple[Place, ...]) -> None:
+        """`show`, where there is no safepoint to give a site."""
+        if self.hooks.publishes:
+            self.show(self.sites.site(places), len(places) - 1)
+
     def show_depth(self, depth: int) -> None:
         """A callee puts this back as it returns."""
         if self.shown != depth:
@@ -179,8 +183,7 @@ class Operations(Emitter):
         function, count, has_row = node.data
         arguments = [f"i64 {self.value(arg)}" for arg in node.args[:count]]
         arguments += [self.row(node.args[count:])] if has_row else []
-        if self.hooks.publishes:
-            self.show(self.sites.site(node.places), len(node.places) - 1)
+        self.show_places(node.places)
         return self.runtime(function, *arguments)
 
     def wait(self, node: Node, call: Callable[[str], str], guard: int = deopt.NO_GUARD) -> str:

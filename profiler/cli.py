@@ -14,6 +14,7 @@ from profiler.report import ORDERS, Report, at_assembly_positions
 from profiler.wording import printable
 
 GREW, USAGE, BAD_DUMP, NO_FILE, CANNOT_WRITE, INTERRUPTED = 1, 2, 65, 66, 70, 130
+NEED_COUNTS = {"ops", "total-ops", "hits", "calls", "allocated"}  # of the weights and orders
 
 
 class Failure(Exception):
@@ -114,13 +115,7 @@ def _load(path: str, position: str) -> Report:
 
 def _render(report: Report, args: argparse.Namespace) -> str:
     counted = report.profile.counted
-    if not counted and {args.weight, args.sort} & {
-        "ops",
-        "total-ops",
-        "hits",
-        "calls",
-        "allocated",
-    }:
+    if not counted and {args.weight, args.sort} & NEED_COUNTS:
         raise Failure(USAGE, f"{args.dump} has no counts: make it with --runcore subprof")
     # A run too short to be sampled still has its ops to show.
     weight = args.weight or ("ops" if counted and not report.total_ticks else "time")

@@ -76,4 +76,4 @@ def plural(count: int, noun: str) -> str:
 
 
 def operand_count(count: int) -> str:
-    return "none" if count == 0 else f"{count} operand{'s' * (count > 1)}"
+    return plural(count, "operand") if count else "none"

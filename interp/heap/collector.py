@@ -26,14 +26,13 @@ from interp.heap.verify import verify_heap
 from interp.heap.vmlog import log_major, log_minor
 from interp.native import Ptr, address, inline, libc, native
 
+HEADROOM = 256 << 20  # addresses that the heap leaves for the host's threads and for LLVM
+
 
 @inline
 def tables_size(heap: Heap) -> int:
     """The marks and offsets take a 64th of the old space each, and the mark stack at most half."""
     return heap.old_reserved // 32 + heap.old_reserved // 2 + GRAIN
-
-
-HEADROOM = 256 << 20  # addresses that the heap leaves for the host's threads and for LLVM
 
 
 @native

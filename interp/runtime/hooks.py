@@ -25,9 +25,7 @@ class Hooks(NamedTuple):
 
     name: str = "plain"
     counts: bool = False  # keep `tc.ops`, and each step's arrivals and failures
-    publishes: bool = (
-        False  # keep `tc.frame` and `tc.activity` up to date, and each frame's pc near
-    )
+    publishes: bool = False  # for a sampler: keep `tc.frame`, `tc.activity` and pcs at calls
     block: Any = None  # (tc, frame, step): control has arrived at a step that starts a block
     line: Any = None  # (tc, frame, step): the step starts a block, or is the first on a line
     op: Any = None  # (tc, frame, step): once for each op. Nothing is folded.

@@ -115,10 +115,14 @@ class Machine:
     def _answer(self, request: int, a: int, b: int) -> int:
         try:
             return self.requests[request](a, b)
-        except BaseException as error:  # it can't pass through native frames
-            self.escaped = self.escaped or error
-            self.interrupt(state.HOST_FAILED)
+        except BaseException as error:
+            self.escape(error)
             return values.FAIL
+
+    def escape(self, error: BaseException) -> None:
+        """An exception can't pass through native frames, so halt the guest and raise it after."""
+        self.escaped = self.escaped or error
+        self.interrupt(state.HOST_FAILED)
 
     def on_fatal(self, message: bytes) -> None:
         """An invariant of the heap is broken, and nothing can safely go on."""
