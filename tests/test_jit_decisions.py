@@ -14,6 +14,7 @@ from jit.explain.format import Allocation, Compile, Deopt, Entry, Guard, Inline,
 from jit.options import JitOptions
 from jit.planner import MAX_RECOMPILES
 from jit.scheduler import heat_of
+from jit.specialiser import MAX_STEPS
 from jit.worker import HOT_AFTER
 
 
@@ -378,3 +379,14 @@ def test_wide_frames_overflow_at_one_depth_in_both_tiers():
 fun down() {{ if (depth < 0) {{ {unused} }} depth = depth + 1; down(); }}
 try {{ down(); }} catch (error) {{ print depth; }}""")
     assert installed(log, sub="down")
+
+
+def test_a_sub_past_the_size_budget_is_refused_and_its_loop_is_compiled():
+    loop = "for (var i = 0; i < n; i = i + 1) x = x + 1;"
+    log = run(
+        f"fun big(x, n) {{ {'x = x + 1; ' * MAX_STEPS} {loop} return x; }}"
+        "for (var i = 0; i < 2000; i = i + 1) big(i, 0); print big(0, 5000);"
+    )
+    errors = [each.error for each in log.all(Compile, sub="big") if each.error]
+    assert errors == [f"it has more than the {MAX_STEPS:,} steps that one unit may have"]
+    assert installed(log, sub="big", loop=True)

@@ -149,3 +149,11 @@ def test_a_huge_source_is_refused_before_it_is_all_read(monkeypatch):
     with pytest.raises(CompileError, match="limit of 1 MiB"):
         sources.read_source(stream, "huge.lox")
     assert stream.read()
+
+
+def test_the_time_limit_ends_num_part_of_the_way_through():
+    with VM(timeout=0.05) as vm:
+        vm["text"], vm["finished"] = "1" * (16 << 20) + "x", False
+        with pytest.raises(LimitError):
+            vm.run("while (true) { finished = false; num(text); finished = true; }")
+        assert vm["finished"] is False

@@ -156,6 +156,8 @@ def to_number(tc: Thread, text: Value) -> Value:
         end -= 1
     clean.used = 0
     for at in range(end):
+        if tc.interrupt:
+            return halt(tc, tc.interrupt)
         byte = data[at]
         if byte | 32 == ord("x") or byte == ord("("):  # C reads hex and NaN payloads too
             return NIL
