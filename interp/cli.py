@@ -172,9 +172,11 @@ def make_runcore(options: Options) -> "Runcore":
                 raise Refusal(USAGE, f"the {options.runcore} runcore doesn't take --{flag}")
             keywords[keyword] = getattr(options, flag)
     try:
-        return kind(**keywords)  # type: ignore[no-any-return]
+        runcore: Runcore = kind(**keywords)
     except (TypeError, ValueError) as error:
         raise Refusal(USAGE, f"the {options.runcore} runcore: {error}") from error
+    runcore.will_save = options.output is not None
+    return runcore
 
 
 def make_vm(options: Options, runcore: "Runcore") -> "VM":

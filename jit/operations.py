@@ -160,10 +160,10 @@ class Operations(Emitter):
         self.put(f"store volatile i64 {site | COMPILED}, ptr {self.header(depth)}")
         self.show_depth(depth)
 
-    def show_places(self, places: tuple[Place, ...]) -> None:
+    def show_places(self, places: tuple[Place, ...], in_builtin: bool = False) -> None:
         """`show`, where there is no safepoint to give a site."""
         if self.hooks.publishes:
-            self.show(self.sites.site(places), len(places) - 1)
+            self.show(self.sites.site(places, in_builtin=in_builtin), len(places) - 1)
 
     def show_depth(self, depth: int) -> None:
         """A callee puts this back as it returns."""
@@ -180,10 +180,10 @@ class Operations(Emitter):
         return f"ptr {self.slot(self.homes.size)}"
 
     def call_runtime(self, node: Node) -> str:
-        function, count, has_row = node.data
+        function, count, has_row, is_builtin = node.data
         arguments = [f"i64 {self.value(arg)}" for arg in node.args[:count]]
         arguments += [self.row(node.args[count:])] if has_row else []
-        self.show_places(node.places)
+        self.show_places(node.places, is_builtin)
         return self.runtime(function, *arguments)
 
     def wait(self, node: Node, call: Callable[[str], str], guard: int = deopt.NO_GUARD) -> str:

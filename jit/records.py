@@ -114,6 +114,19 @@ class Compilation:
         return self.positions[self._lines[row][1]]
 
 
+class CodeMap:
+    """Finds the compilation that some machine code belongs to."""
+
+    def __init__(self, compilations: list[Compilation]) -> None:
+        self._sorted = sorted(compilations, key=lambda each: each.start)
+        self._starts = [each.start for each in self._sorted]
+
+    def at(self, machine_pc: int) -> Compilation | None:
+        after = bisect_right(self._starts, machine_pc)
+        found = self._sorted[after - 1] if after else None
+        return found if found and machine_pc < found.start + found.size else None
+
+
 def constant_text(string: int) -> str:
     """A name. Those are immortal, so any thread may read one."""
     held = String(string & PAYLOAD)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from interp.heap.state import RUNNING_BUILTIN, RUNNING_GUEST
 from interp.heap.values import FAIL
 from interp.native.types import offset_of
 from interp.runtime.state import Thread
@@ -20,10 +19,6 @@ def thread_field(b: Builder, name: str) -> Node:
 def _allocated(b: Builder) -> Node:
     unused = b.emit("integer", WORD, thread_field(b, "end"), thread_field(b, "top"), data="sub")
     return b.emit("integer", WORD, thread_field(b, "allocated"), unused, data="sub")
-
-
-def _doing(b: Builder, activity: int) -> None:
-    b.emit("set_thread", VOID, b.word(activity), data=offset_of(Thread, "activity")).effect = True
 
 
 def call_runtime(
@@ -47,13 +42,9 @@ def call_runtime(
     if fails:
         b.checkpoint()
     before = _allocated(b) if allocates and b.hooks.allocation else None
-    if builtin and b.hooks.publishes:
-        _doing(b, RUNNING_BUILTIN)
-    target = (function, len(args), row is not None)
+    target = (function, len(args), row is not None, builtin)
     result = typed(b.emit("call_runtime", BOXED, *inputs, data=target), gives)
     result.effect = fails or changes is not None
-    if builtin and b.hooks.publishes:
-        _doing(b, RUNNING_GUEST)
     if fails:
         b.guard(b.compare("ne", result, FAIL), "planned", "")
     if before:

@@ -15,7 +15,7 @@ from jit.ir import FrameState, Node
 from jit.planner import FORMS
 from jit.records import Place
 
-SITE = packer(Site, "live size kept inlined unit steps recipe guard hooks_ran owed")
+SITE = packer(Site, "live size kept inlined unit steps recipe guard hooks_ran in_builtin owed")
 ARENA = 4096
 
 
@@ -42,15 +42,15 @@ class Sites:
         guard: int = deopt.NO_GUARD,
         hooks_ran: bool = False,
         owed: tuple[debts.Debt, ...] = (),
+        in_builtin: bool = False,
     ) -> int:
         live = sum(1 << slot for slot in references)
         size = live.bit_length()
         bitmap = self.store(live.to_bytes(size // 64 * 8 + 8, "little"))
         steps = self.words([address(place.sub.step(place.step)) for place in places])
         fields = (bitmap, size, size, len(places) - 1, self.unit, steps, self.words(recipe or [0]))
-        return self.store(
-            SITE.pack(*fields, guard, hooks_ran, self.words(debts.as_words(owed)) if owed else 0)
-        )
+        to_pay = self.words(debts.as_words(owed)) if owed else 0
+        return self.store(SITE.pack(*fields, guard, hooks_ran, in_builtin, to_pay))
 
 
 def recipe_for(state: FrameState, slots: dict[Node, int]) -> list[int]:

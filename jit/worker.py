@@ -11,7 +11,7 @@ from interp.runtime import speshlog, state
 from interp.runtime.machine import Machine
 from interp.runtime.threads import start_thread
 from jit.options import JitOptions
-from jit.records import Compilation, Deopt, Position
+from jit.records import Compilation, Deopt
 
 if TYPE_CHECKING:
     from threading import Thread
@@ -85,13 +85,6 @@ class Jit:
     def deopts(self) -> list[Deopt]:
         """The guards that have failed so far."""
         return [deopt for each in list(self.compilations) for deopt in each.deopts()]
-
-    def position_at(self, machine_pc: int) -> tuple[Compilation, Position] | None:
-        """Only under hooks that `publish`."""
-        for each in list(self.compilations):
-            if 0 <= machine_pc - each.start < each.size:
-                return each, each.position_at(machine_pc - each.start)
-        return None
 
     def close(self) -> None:
         """Wait for the compile in progress, if any, and free the code."""

@@ -5,7 +5,8 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from profiler.report import Report, Row
-from profiler.wording import duration, place, printable, table
+from profiler.tables import table
+from profiler.wording import duration, place, printable
 
 
 class Change(NamedTuple):

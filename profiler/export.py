@@ -5,7 +5,8 @@ from typing import Any
 from attrs import asdict
 
 from profiler.model import NO_OP, Call
-from profiler.report import TIER_NAMES, Report, Row
+from profiler.report import Report, Row
+from profiler.terms import TIER_NAMES
 
 VERSION = 1
 _RUN_FACTS = (

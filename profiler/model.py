@@ -1,31 +1,25 @@
 """What a profiling runcore records. A dump is this model as JSON, field for field.
 
-A runcore fills in a `Profile`, saves it with `profiler.dump.save` and prints
-`profiler.text.summary`. Nothing is stored that reports can work out: the costs of lines and subs
-are sums over ops, and a line ran as often as the most executed of a sub's ops on it.
+A runcore fills in a `Profile`, and saves it with `profiler.dump.save`. Nothing is stored that
+reports can work out: the costs of lines and subs are sums over ops, and a line ran as often as the
+most executed of a sub's ops on it.
 
 A sub is referred to by its index in `Profile.subs`, since names repeat, and an op by its index in
-`Sub.ops`. Numbers are plain Python ints and floats, never negative except for the markers below.
-`profiler.dump.check` tests a profile against these rules.
+`Sub.ops`. Numbers are plain Python ints and floats, never negative except for the markers in
+`profiler.terms`. `profiler.dump.check` tests a profile against these rules.
 """
 
 from typing import Literal
 
 from attrs import Factory, define
 
-from profiler.tier import Tier as Tier
+from profiler.terms import CUT as CUT
+from profiler.terms import NO_OP as NO_OP
+from profiler.terms import ROOT as ROOT
+from profiler.terms import Ticks, no_ticks
+from profiler.terms import Tier as Tier
 
-ROOT = -1  # as `Call.caller` or `Node.parent`: what the top level hangs from
-CUT = -2  # as `Node.sub`: the frames left out of a very deep stack
-NO_OP = -1  # as `Call.site` or `Node.op`: the root, a cut, or a frame whose op is not known
 MAX_DEPTH = 1024  # the most nodes on a path through `Profile.stacks`
-
-Ticks = list[int]  # one count for each Tier
-_NO_TICKS = [0] * len(Tier)
-
-
-def no_ticks() -> Ticks:
-    return _NO_TICKS.copy()
 
 
 @define

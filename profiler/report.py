@@ -7,11 +7,10 @@ from typing import Any
 
 from attrs import Factory, define, evolve
 
-from profiler.model import CUT, NO_OP, ROOT, Call, Op, Profile, Sub, Ticks, no_ticks
+from profiler.model import CUT, NO_OP, ROOT, Call, Op, Profile, Sub
 from profiler.stacks import sampled_calls
+from profiler.terms import TIER_NAMES, Ticks, no_ticks
 from profiler.wording import place, printable
-
-TIER_NAMES = ("interpreted", "compiled", "collector", "built-in")
 
 
 @define

@@ -1,59 +1,37 @@
 """Reports for a terminal."""
 
-import shlex
-import shutil
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
-from profiler.files import StrPath
+from profiler import summary
 from profiler.model import NO_OP, Call, Profile
-from profiler.report import TIER_NAMES, Report, Row
-from profiler.wording import duration, percent, place, plural, printable, size, table
+from profiler.report import Report, Row
+from profiler.tables import table
+from profiler.wording import duration, percent, place, printable, size
 
 _CONTEXT = 2  # lines of source shown around those that ran
-_FEW_SAMPLES = 100
-
-
-def summary(profile: Profile, saved_to: StrPath | None = None) -> str:
-    """What a runcore prints when the program ends. Its last line is the command to type next."""
-    report = Report(profile)
-    parts = [heading(report), costs(report, "sub", report.rows("sub"), 5)]
-    path = _argument("run.profile" if saved_to is None else str(saved_to))
-    if saved_to is None:
-        advice = "For lines, callers and a flame graph, run again with --output run.profile, then:"
-    else:
-        advice = f"Saved {path}. For more, add --by line, --annotate, --calls or --format html to:"
-    return "\n\n".join([*parts, f"{_wrap(advice)}\n  python -m profiler {path}\n"])
 
 
 def heading(report: Report) -> str:
     profile = report.profile
-    facts = [f"{profile.ending} after {duration(profile.wall_seconds)}"]
-    if profile.counted:
-        facts += [
-            plural(report.total_ops, "op"),
-            plural(sum(c.calls for c in report.calls), "call"),
-        ]
-    lines = [f"{profile.runcore} profile of {profile.program}: {', '.join(facts)}", method(profile)]
-    if report.total_ticks:
-        tiers = zip([*TIER_NAMES[:-1], "built-in or host"], report.tiers, strict=True)
-        shares = ", ".join(f"{percent(t, report.total_ticks)} {name}" for name, t in tiers if t)
-        lines.append(f"Time: {duration(report.seconds(report.total_ticks))} ({shares})")
-    if profile.compiles or profile.deopts:
-        spent = duration(sum(event.seconds for event in profile.compiles))
-        deopts = plural(sum(event.count for event in profile.deopts), "deopt")
-        lines.append(f"JIT: {plural(len(profile.compiles), 'compile')} ({spent}), {deopts}")
-    return "\n".join(_wrap(printable(line)) for line in lines)
+    counts = report.total_ops, sum(call.calls for call in report.calls)
+    totals = summary.Totals(
+        profile.runcore,
+        profile.program,
+        profile.ending,
+        profile.wall_seconds,
+        counts if profile.counted else None,
+        method(profile),
+        [report.seconds(ticks) for ticks in report.tiers],
+        [event.seconds for event in profile.compiles],
+        sum(event.count for event in profile.deopts),
+    )
+    return summary.heading(totals)
 
 
 def method(profile: Profile) -> str:
-    """How far the times can be trusted."""
-    if profile.tick_method == "exact":
-        return "Times are exact, and include the cost of reading the clock."
-    taken = f"{plural(profile.samples, 'sample')} at {profile.rate:,.0f} Hz"
-    caution = " That is too few to rely on." if profile.samples < _FEW_SAMPLES else ""
-    return f"Times are sampled: {taken}, {profile.lost_samples:,} lost.{caution}"
+    exact = profile.tick_method == "exact"
+    return summary.how_timed(exact, profile.rate, profile.samples, profile.lost_samples)
 
 
 def costs(report: Report, by: str, rows: Sequence[Row], top: int, keep: str = "") -> str:
@@ -71,7 +49,7 @@ def costs(report: Report, by: str, rows: Sequence[Row], top: int, keep: str = ""
                 found["hits"] = f"{row.hits:,}"
         if allocates:
             found["allocated"] = size(row.allocated)
-        found["tier"] = _tier(row.ticks)
+        found["tier"] = summary.main_tier(row.ticks)
         name, where = report.name(row.sub), place(row.file, row.line)
         if by == "sub":
             return found | {by: name if where in name else f"{name}  {where}"}
@@ -109,7 +87,7 @@ def annotated(report: Report, subs: Collection[int]) -> str:
             cells = _time(report, row.time, "time")
             if report.profile.counted:
                 cells |= {"ops": f"{row.ops:,}", "hits": f"{row.hits:,}"}
-            cells["tier"] = _tier(row.ticks)
+            cells["tier"] = summary.main_tier(row.ticks)
             if deopts:
                 cells["deopts"] = f"{deopts[file, line]:,}" if deopts[file, line] else ""
             if line not in rows:
@@ -190,19 +168,6 @@ def _time(report: Report, ticks: int, title: str) -> dict[str, str]:
     return {title: duration(report.seconds(ticks)), "%": percent(ticks, report.total_ticks)}
 
 
-def _tier(ticks: Sequence[int]) -> str:
-    return TIER_NAMES[ticks.index(max(ticks))] if any(ticks) else ""
-
-
 def _first(rows: Sequence[dict[str, str]], count: int, spare: Sequence[str]) -> str:
     more = f"\n... and {count - len(rows):,} more" if count > len(rows) else ""
     return table(rows, spare) + more
-
-
-def _wrap(text: str) -> str:
-    width = shutil.get_terminal_size((100, 24)).columns
-    return textwrap.fill(text, max(width, 20), subsequent_indent="  ", break_on_hyphens=False)
-
-
-def _argument(path: str) -> str:
-    return printable(shlex.quote(f"./{path}" if path.startswith("-") else path))

@@ -1,12 +1,8 @@
-"""Numbers and untrusted names as text, and tables that fit a terminal."""
+"""Numbers and untrusted names as text that fits a terminal."""
 
 import shutil
+import textwrap
 import unicodedata
-from collections.abc import Sequence
-
-from tabulate import tabulate
-
-_ROOM_FOR_TEXT = 32
 
 
 def printable(text: str) -> str:
@@ -46,30 +42,16 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def table(rows: Sequence[dict[str, str]], spare: Sequence[str] = ()) -> str:
-    """Columns of figures, then one of text, clipped to the terminal.
-
-    The `spare` columns are given up, in order, for as long as the text is short of room.
-    """
-    if not rows:
-        return "(none)"
-    width = shutil.get_terminal_size((100, 24)).columns
-    *figures, text = rows[0]
-    widths = {name: max(len(name), *(len(row[name]) for row in rows)) + 2 for name in figures}
-    longest = max(len(text), *(len(row[text]) for row in rows))
-    for name in spare:
-        if sum(widths.values()) + min(longest, _ROOM_FOR_TEXT) > width:
-            widths.pop(name, None)
-    room = max(width - sum(widths.values()), 12)
-    # The heading goes in as two rows, because tabulate would pad a real one with room we need.
-    rule = ["-" * (used - 2) for used in widths.values()] + ["-" * min(longest, room)]
-    body = [[*(row[name] for name in widths), _clip(row[text], room)] for row in rows]
-    align = ["right"] * len(widths) + ["left"]
-    heading = [*widths, text]
-    return tabulate([heading, rule, *body], tablefmt="plain", colalign=align, disable_numparse=True)
+def terminal_width() -> int:
+    return shutil.get_terminal_size((100, 24)).columns
 
 
-def _clip(text: str, width: int) -> str:
+def wrap(text: str) -> str:
+    width = max(terminal_width(), 20)
+    return textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def clip(text: str, width: int) -> str:
     used = kept = 0
     for character in text:
         used += 2 if unicodedata.east_asian_width(character) in "WF" else 1

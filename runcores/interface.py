@@ -19,6 +19,7 @@ class Runcore:
     hooks = Hooks()
     allows_jit = True
     saves_output = False  # whether --output means anything
+    will_save = False  # it was given, so `report` will have a path
     explains_jit = False  # whether it needs JitOptions.explains, and so the log even with no JIT
 
     def set_up(self, machine: Machine, jit: Jit | None) -> None:

@@ -119,7 +119,8 @@ def test_a_mutated_dump_is_refused_or_every_report_works(edits):
     report = Report(at_assembly_positions(profile))
     subs = range(len(profile.subs))
     outputs = [
-        text.summary(profile),
+        text.heading(report),
+        text.costs(report, "sub", report.rows("sub"), 5),
         text.annotated(report, subs),
         text.calls(report, report.subs, 0, levels=True),
         text.jit(report, subs),

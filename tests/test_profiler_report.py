@@ -101,12 +101,10 @@ def test_assembly_positions():
     assert report.profile.compiles[0].loop_line == 102
 
 
-def test_the_summary_ends_with_the_next_command():
+def test_the_heading_says_how_the_times_were_taken():
     profile = profiles.recursive()
-    assert text.summary(profile, "-my run").endswith("python -m profiler './-my run'\n")
-    assert "--output" in text.summary(profile)
-    assert "96 samples at 1,000 Hz, 2 lost" in text.summary(profile)
-    assert "Times are exact" in text.summary(profiles.exact(profile))
+    assert "96 samples at 1,000 Hz, 2 lost" in text.heading(Report(profile))
+    assert "Times are exact" in text.heading(Report(profiles.exact(profile)))
 
 
 def test_durations():

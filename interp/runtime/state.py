@@ -168,6 +168,7 @@ class Site(Safepoint):
     recipe: Ptr[int]  # for rebuilding them: see runtime.deopt
     guard: int  # at a call, the one that fails if the result comes in another form
     hooks_ran: int  # the top frame's step has had its block and line hooks
+    in_builtin: int  # the code is waiting here for a built-in that can't collect
     owed: Ptr[int]  # an OWES_ kind, a Step or a Code, and a frame's level; and so on, until a 0
 
 

@@ -22,10 +22,11 @@ from runcores.profiling.tallies import Tallies
 
 if TYPE_CHECKING:
     from profiler.model import Profile
+    from runcores.profiling.recording import Recording
 
 # In small steps, so that a compile doesn't share the GIL with one for long.
-REPORTING = ["inspect", "attrs", "runcores.profiling.reading", "importlib.metadata", "tabulate"]
-REPORTING += ["profiler.text", "profiler.dump"]
+SUMMARISING = ["runcores.profiling.recording"]
+SAVING = ["inspect", "attrs", "runcores.profiling.reading", "profiler.dump"]
 LULL = 0.02  # seconds without a compile, after which the JIT is taken to be idle
 MIN_RATE, MAX_RATE = 1, 20_000  # much faster, and the program would do little but take signals
 
@@ -76,10 +77,10 @@ class Profiler(Runcore):
         else:
             self._sampler = Sampler(machine, self.rate)
 
-    def _import_reporting(self) -> None:
-        """This takes as long as a short run, so it is done on the core that the guest leaves."""
+    def _import(self, modules: list[str]) -> None:
+        """What the report will need is imported on the core that the guest leaves."""
         self._closed.wait(LULL / 4)
-        for name in REPORTING:
+        for name in modules:
             while self.jit and time.monotonic() < self.jit.busy_until + LULL:
                 if self._closed.wait(LULL / 4):
                     return
@@ -92,8 +93,9 @@ class Profiler(Runcore):
                 self._tallies.add(sub)
 
     def start(self) -> None:
-        if not self._importer and REPORTING[-1] not in sys.modules:
-            self._importer = start_thread("imports", self._import_reporting)
+        modules = SUMMARISING + SAVING * self.will_save
+        if not self._importer and modules[-1] not in sys.modules:
+            self._importer = start_thread("imports", lambda: self._import(modules))
         if self._tallies:
             self._tallies.start()
         if self._sampler:
@@ -116,26 +118,30 @@ class Profiler(Runcore):
                 instrument.close()
 
     def report(self, ending: str, output: str | None) -> str:
-        from profiler import dump, text
-
-        profile = self.profile()
-        profile.ending = ending
+        recording = self._recording()
         if output is not None:
+            from profiler import dump
+            from runcores.profiling.reading import read_profile
+
+            profile = read_profile(recording)
+            profile.ending = ending
             dump.save(profile, output)
-        return text.summary(profile, output)
+        return recording.summary(ending, output and str(output))
 
     def profile(self) -> "Profile":
         """Everything that the VM has run so far."""
         from runcores.profiling.reading import read_profile
 
+        return read_profile(self._recording())
+
+    def _recording(self) -> "Recording":
+        from runcores.profiling.recording import Recording, read_instruments
+
         if self._closed.is_set() or self._started is not None:
             raise UsageError("a profile can be taken only between calls, while the VM is open")
-        profile = read_profile(self.name, self.machine, self.jit, self._tallies, self._sampler)
-        profile.wall_seconds = self._seconds
-        if self._sampler:
-            profile.rate = float(self.rate)
-        else:
+        tick = 1 / posix.SECOND
+        if self.exact:
             seconds, cycles = self._origin
-            profile.tick_method = "exact"
-            profile.seconds_per_tick = (time.perf_counter() - seconds) / (self._cycles() - cycles)
-        return profile
+            tick = (time.perf_counter() - seconds) / (self._cycles() - cycles)
+        found = read_instruments(self.machine, self.jit, self._tallies, self._sampler)
+        return Recording(self.name, self.machine.subs, self._seconds, tick, *found)

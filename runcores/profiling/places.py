@@ -7,7 +7,7 @@ from interp.native.types import size_of
 from interp.runtime.loader import LoadedSub
 from interp.runtime.state import Step
 from jit.records import Place
-from profiler.model import NO_OP
+from profiler.terms import NO_OP
 
 
 class Places:
@@ -18,6 +18,8 @@ class Places:
 
     def _find(self, step: int) -> Place | None:
         """None if the address is not a step's, as in a torn sample."""
+        if not self._subs:
+            return None
         sub = self._subs[bisect_right(self._firsts, step) - 1]
         number, rest = divmod(step - sub.first, size_of(Step))
         return Place(sub, number) if 0 <= number < len(sub.steps) and not rest else None

@@ -188,7 +188,7 @@ class Sampler:
     """The host's side of one VM's sampler."""
 
     def __init__(self, machine: Machine, rate: float) -> None:
-        self.machine, self.library = machine, _library()
+        self.machine, self.rate, self.library = machine, rate, _library()
         # A real-time signal that nobody uses leaves SIGPROF to the host's own profiler.
         action = SignalAction(machine.allocate(posix.ROOM))
         numbers = range(signal.SIGRTMIN + 4, signal.SIGRTMAX)

@@ -68,6 +68,10 @@ def free_table(machine: Machine, table: Table) -> None:
         machine.library[collector.unmap](address(table), size)
 
 
+def first_record(table: Table) -> int:
+    return address(table) + RECORDS_OFFSET
+
+
 def records(table: Table, kind: type[R]) -> Iterator[R]:
-    first, size = address(table) + RECORDS_OFFSET, table.record_size
+    first, size = first_record(table), table.record_size
     return map(kind, range(first, first + table.count * size, size))

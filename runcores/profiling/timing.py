@@ -9,7 +9,7 @@ from interp.native import Ptr, Struct, address, inline, native
 from interp.native.intrinsics import cycles
 from interp.native.types import offset_of
 from interp.runtime.state import Code, Step, Thread
-from profiler.tier import Tier
+from profiler.terms import Tier
 from runcores.profiling.counting import Counters, Edge, Tally, count_call, count_return
 
 TICKS_OFFSET = offset_of(Tally, "interpreted")
