@@ -6,8 +6,10 @@ from llvmlite.binding import get_process_triple
 
 from interp.native import llvm
 from interp.runtime.hooks import Hooks
+from jit.ir import Block
 
-QUICK_FROM = 500  # lines of IR. A smaller unit compiles quickly enough with everything on.
+QUICK_FROM = 170  # nodes. A smaller unit compiles quickly enough with everything on.
+HOOK_NODES = {"arrived", "hook", "brief_hook", "allocation_hook", "set_thread", "add_to_thread"}
 HOOK_PASSES = llvm.passes("always_inliner", "simplify_cfg")
 SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
 SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
@@ -18,10 +20,16 @@ if get_process_triple().startswith("x86"):
 LINES = {
     "pick-merged-source-locations=1",  # or an instruction that is moved would lose its line
     "experimental-debug-variable-locations=0",  # there are no variables to track
+    "disable-auto-upgrade-debug-info=1",  # which would verify the module a second time
 }
 
 
-def generate(text: str, hooks: Hooks, emit: str = "object") -> Any:
-    options = frozenset(QUICK if text.count("\n") >= QUICK_FROM else ())
+def wants_quick(blocks: list[Block]) -> bool:
+    """Hooks don't count, so that a profile describes the code that would have run without them."""
+    return sum(node.op not in HOOK_NODES for block in blocks for node in block.nodes) >= QUICK_FROM
+
+
+def generate(text: str, hooks: Hooks, quick: bool, emit: str = "object") -> Any:
+    options = frozenset(QUICK if quick else ())
     options = options.union(LINES if hooks.publishes else ())
     return llvm.compile_ir(text, HOOK_PASSES if hooks.functions else None, 1, options, emit)

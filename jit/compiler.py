@@ -60,7 +60,8 @@ class Compiler:
         unit.site = generator.sites.site((plan.entry,))
         record.positions = list(generator.positions)
         record.arrivals, record.brief_calls = generator.arrivals, generator.brief_calls
-        code = backend.generate(text, machine.hooks)
+        record.quick = backend.wants_quick(graph.blocks)
+        code = backend.generate(text, machine.hooks, record.quick)
         self.speculations[record] = graph.guards
         unit.body = record.start = self.engine.load(code, [name], imports)[name]
         unit.entry, unit.depth = plan.entry.sub.step(plan.entry.step), graph.depth
@@ -92,4 +93,6 @@ class Compiler:
 
     def assembly(self, record: Compilation) -> Any:
         """The machine code, as text. It is made again, as only a saved log needs it."""
-        return backend.generate(record.listings["llvm"], self.machine.hooks, emit="assembly")
+        return backend.generate(
+            record.listings["llvm"], self.machine.hooks, record.quick, "assembly"
+        )

@@ -1,8 +1,8 @@
 """From log to code: read the entries, choose, plan, compile, and offer it for installing."""
 
 import os
+import sys
 import time
-import traceback
 
 from interp.native import address
 from interp.runtime import speshlog
@@ -83,7 +83,7 @@ class Pipeline:
             unit = self.compiler.compile(plan, record)
         except Exception as error:  # the program is better off interpreted than stopped
             if self.options.strict and not isinstance(error, TooBig):
-                traceback.print_exc()
+                sys.excepthook(type(error), error, error.__traceback__)
                 os._exit(70)
             record.error = str(error) if isinstance(error, TooBig) else repr(error)
             self.scheduler.refused.add(entry)

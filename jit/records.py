@@ -75,6 +75,7 @@ class Compilation:
         self.parameters: dict[str, str] = {}  # the types that it is specialised to
         self.error = ""  # why it failed, if it did
         self.seconds = 0.0
+        self.quick = False  # LLVM left out its slower passes
         self.unit = 0  # the address of its runtime.state.Unit
         self.start = self.size = 0  # of its machine code
         self.guards: list[GuardRecord] = []
