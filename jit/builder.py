@@ -7,7 +7,7 @@ from interp.bytecode.liveness import slots_in
 from interp.bytecode.steps import Step
 from interp.heap import values
 from interp.native import address
-from interp.runtime import types
+from interp.runtime import speshlog, types
 from interp.runtime.deopt import NO_GUARD
 from interp.runtime.machine import Machine
 from interp.runtime.state import OWES_SITE
@@ -248,10 +248,11 @@ class Builder:
         return self.state.checkpoint
 
     def speculation(self, kind: str, expected: str, blame: Place | None = None) -> int:
-        record = GuardRecord(self.place, expected)
+        summary = self.seen.summary()
+        record = GuardRecord(self.place, expected, summary[: speshlog.RESULT])
         if kind == "result":  # it is the sub's signature that must change
             blame = blame or Place(self.place.sub, 0)
-        basis = self.seen.summary() if kind in EXPLAINABLE else ()
+        basis = summary if kind in EXPLAINABLE else ()
         self.guards.append(Speculation(record, blame or self.place, kind, basis))
         return len(self.guards) - 1
 
@@ -279,10 +280,9 @@ class Builder:
         return loop
 
     def shown(self, subject: Node | None, loop: Loop | None = None) -> tuple[Node, ...]:
-        """What a failed guard reports as having come. That costs code, so someone must ask."""
-        if subject and subject.rep == BOXED and subject.op != "virtual":
-            if self.options.explains or self.hooks.publishes:
-                return (subject,) if not loop or subject.born < loop.opened else ()
+        """What a failed guard reports as having come. That slows the code, so someone must ask."""
+        if self.options.explains and subject and subject.rep == BOXED and subject.op != "virtual":
+            return (subject,) if not loop or subject.born < loop.opened else ()
         return ()
 
     def negated(self, test: Node) -> Node:

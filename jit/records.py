@@ -31,6 +31,19 @@ class Place(NamedTuple):
 class GuardRecord(NamedTuple):
     place: Place
     expected: str
+    logged: tuple[int, ...] = ()  # the types that each of the step's inputs had had, as masks
+
+    def cause(self, came: int) -> str:
+        """What failed it. If the code didn't say, the interpreter has logged that since."""
+        if came >= 0:
+            return types.NAMES[came]
+        if self.expected == KNOWN_PATH:
+            return "a new one"
+        seen, new = self.place.sub.step(self.place.step).info.seen, 0
+        for position, before in enumerate(self.logged):
+            new |= seen >> 16 * position & ~before
+        names = (name for kind, name in enumerate(types.NAMES) if new >> kind & 1)
+        return " or ".join(names) or "something else"
 
 
 class Deopt(NamedTuple):
@@ -94,9 +107,8 @@ class Compilation:
         for number, record in enumerate(self.guards if self.unit else ()):
             guard = Unit(self.unit).guards + number
             if guard.failures:
-                unnamed = "a new one" if record.expected == KNOWN_PATH else "something else"
-                came = types.NAMES[guard.came] if guard.came >= 0 else unnamed
-                found.append(Deopt(*record, came, guard.failures))
+                came = record.cause(guard.came)
+                found.append(Deopt(record.place, record.expected, came, guard.failures))
         return found
 
     def position_at(self, offset: int) -> Position:

@@ -44,8 +44,7 @@ class Seen:
 
     def summary(self) -> tuple[int, ...]:
         """Changes when the step sees something new."""
-        inputs = (self.types[position] for position in range(speshlog.RESULT))
-        return (*inputs, len(self.shapes), len(self.callees))
+        return self.types[0], self.types[1], self.types[2], len(self.shapes), len(self.callees)
 
 
 class Statistics:

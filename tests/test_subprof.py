@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import runcores
-from interp import VM, RunError
+from interp import VM, JitOptions, RunError
 from profiler import dump
 from profiler.model import Tier
 from profiler.report import Report
@@ -239,6 +239,24 @@ def test_a_built_in_that_calls_back_is_charged_only_its_own_bytes(jit):
         allocated = {row.line: row.allocated for row in report_of(vm).lines}
     assert 50 * 8000 < allocated[1] < 50 * 8100
     assert 50 * 500 < allocated[3] < 50 * 600
+
+
+@pytest.mark.parametrize("name", ["sample", "subprof"])
+@pytest.mark.parametrize(
+    ("late", "line", "found"),
+    [('box.v = "a";', 3, "string"), ("box = Other(2);", 2, "something else")],
+)
+def test_a_deopt_has_its_line_and_what_came(name, late, line, found):
+    source = f"""class Box {{ init(v) {{ this.v = v; }} }} class Other < Box {{}}
+    fun twice(box) {{ var v = box.v;
+      return v + v; }}
+    var box = Box(1);
+    for (var i = 0; i < 3000; i = i + 1) twice(box);
+    {late}
+    for (var i = 0; i < 7; i = i + 1) twice(box);"""
+    report = profiled(source, JitOptions(blocking=True, osr=False), name=name)
+    (deopt,) = report.profile.deopts
+    assert (report.position(deopt.sub, deopt.op)[1], deopt.found, deopt.count) == (line, found, 7)
 
 
 @every_tier

@@ -8,6 +8,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from importlib.util import source_hash
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,17 @@ from interp.native.functions import F, signature_of, symbol_of
 
 def fingerprint(files: Iterable[Path], *facts: object) -> str:
     """Names a build by everything that it depends on."""
-    parts = [file.read_bytes() for file in sorted({*files, *Path(__file__).parent.glob("*.py")})]
-    return source_hash(b"\0".join([*parts, repr((llvm.identity(), facts)).encode()])).hex()
+    return _digest(files, _compiler(), facts)
+
+
+@cache
+def _compiler() -> str:
+    return _digest(Path(__file__).parent.glob("*.py"), llvm.identity())
+
+
+def _digest(files: Iterable[Path], *facts: object) -> str:
+    parts = [file.read_bytes() for file in sorted(set(files), key=str)]
+    return source_hash(b"\0".join([*parts, repr(facts).encode()])).hex()
 
 
 def cached(name: str, build: Callable[[], Any]) -> Any:
@@ -67,7 +77,7 @@ class Library:
             return code, module.defined, [name for name in module.functions if name in inherited]
 
         code, defined, imported = cached(name, build)
-        self._engine = llvm.Engine()
+        self._engine: llvm.Engine = base._engine if base else llvm.Engine()
         # Looked up now, so that running a program never waits for LLVM's lock.
         own = self._engine.load(code, defined, {symbol: inherited[symbol] for symbol in imported})
         self.addresses: dict[str, int] = inherited | own

@@ -4,6 +4,7 @@ import sys
 import weakref
 from collections.abc import Callable
 from functools import cache
+from itertools import count
 from threading import Lock
 from typing import Any
 
@@ -104,6 +105,7 @@ class Engine:
 
     def __init__(self) -> None:
         self._linker = llvm.create_lljit_compiler(use_jit_link=True)
+        self._numbers = count()
         self._held = [self._linker]  # dropping an object's tracker would unload it
         # Trackers must go before their linker, and Python finalises a cycle in any order.
         self._close = weakref.finalize(self, _close_newest_first, self._held)
@@ -116,7 +118,7 @@ class Engine:
             library.export_symbol(symbol)
         for symbol, at in imports.items():
             library.import_symbol(symbol, at)
-        self._held.append(tracker := library.link(self._linker, f"object{len(self._held)}"))
+        self._held.append(tracker := library.link(self._linker, f"object{next(self._numbers)}"))
         return {symbol: tracker[symbol] for symbol in exports}
 
     def close(self) -> None:

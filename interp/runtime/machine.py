@@ -79,14 +79,14 @@ class Machine:
 
     def _open_thread(self) -> None:
         tc = self.thread
-        tc.first_frame = Frame(self._reserve((MAX_DEPTH + 8) * size_of(Frame))) + 1
+        tc.first_frame = Frame(self.reserve((MAX_DEPTH + 8) * size_of(Frame))) + 1
         tc.frame, tc.last_frame = tc.first_frame - 1, tc.first_frame + MAX_DEPTH
         tc.frame_limit, tc.max_ops = address(tc.last_frame), 2**63 - 1
-        tc.first_slot = Ptr[Value](self._reserve(8 * (STACK_SLOTS + 8 * SCRATCH_OFFSET)))
-        tc.reference_map = Ptr[int](self._reserve(STACK_SLOTS // 8 + CHUNK))
-        tc.trace = Ptr[Step](self._reserve(8 * (MAX_DEPTH + 8)))
-        tc.log = Entry(self._reserve(speshlog.BUFFER * speshlog.QUOTA * size_of(Entry)))
-        tc.members = Member(self._reserve(MEMBER_CACHE * size_of(Member)))
+        tc.first_slot = Ptr[Value](self.reserve(8 * (STACK_SLOTS + 8 * SCRATCH_OFFSET)))
+        tc.reference_map = Ptr[int](self.reserve(STACK_SLOTS // 8 + CHUNK))
+        tc.trace = Ptr[Step](self.reserve(8 * (MAX_DEPTH + 8)))
+        tc.log = Entry(self.reserve(speshlog.BUFFER * speshlog.QUOTA * size_of(Entry)))
+        tc.members = Member(self.reserve(MEMBER_CACHE * size_of(Member)))
         if not self.library[collector.open_heap](tc):
             raise MemoryError
         tc.scratch, tc.native_room = Ptr[int](self.allocate(2048)), 48 << 10
@@ -140,7 +140,8 @@ class Machine:
         self._mappings.clear()
         self.requests.clear()
 
-    def _reserve(self, size: int) -> int:
+    def reserve(self, size: int) -> int:
+        """Zeroed memory that costs nothing until it is touched."""
         start = self.library[memory.reserve](size, mmap.PROT_READ | mmap.PROT_WRITE)
         if not start:
             raise MemoryError

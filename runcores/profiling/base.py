@@ -113,9 +113,6 @@ class Profiler(Runcore):
         self._closed.set()
         if self._importer:
             self._importer.join()
-        for instrument in (self._sampler, self._tallies):
-            if instrument:
-                instrument.close()
 
     def report(self, ending: str, output: str | None) -> str:
         recording = self._recording()

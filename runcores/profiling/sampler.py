@@ -20,7 +20,7 @@ from interp.runtime.machine import Machine
 from interp.runtime.state import FLUSH, WAKE_JIT, Site, Step, Thread
 from runcores.profiling import posix
 from runcores.profiling.posix import SignalAction, SignalEvent, SignalInfo
-from runcores.profiling.table import Record, Table, find, free_table, new_table
+from runcores.profiling.table import Record, Table, find, new_table
 
 LEFT_OUT = -1  # in place of a step: the middle of a stack
 TORN = -1  # in place of a depth or a node
@@ -198,7 +198,7 @@ class Sampler:
         self.state = state = State(machine.allocate(size_of(State) + posix.ROOM))
         state.tc, state.period = machine.thread, round(posix.SECOND / rate)
         state.random, state.due = address(state), state.period
-        state.steps = Ptr[int](machine.own(8 * (MAX_DEPTH + 8)))
+        state.steps = Ptr[int](machine.reserve(8 * (MAX_DEPTH + 8)))
         state.timer = Ptr[int](machine.allocate(8))
         state.event = event = SignalEvent(machine.allocate(posix.ROOM))
         event.value, event.signal, event.notify = address(state), self.signal, posix.SIGEV_THREAD_ID
@@ -227,7 +227,3 @@ class Sampler:
         self.library[pause](self.state)
         if self._was_blocked:
             signal.pthread_sigmask(signal.SIG_BLOCK, [self.signal])
-
-    def close(self) -> None:
-        free_table(self.machine, self.state.nodes)
-        free_table(self.machine, self.state.leaves)

@@ -4,11 +4,9 @@ Its records lie in a row, in the order that they were added. The row is reserved
 memory only as it fills.
 """
 
-import mmap
 from collections.abc import Iterator
 from typing import TypeVar
 
-from interp.heap import collector, memory
 from interp.native import Inline, Struct, address, inline
 from interp.native.intrinsics import unsigned_shift
 from interp.native.types import size_of
@@ -54,18 +52,9 @@ def find(table: Table, a: int, b: int, c: int, add: bool) -> Record:
 
 
 def new_table(machine: Machine, record_size: int, capacity: int) -> Table:
-    size = RECORDS_OFFSET + record_size * capacity
-    table = Table(machine.library[memory.reserve](size, mmap.PROT_READ | mmap.PROT_WRITE))
-    if not table:
-        raise MemoryError
+    table = Table(machine.reserve(RECORDS_OFFSET + record_size * capacity))
     table.record_size, table.capacity = record_size, capacity
     return table
-
-
-def free_table(machine: Machine, table: Table) -> None:
-    if table:
-        size = RECORDS_OFFSET + table.record_size * table.capacity
-        machine.library[collector.unmap](address(table), size)
 
 
 def first_record(table: Table) -> int:

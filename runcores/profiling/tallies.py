@@ -7,7 +7,7 @@ from interp.runtime.loader import CALLS, LoadedSub
 from interp.runtime.machine import Machine
 from interp.runtime.state import Code, Step, StepInfo
 from runcores.profiling.counting import TALLY_WITH_EDGES, Tally
-from runcores.profiling.table import free_table, new_table
+from runcores.profiling.table import new_table
 from runcores.profiling.timing import Clock, Stretch
 
 CAPACITY = 1 << 21  # pairs of call site and callee
@@ -21,7 +21,7 @@ class Tallies:
         clock.tallies = new_table(machine, TALLY_WITH_EDGES, CAPACITY)
         clock.spare = Tally(machine.allocate(TALLY_WITH_EDGES))
         if exact:
-            clock.top = Stretch(machine.own((MAX_DEPTH + 8) * size_of(Stretch)))
+            clock.top = Stretch(machine.reserve((MAX_DEPTH + 8) * size_of(Stretch)))
             clock.top.tally = clock.spare
         # The host has no step to call from, so it is given one.
         self.root = machine.new(Step)
@@ -41,6 +41,3 @@ class Tallies:
 
     def start(self) -> None:
         self.machine.thread.site = self.root
-
-    def close(self) -> None:
-        free_table(self.machine, self.clock.tallies)
