@@ -240,6 +240,8 @@ def execute(options: Options, runcore: "Runcore", work: Callable[["VM"], object]
     sys.setswitchinterval(GIL_WAIT)
     code, ending = attempt(lambda: work(vm))
     gc.disable()
+    if vm.jit and not runcore.explains_jit:
+        vm.jit.cancel()
     reports = [inspection.report] if inspection else []
     reports += [lambda: jit_statistics(vm)] * options.jit_stats
     reports += [lambda: runcore.report(ending, options.output)]

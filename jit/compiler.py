@@ -55,13 +55,16 @@ class Compiler:
         generator = Generator(machine, graph.blocks, address(unit), name)
         if generator.homes.size > max(NARROW_FRAME, plan.entry.sub.size) - 2:
             raise TooBig("too many values are live at once")
+        self.planner.check_wanted()
         hooks, imports = hook_code(machine.hooks)
         text = hooks + generator.function(graph.blocks[0].nodes[0].places[0])
         unit.site = generator.sites.site((plan.entry,))
         record.positions = list(generator.positions)
         record.arrivals, record.brief_calls = generator.arrivals, generator.brief_calls
+        self.planner.check_wanted()
         record.quick = backend.wants_quick(graph.blocks)
         code = backend.generate(text, machine.hooks, record.quick)
+        self.planner.check_wanted()
         self.speculations[record] = graph.guards
         unit.body = record.start = self.engine.load(code, [name], imports)[name]
         unit.entry, unit.depth = plan.entry.sub.step(plan.entry.step), graph.depth

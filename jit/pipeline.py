@@ -10,7 +10,7 @@ from interp.runtime.machine import Machine
 from interp.runtime.state import Unit
 from jit.compiler import Compiler
 from jit.options import JitOptions
-from jit.planner import Planner
+from jit.planner import Cancelled, Planner
 from jit.records import Compilation, Place
 from jit.scheduler import Scheduler, heat_of
 from jit.specialiser import TooBig
@@ -81,6 +81,8 @@ class Pipeline:
             plan = self.planner.plan(entry, self.cause(entry))
             record.kind, record.reason, record.parameters = plan.kind, plan.reason, plan.parameters
             unit = self.compiler.compile(plan, record)
+        except Cancelled:
+            return
         except Exception as error:  # the program is better off interpreted than stopped
             if self.options.strict and not isinstance(error, TooBig):
                 sys.excepthook(type(error), error, error.__traceback__)

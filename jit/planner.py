@@ -65,11 +65,20 @@ def loop_extent(entry: Place) -> tuple[int, int]:
     return first, last
 
 
+class Cancelled(Exception):
+    """The program is over, so the compile in progress is given up."""
+
+
 class Planner:
     def __init__(self, statistics: Statistics) -> None:
         self.statistics = statistics
         self.failures: Counter[tuple[Place, str]] = Counter()
         self.attempts: Counter[Place] = Counter()
+        self.cancelled = False
+
+    def check_wanted(self) -> None:
+        if self.cancelled:
+            raise Cancelled
 
     def distrusts(self, place: Place, kind: str) -> bool:
         return self.failures.get((place, kind), 0) >= HOPELESS

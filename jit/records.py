@@ -120,9 +120,10 @@ class Compilation:
         return earlier if earlier.block == here.block else here
 
     def _position(self, offset: int) -> Position:
-        from jit.debug_info import line_table
+        if not self._lines:
+            from jit.debug_info import line_table
 
-        self._lines = self._lines or line_table(self.object_code)
+            self._lines = line_table(self.object_code)
         row = max(bisect_right(self._lines, (offset, len(self.positions))) - 1, 0)
         return self.positions[self._lines[row][1]]
 

@@ -144,6 +144,7 @@ class Specialiser(Builder):
             self.size += step.name not in ("move", "nop", "jump")
             if self.size > MAX_STEPS:
                 raise TooBig(f"it has more than the {MAX_STEPS:,} steps that one unit may have")
+            self.planner.check_wanted()
             self.build_step(step)
         for loop in walk.loops.values():
             seal_loop(self, loop)

@@ -63,7 +63,7 @@ class Jit:
 
     def _work(self, reading: int) -> None:
         self.busy_until = inf
-        while not self.closing:
+        while not (self.closing or self.pipeline.planner.cancelled):
             self.pipeline.read_log()
             self.busy_until = min(self.busy_until, time.monotonic())
             if not self.pipeline.scheduler.waiting:
@@ -71,7 +71,14 @@ class Jit:
             elif entry := self.pipeline.hottest():
                 self.busy_until = inf
                 self.pipeline.compile(entry)
+        while os.read(reading, 1 << 16):  # until `finish` closes the other end
+            pass
         os.close(reading)
+
+    def cancel(self) -> None:
+        """Compile nothing more. The worker soon stops competing for the GIL."""
+        if self._pipeline:
+            self._pipeline.planner.cancelled = True
 
     def finish(self) -> None:
         """Stop the worker, once the compile in progress is done."""
@@ -87,7 +94,8 @@ class Jit:
         return [deopt for each in list(self.compilations) for deopt in each.deopts()]
 
     def close(self) -> None:
-        """Wait for the compile in progress, if any, and free the code."""
+        """Wait for the worker to leave LLVM, and free the code."""
+        self.cancel()
         self.finish()
         if self._pipeline:
             self._pipeline.close()

@@ -14,7 +14,7 @@ from jit.explain.format import Allocation, Compile, Deopt, Entry, Guard, Inline,
 from jit.options import JitOptions
 from jit.planner import MAX_RECOMPILES
 from jit.scheduler import heat_of
-from jit.specialiser import MAX_STEPS
+from jit.specialiser import MAX_STEPS, Specialiser
 from jit.worker import HOT_AFTER
 
 
@@ -390,3 +390,13 @@ def test_a_sub_past_the_size_budget_is_refused_and_its_loop_is_compiled():
     errors = [each.error for each in log.all(Compile, sub="big") if each.error]
     assert errors == [f"it has more than the {MAX_STEPS:,} steps that one unit may have"]
     assert installed(log, sub="big", loop=True)
+
+
+def test_a_cancelled_compile_leaves_no_record_and_the_program_runs_on(monkeypatch):
+    output = io.BytesIO()
+    with VM(jit=JitOptions(blocking=True, strict=True), stdout=output) as vm:
+        build_step = Specialiser.build_step
+        monkeypatch.setattr(Specialiser, "build_step", lambda *a: (vm.jit.cancel(), build_step(*a)))
+        vm.run("var n = 0; for (var i = 0; i < 5000; i = i + 1) n = n + 2; print n;")
+        assert vm.jit.pipeline.planner.cancelled and not vm.jit.compilations
+    assert output.getvalue() == b"10000\n"

@@ -1,7 +1,7 @@
 """Reads what the counting hooks and the VM have counted."""
 
 import ctypes
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from interp.bytecode.steps import TRANSFERS
 from interp.native import address
 from interp.native.types import read_rows
 from interp.runtime.loader import LoadedSub
-from interp.runtime.state import Code, Step
+from interp.runtime.state import Code
 from jit.records import BriefCall, Compilation, Place
 from profiler.terms import NO_OP, ROOT
 from runcores.profiling.counting import LAST_LEVEL, SIDE, Edge, Tally
@@ -44,14 +44,15 @@ class Counts:
     def __init__(self, tallies: Tallies, compilations: list[Compilation], places: Places) -> None:
         self.costs: list[Cost] = []
         self.calls: list[Calls] = []
-        compiled = Counter[Place]()
+        compiled = defaultdict[LoadedSub, Counter[int]](Counter)  # arrivals, by step
         for each in compilations:
             for counter, arrivals in each.arrivals.items():
-                for place in arrivals:
-                    compiled[place] += ctypes.c_int64.from_address(counter).value
+                count = ctypes.c_int64.from_address(counter).value
+                for sub, step in arrivals:
+                    compiled[sub][step] += count
             for square, call in each.brief_calls.items():
                 self.calls += _brief_calls(call, square)
-        self.ops = {sub: list(op_counts(sub, compiled)) for sub in tallies.rows}
+        self.ops = {sub: list(op_counts(sub, compiled[sub])) for sub in tallies.rows}
         for sub, row in tallies.rows.items():
             for number, costs in enumerate(read_rows(row, len(sub.steps), COSTS)):
                 if any(costs):
@@ -70,20 +71,23 @@ class Counts:
             self.costs.append(Cost(place.sub.number, op_of(place), allocated, ticks))
 
 
-def op_counts(sub: LoadedSub, compiled: Counter[Place]) -> Iterator[int]:
+def op_counts(sub: LoadedSub, compiled: Counter[int]) -> Iterator[int]:
     """The VM counts only arrivals and failures. Whatever arrives runs on until it is sent away."""
-    arrivals, failures = Counter[int](), Counter[int]()
-    interpreted = read_rows(Step(sub.first), len(sub.steps), "count")
-    for number, (step, (count,)) in enumerate(zip(sub.steps, interpreted, strict=True)):
+    arrivals, failures = [0] * (len(sub.sub.code) + 1), [0] * (len(sub.sub.code) + 1)
+    interpreted = read_rows(sub.step(0), len(sub.steps), "count")
+    failed = read_rows(sub.step(0).info, len(sub.steps), "failures")
+    for number, (step, (count,), (failure,)) in enumerate(
+        zip(sub.steps, interpreted, failed, strict=True)
+    ):
         if step.first >= 0:
-            arrivals[step.first] += count + compiled.get(Place(sub, number), 0)
+            arrivals[step.first] += count + compiled.get(number, 0)
         if step.refund:
-            failures[step.index] += sub.step(number).info.failures
+            failures[step.index] += failure
     running = 0
-    for index, instruction in enumerate(sub.sub.code):
-        running += arrivals.get(index, 0)
+    for instruction, arrived, left in zip(sub.sub.code, arrivals, failures, strict=False):
+        running += arrived
         yield running
-        running = 0 if instruction.op in TRANSFERS else running - failures.get(index, 0)
+        running = 0 if instruction.op in TRANSFERS else running - left
 
 
 def _brief_calls(call: BriefCall, square: int) -> Iterator[Calls]:

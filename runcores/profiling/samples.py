@@ -33,7 +33,7 @@ class Samples:
     def __init__(self, sampler: Sampler, places: Places, code: CodeMap) -> None:
         self._places, self._code, state = places, code, sampler.state
         self.calling = cache(self._calling)  # there are many nodes, and few steps
-        self._site = cache(self._places_of_site)
+        self._site, top_of = cache(self._places_of_site), cache(self._top)
         first = first_record(state.nodes)
         rows = read_rows(Record(first), state.nodes.count, "a b")
         # Each node's parent and step. A parent comes first, and the root is 0.
@@ -44,16 +44,16 @@ class Samples:
         fields = "a b c samples nanoseconds"
         leaves = read_rows(Leaf(first_record(state.leaves)), state.leaves.count, fields)
         for node, pc, progress, samples, nanoseconds in leaves:
-            top, tier = self._top(pc, *divmod(progress, 1 << ACTIVITY_BITS))
-            above = None if node in torn else _frames(top)
-            if above == [] and not node:
-                continue  # the host was between calls
-            owner = above[-1] if above else above == [] and self.calling(self.nodes[node][1])
-            if above is None or not owner or owner[0] == CUT:
+            above, tier = top_of(pc, progress)
+            if above is None or node in torn:
                 self.lost += samples
-            else:
-                self.count += samples
-                self.taken.append(Sample(node, above, owner[0], tier, nanoseconds))
+            elif above or node:  # or else the host was between calls
+                owner = above[-1] if above else self.calling(self.nodes[node][1])
+                if owner and owner[0] != CUT:
+                    self.count += samples
+                    self.taken.append(Sample(node, above, owner[0], tier, nanoseconds))
+                else:
+                    self.lost += samples
 
     def _torn_nodes(self) -> set[int]:
         torn: set[int] = set()
@@ -75,8 +75,9 @@ class Samples:
         places = [self._places.at(address(step)) for step in steps]
         return places, address(site.unit), bool(site.in_builtin)
 
-    def _top(self, pc: int, progress: int, activity: int) -> tuple[Sequence[Place | None], Tier]:
+    def _top(self, pc: int, where: int) -> tuple[list[Frame] | None, Tier]:
         """The logical frames that go on top of a leaf's node, and what they were doing."""
+        progress, activity = divmod(where, 1 << ACTIVITY_BITS)
         top: list[Place | None] = []
         unit, in_builtin = 0, False
         if pc & COMPILED:
@@ -89,14 +90,14 @@ class Samples:
             places, _, unshown = compilation.position_at(progress - compilation.start)
             recurses = unshown and top != [compilation.entry]
             same_frame = compilation.unit == unit and not recurses
-            return (places if same_frame else [*top, *places]), Tier.COMPILED
+            return _frames(places if same_frame else [*top, *places]), Tier.COMPILED
         if activity == RUNNING_COLLECTOR:
-            return top, Tier.COLLECTOR
+            return _frames(top), Tier.COLLECTOR
         # The activity outlasts a built-in's call back into guest code, so check it with the step.
         calling = activity == RUNNING_BUILTIN and top and top[-1] and name_of(top[-1]) in CALLS
         if calling or in_builtin or activity == RUNNING_HOST or not top:
-            return top, Tier.BUILTIN
-        return top, Tier.COMPILED if unit else Tier.INTERPRETED
+            return _frames(top), Tier.BUILTIN
+        return _frames(top), Tier.COMPILED if unit else Tier.INTERPRETED
 
 
 def _frames(places: Sequence[Place | None]) -> list[Frame] | None:
