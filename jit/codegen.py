@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from interp.native.functions import KEEPS_NONE
 from interp.runtime import deopt
 from interp.runtime.machine import Machine
 from jit import debug_info
@@ -13,7 +14,7 @@ from jit.operations import UNKNOWN, UNSHOWN, Exit, Operations
 from jit.records import Place, Position
 from jit.sites import Sites, recipe_for
 
-PARAMETERS = "ptr %tc, ptr %frame, ptr %slots, i64 %p0, i64 %p1, i64 %p2"
+PARAMETERS = "ptr %thread, ptr %frame, ptr %slots, i64 %p0, i64 %p1, i64 %p2"
 
 
 class Finished(NamedTuple):
@@ -58,7 +59,7 @@ class Generator(Operations):
             self.start(f"failed{depth}")
             self.hand_over(deopt.leave_call, f"i64 {depth}")
         scope = debug_info.SCOPE if self.hooks.publishes else ""
-        head = f'define i64 @"{self.name}"({PARAMETERS}) nounwind {scope} {{'
+        head = f'define {KEEPS_NONE} i64 @"{self.name}"({PARAMETERS}) nounwind {scope} {{'
         metadata = debug_info.metadata(len(self.positions)) if self.hooks.publishes else ""
         return "\n".join([head, *self.lines, "}", WEIGHTS, metadata])
 
@@ -130,7 +131,7 @@ class Generator(Operations):
         else:
             args = [self.value(arg) for arg in node.args]
             holder = self.untagged(args[0]) if "{p}" in template else ""
-            text = template.format(*args, p=holder, d=node.data, r=result)
+            text = template.format(*args, p=holder, d=node.data, r=result, tc=self.tc)
             if node in self.doubles and node.op in LOADS:
                 # Loading it twice is quicker than moving it between the register files.
                 text += f"\n{result}.double = load double," + text.rpartition("load i64,")[2]

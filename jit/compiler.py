@@ -32,7 +32,7 @@ class Compiler:
     def link(self, sub: LoadedSub, signature: Signature | None = None) -> tuple[int, Signature]:
         signature = signature or self.planner.signature(sub)
         if (sub, signature) not in self.links:
-            link = self.links[sub, signature] = Unit(self.machine.own(size_of(Unit)))
+            link = self.links[sub, signature] = Unit(self.machine.allocate(size_of(Unit)))
             link.body, link.entry = self.machine.thread.bridge, sub.step(0)
             link.representations = signature.word
         return address(self.links[sub, signature]), signature
@@ -51,7 +51,7 @@ class Compiler:
 
     def compile(self, plan: Plan, record: Compilation) -> Unit:
         machine, graph = self.machine, self.specialise(plan)
-        unit, name = Unit(machine.own(size_of(Unit))), f"unit{len(self.speculations)}"
+        unit, name = Unit(machine.allocate(size_of(Unit))), f"unit{len(self.speculations)}"
         generator = Generator(machine, graph.blocks, address(unit), name)
         if generator.homes.size > max(NARROW_FRAME, plan.entry.sub.size) - 2:
             raise TooBig("too many values are live at once")
@@ -69,8 +69,8 @@ class Compiler:
         unit.body = record.start = self.engine.load(code, [name], imports)[name]
         unit.entry, unit.depth = plan.entry.sub.step(plan.entry.step), graph.depth
         unit.representations, unit.once = plan.signature.word, graph.unwarmed
-        unit.guards = Guard(machine.own(size_of(Guard) * len(graph.guards)))
-        unit.assumptions = Ptr[Assumption](generator.sites.words([*graph.assumptions, 0]))
+        unit.guards = Guard(machine.allocate(size_of(Guard) * len(graph.guards)))
+        unit.assumptions = Ptr[Assumption](generator.machine.words([*graph.assumptions, 0]))
         if not plan.entry.step and not unit.once:
             unit.link = Unit(self.link(plan.entry.sub, plan.signature)[0])
         self.describe(record, graph, text, code)

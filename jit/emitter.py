@@ -10,6 +10,7 @@ from typing import Any
 
 from interp.heap import values
 from interp.heap.state import Frame
+from interp.native import address
 from interp.native.functions import symbol_of
 from interp.native.types import offset_of, size_of
 from interp.runtime.machine import Machine
@@ -37,6 +38,9 @@ def llvm_type(node: Node) -> str:
 class Emitter:
     def __init__(self, machine: Machine, homes: Homes) -> None:
         self.machine, self.hooks, self.homes = machine, machine.hooks, homes
+        # A unit serves one thread, and a constant needn't be saved across calls.
+        self.tc = pointer(address(machine.thread)).removeprefix("ptr ")
+        self.callees: dict[Any, int] = {}  # a word in the arena with each one's far-off address
         self.lines: list[str] = []
         self.label = ""
         self.count = 0
@@ -75,17 +79,19 @@ class Emitter:
         return self.offset("%frame", depth * size_of(Frame) + offset_of(Frame, field))
 
     def thread(self, field: str) -> str:
-        return self.offset("%tc", offset_of(Thread, field))
+        return self.offset(self.tc, offset_of(Thread, field))
 
-    def runtime(self, function: Any, *arguments: str, result: str = "i64", tail: str = "") -> str:
-        """Call a function of the runtime, or one at an address, with the thread and these."""
-        at = function if isinstance(function, int) else self.machine.library.address(function)
-        listed = ", ".join(["ptr %tc", *arguments])
-        return self.let(f"{tail}call {result} inttoptr (i64 {at} to ptr)({listed})")
+    def runtime(self, function: Any, *arguments: str, tail: str = "") -> str:
+        """Call a function of the runtime, with the thread and these."""
+        if function not in self.callees:
+            self.callees[function] = self.machine.words([self.machine.library.address(function)])
+        target = self.let(f"load ptr, {pointer(self.callees[function])}")
+        listed = ", ".join([f"ptr {self.tc}", *arguments])
+        return self.let(f"{tail}call {function.marks.convention} i64 {target}({listed})")
 
     def call_hook(self, name: str, *arguments: str) -> None:
         symbol = symbol_of(getattr(self.hooks, name))
-        self.put(f'call void @"{symbol}"({", ".join(["ptr %tc", *arguments])})')
+        self.put(f'call void @"{symbol}"(ptr {self.tc}, {", ".join(arguments)})')
 
     def unless(self, test: str, target: str = "") -> str:
         """Go on if the test holds, which it nearly always does. Gives the other label."""

@@ -1,7 +1,7 @@
 """The LLVM instructions of each plain node.
 
 In a template, {0}, {1} and {2} are the arguments, {p} points to the object that the first refers
-to, {d} is the node's data, {r} the result, and {r}a, {r}b... are temporaries.
+to, {d} is the node's data, {tc} the thread, {r} the result, and {r}a, {r}b... are temporaries.
 """
 
 from interp.heap.objects import KIND_BITS, VIEW, Bytes, String
@@ -11,7 +11,7 @@ from interp.runtime.state import Thread
 
 _FIELD = "{r}a = getelementptr i8, ptr {p}, i64 {d}"
 _ITEM = "{r}a = getelementptr i64, ptr {p}, i64 {1}\n{r}b = getelementptr i8, ptr {r}a, i64 8"
-_THREAD = "{r}a = getelementptr i8, ptr %tc, i64 {d}"
+_THREAD = "{r}a = getelementptr i8, ptr {tc}, i64 {d}"
 _ABSOLUTE = "ptr inttoptr (i64 {d} to ptr)"
 
 
@@ -19,7 +19,7 @@ def _header_if(tag: int) -> str:
     """Points {r}h at the object's header or, for another tag, at zeros. That saves a branch."""
     return (
         f"{{r}}t = ashr i64 {{0}}, 48\n{{r}}u = icmp eq i64 {{r}}t, {tag}\n"
-        f"{{r}}z = getelementptr i8, ptr %tc, i64 {offset_of(Thread, 'zero')}\n"
+        f"{{r}}z = getelementptr i8, ptr {{tc}}, i64 {offset_of(Thread, 'zero')}\n"
         "{r}h = select i1 {r}u, ptr {p}, ptr {r}z, !unpredictable !{{}}\n"
     )
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from interp.heap import allocation, values
 from interp.heap.state import COMPILED
 from interp.native import address
+from interp.native.functions import KEEPS_NONE
 from interp.native.types import offset_of
 from interp.runtime import deopt, helpers, tiers
 from interp.runtime.hooks import BRIEF_WORDS
@@ -137,13 +138,13 @@ class Operations(Emitter):
     # Hooks
 
     def arrived(self, node: Node) -> None:
-        counter = self.sites.words([0])
+        counter = self.machine.words([0])
         self.arrivals[counter] = node.data
         count = self.let(f"add i64 {self.let(f'load i64, {pointer(counter)}')}, 1")
         self.put(f"store i64 {count}, {pointer(counter)}")
 
     def brief_hook(self, node: Node) -> None:
-        call, words = node.data, self.sites.words([0] * BRIEF_WORDS)
+        call, words = node.data, self.machine.words([0] * BRIEF_WORDS)
         self.brief_calls[words] = call
         addresses = address(call.site.sub.code), address(call.callee.code), words
         self.call_hook("brief", *map(pointer, addresses))
@@ -222,6 +223,7 @@ class Operations(Emitter):
                 self.put(f"store i64 {link}, ptr {callee}")
                 target = self.let(f"load ptr, {pointer(link + offset_of(Unit, 'body'))}")
             words = ", ".join(f"i64 {each}" for each in registers)
-            return self.let(f"call i64 {target}(ptr %tc, ptr {callee}, {slots}, {words})")
+            arguments = f"ptr {self.tc}, ptr {callee}, {slots}, {words}"
+            return self.let(f"call {KEEPS_NONE} i64 {target}({arguments})")
 
         return self.wait(node, call, guard)

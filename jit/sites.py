@@ -1,7 +1,5 @@
 """Writes the tables that describe compiled frames to the collector and to the deoptimiser."""
 
-import ctypes
-import struct
 from collections.abc import Iterable
 
 from interp.heap import values
@@ -16,23 +14,11 @@ from jit.planner import FORMS
 from jit.records import Place
 
 SITE = packer(Site, "live size kept inlined unit steps recipe guard hooks_ran in_builtin owed")
-ARENA = 4096
 
 
 class Sites:
     def __init__(self, machine: Machine, unit: int) -> None:
         self.machine, self.unit = machine, unit
-        self.top = self.end = 0
-
-    def store(self, data: bytes) -> int:
-        if self.top + len(data) > self.end:
-            self.top = self.machine.own(max(ARENA, len(data)))
-            self.end = self.top + max(ARENA, len(data))
-        self.top += len(data)
-        return int(ctypes.memmove(self.top - len(data), data, len(data)))
-
-    def words(self, words: list[int]) -> int:
-        return self.store(struct.pack(f"{len(words)}q", *words))
 
     def site(
         self,
@@ -45,12 +31,20 @@ class Sites:
         in_builtin: bool = False,
     ) -> int:
         live = sum(1 << slot for slot in references)
-        size = live.bit_length()
-        bitmap = self.store(live.to_bytes(size // 64 * 8 + 8, "little"))
-        steps = self.words([address(place.sub.step(place.step)) for place in places])
-        fields = (bitmap, size, size, len(places) - 1, self.unit, steps, self.words(recipe or [0]))
-        to_pay = self.words(debts.as_words(owed)) if owed else 0
-        return self.store(SITE.pack(*fields, guard, hooks_ran, in_builtin, to_pay))
+        size, words = live.bit_length(), self.machine.words
+        bitmap = self.machine.store(live.to_bytes(size // 64 * 8 + 8, "little"))
+        steps = words([address(place.sub.step(place.step)) for place in places])
+        fields = (
+            bitmap,
+            size,
+            size,
+            len(places) - 1,
+            self.unit,
+            steps,
+            words(recipe or [0]),
+        )
+        to_pay = words(debts.as_words(owed)) if owed else 0
+        return self.machine.store(SITE.pack(*fields, guard, hooks_ran, in_builtin, to_pay))
 
 
 def recipe_for(state: FrameState, slots: dict[Node, int]) -> list[int]:

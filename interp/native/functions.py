@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, overload
 from interp.native.types import Kind, kind_of
 
 F = TypeVar("F", bound=Callable[..., Any])
+KEEPS_NONE = "preserve_nonecc"  # the calling convention of handlers and of compiled code
 
 
 class SubsetError(Exception):
@@ -62,9 +63,10 @@ def native(function: Any = None, /, *, collects: bool = False, cold: bool = Fals
     return mark(function, marks) if function else lambda function: mark(function, marks)
 
 
-def prototype(*, collects: bool = False) -> Callable[[F], F]:
+def prototype(*, collects: bool = False, handler: bool = False) -> Callable[[F], F]:
     """The type of a function that is called through `indirect`. It has no body."""
-    return lambda function: mark(function, Marks(collects=collects))
+    marks = Marks("", KEEPS_NONE if handler else "ccc", collects or handler)
+    return lambda function: mark(function, marks)
 
 
 def inline(function: F) -> F:
@@ -74,7 +76,7 @@ def inline(function: F) -> F:
 
 def handler(function: F) -> F:
     """A function that keeps no registers. When one returns another's result, it jumps there."""
-    return mark(function, Marks("noinline", "preserve_nonecc", collects=True))
+    return mark(function, Marks("noinline", KEEPS_NONE, collects=True))
 
 
 def extern(symbol: str = "", fixed_arguments: int = 0) -> Callable[[F], F]:

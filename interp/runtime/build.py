@@ -26,8 +26,8 @@ def _shared_functions() -> list[Any]:
     for name, module in list(sys.modules.items()):
         if name.startswith(("interp.heap.", "interp.runtime.")):
             for each in vars(module).values():
-                if (marks := marks_of(each)) and marks.convention == "ccc":
-                    found += [each] * ("noinline" in marks.attributes)
+                if (marks := marks_of(each)) and "noinline" in marks.attributes:
+                    found.append(each)
     return found
 
 

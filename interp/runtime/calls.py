@@ -18,7 +18,7 @@ from interp.heap.state import (
     Frame,
 )
 from interp.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED
-from interp.native import Ptr, Value, address, indirect, inline, likely, native, prototype
+from interp.native import Ptr, Value, address, handler, indirect, inline, likely, native, prototype
 from interp.native.intrinsics import memory_fence, signal_fence, stack_pointer
 from interp.native.types import size_of
 from interp.runtime.classes import (
@@ -314,7 +314,7 @@ def call_from_host(tc: Thread, row: Ptr[Value], count: int) -> Value:
     return result
 
 
-@native(collects=True)
+@handler
 def bridge(tc: Thread, frame: Frame, slots: Ptr[Value], a: int, b: int, c: int) -> int:
     """The body of a link that leads to no compiled code. The caller has put the link in `pc`."""
     unit = Unit(frame.pc)

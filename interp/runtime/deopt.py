@@ -11,7 +11,7 @@ A source is two words: a form, and a constant, a slot of the compiled frame or a
 from interp.heap.allocation import allocate, store
 from interp.heap.state import DOOMED, PC_FLAGS, Frame
 from interp.heap.values import FAIL, NIL, PAYLOAD, tagged
-from interp.native import Ptr, Value, address, indirect, inline, native
+from interp.native import Ptr, Value, address, handler, indirect, inline, native
 from interp.native.intrinsics import signal_fence
 from interp.runtime.errors import halt
 from interp.runtime.state import OUT_OF_MEMORY, RESUME, RETURNED, Site, Thread
@@ -80,7 +80,7 @@ def rebuild_frames(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site) -> N
     tc.frame = frame + site.inlined
 
 
-@native(collects=True)
+@handler
 def leave(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site, way: int, came: Value) -> int:
     """Compiled code can't go on from a guard or a planned exit. Gives what it should return.
 
@@ -91,7 +91,7 @@ def leave(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site, way: int, cam
     return hand_over(tc, frame, slots, site, way >> 1, came if way & 1 else FAIL)
 
 
-@native(collects=True)
+@handler
 def leave_call(tc: Thread, frame: Frame, slots: Ptr[Value], inlined: int) -> int:
     """A call or a poll has given FAIL, and the thread's status says why."""
     site = Site((frame + inlined).pc & ~PC_FLAGS)

@@ -19,7 +19,18 @@ from interp.heap.state import (
     Frame,
 )
 from interp.heap.values import FAIL, PAYLOAD, is_falsy
-from interp.native import Ptr, Value, address, handler, indirect, inline, likely, native, unlikely
+from interp.native import (
+    Ptr,
+    Value,
+    address,
+    handler,
+    indirect,
+    inline,
+    likely,
+    native,
+    prototype,
+    unlikely,
+)
 from interp.native.intrinsics import signal_fence
 from interp.runtime import speshlog
 from interp.runtime.calls import (
@@ -65,7 +76,7 @@ from interp.runtime.variables import code_of, is_closure
 Slots = Ptr[Value]
 
 
-@handler
+@prototype(handler=True)
 def step_handler(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     """The type of a handler. It returns only to a native caller, with a frame's result or FAIL."""
 

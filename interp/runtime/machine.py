@@ -14,6 +14,7 @@ from interp.native import Ptr, Struct, Value, address
 from interp.native.library import prototype_of
 from interp.native.types import packer, size_of
 from interp.runtime import build, builtins, calls, errors, speshlog, state, variables
+from interp.runtime.arena import Arena
 from interp.runtime.deopt import SCRATCH_OFFSET
 from interp.runtime.hooks import Hooks
 from interp.runtime.loader import LoadedSub
@@ -25,7 +26,6 @@ S = TypeVar("S", bound=Struct)
 PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 BOUNDARY = packer(Site, "live size kept")
 BOUNDARIES = 260  # a call's row, and a few slots more
-CHUNK = 1 << 16
 CHARACTERS = [bytes([byte]) for byte in range(256)]
 CHARACTER_OBJECTS = b"".join(
     struct.pack("II8s", objects.STRING | objects.INTERNED, 1, each) for each in CHARACTERS
@@ -54,9 +54,8 @@ class Machine:
         self.builtin_names: list[str] = []  # by number
         self._constants: dict[Any, Value] = {}
         self._bitmaps: dict[int, int] = {}
-        self._memory: list[Any] = []
+        self.allocate = Arena().allocate
         self._mappings: list[tuple[int, int]] = []
-        self._top = self._end = 0
         self.thread = tc = self.new(Thread)
         tc.heap = self._heap = self.new(Heap)
         try:
@@ -83,7 +82,7 @@ class Machine:
         tc.frame, tc.last_frame = tc.first_frame - 1, tc.first_frame + MAX_DEPTH
         tc.frame_limit, tc.max_ops = address(tc.last_frame), 2**63 - 1
         tc.first_slot = Ptr[Value](self.reserve(8 * (STACK_SLOTS + 8 * SCRATCH_OFFSET)))
-        tc.reference_map = Ptr[int](self.reserve(STACK_SLOTS // 8 + CHUNK))
+        tc.reference_map = Ptr[int](self.reserve(STACK_SLOTS // 8 + (1 << 16)))
         tc.trace = Ptr[Step](self.reserve(8 * (MAX_DEPTH + 8)))
         tc.log = Entry(self.reserve(speshlog.BUFFER * speshlog.QUOTA * size_of(Entry)))
         tc.members = Member(self.reserve(MEMBER_CACHE * size_of(Member)))
@@ -147,21 +146,6 @@ class Machine:
             raise MemoryError
         self._mappings.append((start, size))
         return start
-
-    def own(self, size: int) -> int:
-        """Zeroed memory that lasts as long as the machine. Any thread may ask for it."""
-        block = ctypes.create_string_buffer(size)
-        self._memory.append(block)
-        return ctypes.addressof(block)
-
-    def allocate(self, size: int) -> int:
-        """The same, but quicker, and only for the thread that runs the program."""
-        size = size + 7 & -8
-        if self._top + size > self._end:
-            self._top = self.own(max(size, CHUNK))
-            self._end = self._top + max(size, CHUNK)
-        self._top += size
-        return self._top - size
 
     def new(self, kind: type[S]) -> S:
         return kind(self.allocate(size_of(kind)))

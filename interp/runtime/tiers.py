@@ -23,7 +23,7 @@ BOXED, RAW_WHOLE, RAW_INT = range(3)
 REGISTER_PARAMETERS = 3
 
 
-@prototype(collects=True)
+@prototype(handler=True)
 def body(tc: Thread, frame: Frame, slots: Ptr[Value], a: int, b: int, c: int) -> int:
     """The type of compiled code. The other parameters, and the closure, are in the slots."""
 

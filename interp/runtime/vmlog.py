@@ -64,7 +64,7 @@ class VMLog(string.Formatter):
         }
         self._log = log = machine.new(Log)
         log.enabled, log.capacity = choose(selection), 1 << (capacity - 1).bit_length()
-        log.records = machine.own(log.capacity * RECORD_SIZE)
+        log.records = machine.allocate(log.capacity * RECORD_SIZE)
         if trace:
             self._tracer = prototype_of(tracer)(lambda at: trace(self.decode(Record(at))))
             log.tracer = ctypes.cast(self._tracer, ctypes.c_void_p).value or 0
