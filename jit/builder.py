@@ -54,7 +54,8 @@ class Builder:
         self.assumptions: set[int] = set()
         self.depth = 0  # of the deepest inlined frame
         self.size = 0  # steps built
-        self.makes_calls = False
+        self.makes_calls = False  # of any kind, inlined or not
+        self.waits = False  # for a real one
         self.has_allocated = False  # since the last safepoint that a `check` hook asked for
         self.hooks_ran: tuple[Place, ...] = ()  # the step whose own hooks must not run again
         self.shapes = self.planner.statistics.shapes

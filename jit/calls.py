@@ -154,7 +154,7 @@ def _wait(b: Builder, op: str, rep: str, args: list[Node], data: Any) -> Node:
     """A call that this frame waits for, at a safepoint."""
     b.pay()
     node = b.effect(op, rep, *args, data=data)
-    node.exit, b.makes_calls = b.frame_state(waiting=True), True
+    node.exit, b.waits = b.frame_state(waiting=True), True
     b.kill(EVERYTHING, ALLOCATION)
     for loop in b.state.loops:
         loop.has_safepoint = True

@@ -8,7 +8,7 @@ from interp.runtime import types
 from jit.builder import Builder
 from jit.conversions import boxed
 from jit.ir import BOOL, VOID, WORD, Node, mask
-from jit.objects import allocate, read, write
+from jit.objects import allocate, expect_number, read, write
 from jit.records import GuardRecord
 from jit.shapes import KnownLayout, KnownShape, Location, Method
 
@@ -99,6 +99,8 @@ def set_field(b: Builder, instance: Node, value: Node) -> Iterator[Node | None]:
             write(b, instance, 1 + found.count, value, ("field", name), unseen=True)
             _reshape(b, instance, found)
         elif found:
+            if instance.op != "virtual":
+                expect_number(b, value, 1)
             write(b, _holder(b, instance, found), found.word, value, ("field", name))
         yield value if found else None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from interp.runtime.loader import CALLS, LoadedSub
 from interp.runtime.speshlog import WATCH_FOREVER
+from interp.runtime.types import BUILTIN
 from jit.builder import Builder
 from jit.calls import Callee
 from jit.flow import ControlFlow
@@ -38,9 +39,16 @@ def why_not_inline(
     # An object or a closure that is passed to a real call must be allocated.
     passed = (node for node in (callee.closure, *callee.arguments) if node)
     gains = any(node.op in ("virtual", "allocate") for node in passed) and not flow.bodies
-    costs = flow.bodies or polymorphic or sub.step(0).cache
+    # A sub that is compiled already would be compiled twice. Only a leaf is worth that.
+    costs = flow.bodies or polymorphic or (sub.step(0).cache and _calls_subs(b, sub, flow))
     if size > (LARGE if gains and not polymorphic else TINY if costs else SMALL):
         return f"it is too big ({size} steps)"
     if b.size + size > BUDGET * (2 if size <= TINY else 1):
         return "the unit's size budget is spent"
     return ""
+
+
+def _calls_subs(b: Builder, sub: LoadedSub, flow: ControlFlow) -> bool:
+    seen = b.planner.statistics.of(sub)
+    calls = (seen[number] for number in flow.order if sub.steps[number].name in CALLS)
+    return any(it.shapes or any(kind != BUILTIN for kind, _ in it.callees) for it in calls)

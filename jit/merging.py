@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from interp.runtime import speshlog, types
 from jit import ir
 from jit.builder import Builder
 from jit.conversions import convert, require_whole
@@ -101,6 +102,11 @@ def open_loop(b: Builder, body: set[int]) -> Loop:
         key = (loop.depth, place.sub.steps[number].dst)
         if key in variables:
             phis.setdefault(key, ("", 0, False))
+    for slot in _counters(b, body):
+        node, blame = variables.get((loop.depth, slot)), f"whole counter {slot}"
+        if node and node.rep in (BOXED, DOUBLE) and node.op not in ("virtual", "constant"):
+            if b.trusts(blame):
+                variables[loop.depth, slot] = require_whole(b, node, blame)
     for key, node in variables.items():
         if hints.cautious and key[0] == loop.depth:
             phis[key] = (BOXED, ir.ANY, True)
@@ -120,6 +126,20 @@ def open_loop(b: Builder, body: set[int]) -> Loop:
     state.block, state.checkpoint, state.loops = loop.header, None, (*state.loops, loop)
     state.memory = {key: fact for key, fact in state.memory.items() if not b.changes(loop, key[0])}
     return loop
+
+
+def _counters(b: Builder, body: set[int]) -> list[int]:
+    """The slots that the loop only adds to or subtracts from, and that have been whole."""
+    sub, verdicts = b.place.sub, dict[int, bool]()
+    seen = b.planner.statistics.of(sub)
+    for number in sorted(body):
+        step, kinds = sub.steps[number], seen[number].types
+        if seen[number].reached:
+            counts = step.name in ("add", "sub") and step.inputs[0] == step.dst
+            counts = counts and type(step.inputs[1]) is tuple
+            whole = kinds[0] == kinds[speshlog.RESULT] == ir.mask(types.WHOLE)
+            verdicts[step.dst] = verdicts.get(step.dst, True) and counts and whole
+    return [slot for slot, verdict in verdicts.items() if verdict]
 
 
 def _loop_phi(b: Builder, key: Any, first: Node, rep: str, kinds: int, negative: bool) -> Node:

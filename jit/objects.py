@@ -12,7 +12,16 @@ from interp.runtime.loader import LoadedSub
 from interp.runtime.state import Code, Global
 from jit import ir
 from jit.builder import Builder
-from jit.conversions import bounded, boxed, expected_types, integral, literal, require, typed
+from jit.conversions import (
+    bounded,
+    boxed,
+    expected_types,
+    integral,
+    literal,
+    require,
+    require_double,
+    typed,
+)
 from jit.ir import BOXED, INT, VOID, WORD, Node, mask
 from jit.runtime_calls import call_runtime, report_allocation
 from jit.state import ALLOCATION, EVERYTHING
@@ -57,6 +66,14 @@ def read(b: Builder, holder: Node, word: int, memory: Any) -> Node:
 
 def needs_barrier(b: Builder, holder: Node, value: Node) -> bool:
     return value.moves and bool(b.types_of(value) & ~ir.IMMEDIATES) and not is_young(b, holder)
+
+
+def expect_number(b: Builder, value: Node, position: int) -> None:
+    """Where only doubles have been stored, one test for that does in place of the barrier."""
+    seen = b.seen.types[position]
+    if value.rep == BOXED and value.op != "virtual" and seen and not seen & ~ir.FLOATS:
+        if b.types_of(value) & ir.FLOATS and b.trusts("stored"):
+            require_double(b, value, "stored")
 
 
 def is_young(b: Builder, holder: Node) -> bool:
@@ -252,6 +269,7 @@ def store_item(b: Builder, array: Node, index: Node, value: Node) -> None:
 
 def set_index(b: Builder, container: Node, key: Node, value: Node) -> Node | None:
     if index := _checked_index(b, container, key, types.LIST):
+        expect_number(b, value, 2)
         store_item(b, read(b, container, 1, "array"), index, value)
         return value
     if _is(b, container, 0, types.MAP):

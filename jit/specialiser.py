@@ -53,7 +53,7 @@ class Specialiser(Builder):
     def __init__(self, context: Context, flows: dict[Any, ControlFlow]) -> None:
         super().__init__(context)
         self.flows = flows
-        self.call_guards: list[Node] = []  # needless if the unit makes no call
+        self.call_guards: list[Node] = []  # of the depth, and of the native stack
 
     def build(self) -> None:
         entry = self.plan.entry
@@ -70,8 +70,8 @@ class Specialiser(Builder):
         self.run(start)
         if deepest:
             deepest.data = self.depth * size_of(Frame)
-        if not self.makes_calls:
-            for guard in self.call_guards:
+        for guard, needed in zip(self.call_guards, (self.makes_calls, self.waits), strict=False):
+            if not needed:
                 self.blocks[0].nodes.remove(guard)
 
     def load_frame(self, start: int) -> None:

@@ -168,6 +168,8 @@ def observe(tc: Thread, frame: Frame, step: Step) -> None:
             observe_type(tc, frame, step, position, slots[step.a + position])
     elif step.inputs > 1:
         observe_type(tc, frame, step, 1, slots[step.b])
+        if step.inputs > 2:
+            observe_type(tc, frame, step, 2, slots[step.c])
     if step.inputs == 0:
         return
     first = slots[step.a]
