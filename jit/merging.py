@@ -103,10 +103,10 @@ def open_loop(b: Builder, body: set[int]) -> Loop:
         if key in variables:
             phis.setdefault(key, ("", 0, False))
     for slot in _counters(b, body):
-        node, blame = variables.get((loop.depth, slot)), f"whole counter {slot}"
-        if node and node.rep in (BOXED, DOUBLE) and node.op not in ("virtual", "constant"):
+        first, blame = variables.get((loop.depth, slot)), f"whole counter {slot}"
+        if first and first.rep in (BOXED, DOUBLE) and first.op not in ("virtual", "constant"):
             if b.trusts(blame):
-                variables[loop.depth, slot] = require_whole(b, node, blame)
+                variables[loop.depth, slot] = require_whole(b, first, blame)
     for key, node in variables.items():
         if hints.cautious and key[0] == loop.depth:
             phis[key] = (BOXED, ir.ANY, True)

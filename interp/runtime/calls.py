@@ -148,6 +148,20 @@ def resolve_value(tc: Thread, callee: Value, row: Ptr[Value], count: int) -> Val
 
 
 @inline
+def cache_callee(tc: Thread, step: Step, callee: Value) -> None:
+    """`resolve` has just accepted it, so the step needn't ask again."""
+    if is_closure(callee):
+        if code_of(callee).size <= NARROW_FRAME:
+            step.cache = address(code_of(callee))
+    elif is_kind(callee, BUILTIN) and not tc.arguments:
+        step.cache = callee
+    elif is_class(callee) and tc.arguments:
+        init = find_method(layout_of(callee), tc.init)
+        if init.code.size <= NARROW_FRAME and init.index < 1 << 16:
+            step.operand, step.c = Value(address(layout_of(callee))), init.index
+
+
+@inline
 def call_simple(tc: Thread, builtin: Builtin, row: Ptr[Value], count: int) -> Value:
     function = builtin.function
     return indirect(simple_builtin, function)(

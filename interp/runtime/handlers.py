@@ -98,8 +98,7 @@ def _chain(
                 result = run(tc, slots, pc)
             else:
                 flow.publish(frame, pc)
-                if pc.logs:
-                    speshlog.observe(tc, frame, pc)
+                speshlog.notice(tc, frame, pc)
                 before = flow.before_allocating(tc)
                 result = run(tc, slots, pc)
                 if meaning.allocates:

@@ -35,6 +35,7 @@ from interp.native.intrinsics import signal_fence
 from interp.runtime import speshlog
 from interp.runtime.calls import (
     STACK_OVERFLOW,
+    cache_callee,
     call_reentrant,
     call_simple,
     collect_or_halt,
@@ -43,15 +44,23 @@ from interp.runtime.calls import (
     resolve,
     start_throwing,
 )
-from interp.runtime.classes import class_of, has_cached_shape, is_instance, method_at
+from interp.runtime.classes import (
+    class_of,
+    has_cached_shape,
+    is_class,
+    is_instance,
+    layout_of,
+    method_at,
+    new_instance,
+)
 from interp.runtime.errors import error, halt
 from interp.runtime.hooks import Hooks
 from interp.runtime.shapes import member_of
 from interp.runtime.state import (
     BLOCK_HOOK,
+    CALL_STEP,
     CHECK_HOOK,
     ENTER_STEP,
-    INVOKE_STEP,
     LINE_HOOK,
     NO_MEMORY,
     OP_HOOK,
@@ -300,25 +309,35 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             return run_compiled(tc, frame, slots, pc)
         return indirect(step_handler, following)(tc, frame, slots, pc.target)
 
+    @inline
+    def begin(tc: Thread, frame: Frame, pc: Step) -> int:
+        """The frame will be interpreted. Gives the handler of the step after `enter`."""
+        if hooks.call:
+            hooks.call(tc, frame, Code(pc.operand))
+        return arrive(tc, pc + 1)
+
     @handler
     def enter(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-        code = Code(pc.operand)
         show(tc, frame, pc)
+        pc.key -= 1
+        if unlikely(pc.key == 0 or pc.cache | pc.logs != 0):
+            return enter_slowly(tc, frame, slots, pc)
+        return indirect(step_handler, begin(tc, frame, pc))(tc, frame, slots, pc + 1)
+
+    @handler
+    def enter_slowly(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+        ticks = pc.key == 0 and tc.warm_after != 0
+        if unlikely(ticks):
+            tick(tc, frame, pc)
         if unlikely(tc.frame_limit == 0):  # compiled code's prologue leaves this to us
             stop_at(tc, frame, pc)
             if poll(tc) == FAIL:
                 return unwind(tc, frame, slots, pc)
-        if tc.warm_after:
-            pc.key -= 1
-            if unlikely(pc.key == 0):
-                tick(tc, frame, pc)
-            if pc.cache and can_enter(tc, frame, Unit(pc.cache)):
-                return run_compiled(tc, frame, slots, pc)
-            if pc.logs:
-                speshlog.observe_entry(tc, frame, code)
-        if hooks.call:
-            hooks.call(tc, frame, code)
-        return indirect(step_handler, arrive(tc, pc + 1))(tc, frame, slots, pc + 1)
+        if pc.cache and can_enter(tc, frame, Unit(pc.cache)):
+            return run_compiled(tc, frame, slots, pc)
+        if pc.logs or ticks or pc.cache:
+            speshlog.observe_entry(tc, frame, Code(pc.operand))
+        return indirect(step_handler, begin(tc, frame, pc))(tc, frame, slots, pc + 1)
 
     @handler
     def run_compiled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -400,7 +419,21 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             return indirect(step_handler, to.handler)(tc, frame + 1, row + 1, to)
         if callee == pc.cache and callee != 0:
             return call_builtin(tc, frame, slots, pc)
+        if is_class(callee) and address(layout_of(callee)) == pc.operand:
+            return construct(tc, frame, slots, pc)
         return call_slowly(tc, frame, slots, pc)
+
+    @handler
+    def construct(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+        publish(frame, pc)
+        row, before = slots + pc.a, before_allocating(tc)
+        instance, init = new_instance(tc, row[0]), method_at(row[0], pc.c)
+        after_allocating(tc, pc, before)
+        if unlikely(instance == FAIL):
+            return failed(tc, frame, slots, pc)
+        tc.retrying, row[0] = Step(0), instance
+        to = push(tc, frame, pc, row, code_of(init), init)
+        return indirect(step_handler, to.handler)(tc, frame + 1, row, to)
 
     @handler
     def call_builtin(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -437,8 +470,7 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
             code = member.code
             if code and code.arity == pc.b and code.size <= NARROW_FRAME and member.index < 1 << 16:
                 pc.key, pc.c, pc.cache = member.key, member.index, address(code)
-                if pc.logs:
-                    speshlog.observe(tc, frame, pc)
+                speshlog.notice(tc, frame, pc)
                 return invoke(tc, frame, slots, pc)
         return call_slowly(tc, frame, slots, pc)
 
@@ -446,18 +478,14 @@ def control_flow(hooks: Hooks) -> SimpleNamespace:
     def call_slowly(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         if must_poll(tc, frame):
             return polled(tc, frame, slots, pc)
-        if pc.logs:
-            speshlog.observe(tc, frame, pc)
+        speshlog.notice(tc, frame, pc)
         stop_at(tc, frame, pc)
         named, before = slots[pc.a], before_allocating(tc)
         doing(tc, RUNNING_BUILTIN if is_kind(named, BUILTIN) else RUNNING_GUEST)
         callee = resolve(tc, pc, slots + pc.a)
         after_allocating(tc, pc, before)
-        if callee != FAIL and pc.info.kind != INVOKE_STEP:
-            if is_closure(named) and code_of(named).size <= NARROW_FRAME:
-                pc.cache = address(code_of(named))
-            elif is_kind(named, BUILTIN) and not tc.arguments:
-                pc.cache = named
+        if callee != FAIL and pc.info.kind == CALL_STEP:
+            cache_callee(tc, pc, named)
         if callee != FAIL and tc.arguments:
             tc.retrying, tc.site = Step(0), pc
             if is_closure(callee):

@@ -2,8 +2,9 @@
 
 A step logs only what it hasn't logged before, so the log grows with the program and not with its
 running time. It is watched for its first few executions. After that its handler is specialised to
-what it has seen, and anything else takes a slow path, which logs. Entries refer only to things
-that never move or die.
+what it has seen, and anything else takes a slow path, which logs. Looking costs as much as a call
+does, so calls and slow paths that keep showing nothing new are only sampled. Entries refer only to
+things that never move or die.
 """
 
 from interp.heap.allocation import allocate_immortal
@@ -11,7 +12,7 @@ from interp.heap.objects import Bound, object_at
 from interp.heap.state import Frame
 from interp.heap.values import PAYLOAD
 from interp.native import Ptr, Value, address, inline, libc, native
-from interp.native.intrinsics import publish
+from interp.native.intrinsics import publish, unsigned_shift
 from interp.runtime import types
 from interp.runtime.classes import field_at, is_class, is_instance, layout_of
 from interp.runtime.errors import ask_host
@@ -31,6 +32,7 @@ from interp.runtime.state import (
     Step,
     Thread,
 )
+from interp.runtime.strings import GOLDEN
 from interp.runtime.variables import code_of
 
 KINDS = "entry parameter type static shape invoke return reach hot osr deopt".split()
@@ -44,6 +46,8 @@ QUOTA = 32  # ...and logging pauses while this many are unread
 MAX_SIGNATURES = 7
 SIGNATURE_WIDTH = 15  # parameters
 WATCH_FOREVER = 2**16 - 1
+QUIET = 255  # looks at a slow path that find nothing new, after which it is only sampled...
+ALERT = 255  # ...except for this many slow paths after a guard fails, to find out why it did
 
 
 @native
@@ -89,7 +93,15 @@ def watch_step(tc: Thread, step: Step) -> None:
 
 
 @inline
+def has_seen_enough_calls(tc: Thread, code: Code) -> bool:
+    known = code.signatures
+    return tc.observations != WATCH_FOREVER and address(known) != 0 and known[0] != 0
+
+
+@inline
 def observe_entry(tc: Thread, frame: Frame, code: Code) -> None:
+    if not code.signatures:
+        return
     signature = 0
     for index in range(min(code.arity, SIGNATURE_WIDTH)):
         signature |= types.type_of(frame.slots[index]) << 4 * index
@@ -186,6 +198,25 @@ def observe(tc: Thread, frame: Frame, step: Step) -> None:
             member = member_of(tc, key, step.operand)
             if member.index >= 0 and not member.code:
                 observe_callee(tc, frame, step, field_at(first, member.index)[0])
+
+
+@inline
+def notice(tc: Thread, frame: Frame, step: Step) -> None:
+    """For a slow path that a step may take every time. `logs` counts down to the next look."""
+    if step.logs:
+        step.logs -= 1
+        if step.logs == 0 or tc.alert:
+            glance(tc, frame, step)
+
+
+@native
+def glance(tc: Thread, frame: Frame, step: Step) -> None:
+    info, written = step.info, tc.log_written
+    observe(tc, frame, step)
+    tc.alert, tc.glances = max(tc.alert - 1, 0), tc.glances + 1
+    info.quiet = min(info.quiet + 1, QUIET) if tc.log_written == written else 0
+    is_known = info.quiet == QUIET and tc.observations != WATCH_FOREVER
+    step.logs = 16 + unsigned_shift(tc.glances * GOLDEN, 60) if is_known else 1  # never in step
 
 
 @native

@@ -23,7 +23,7 @@ class Step(Struct):
 
     info: "StepInfo"
     handler: int
-    operand: Value  # a constant, a name, or the address of a Global or a Code
+    operand: Value  # a constant, a name, a Global, a Code, or at `call` the Layout last seen
     target: "Step"
     cache: int  # the callee last seen; at `enter` and `loop` the compiled Unit; at `ret` its Code
     count: int  # arrivals, under a runcore that counts
@@ -32,7 +32,7 @@ class Step(Struct):
     a: U16
     b: U16  # the length of a row of inputs, if `a` starts one
     c: U16  # a cached field's or method's index, if there is no third input
-    logs: U8  # its sub is warm
+    logs: U8  # not 0 once its sub is warm; at `enter`, only while every call is looked at
     inputs: U8  # how many of a, b and c are slots to observe
     writes: U8
 
@@ -52,6 +52,7 @@ class StepInfo(Safepoint):
     hooks: U8  # which of the runcore's hooks run before it
     follows: U8  # only the step before leads here, so that one's result can be observed
     observations: U16  # left before the step stops being watched
+    quiet: U8  # looks at its slow path since it last logged anything
     reached: U8
     requested: U8  # the JIT has been asked for code that starts here
     seen: int  # 16 type bits for each input, and for the previous step's result
@@ -237,6 +238,8 @@ class Thread(Mutator):
     deopts_allowed: int
     stress: int
     activations: int
+    glances: int
+    alert: int  # slow paths that will be looked at, however quiet they have been
     log: Entry
     log_written: int
     log_read: int

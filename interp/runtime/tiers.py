@@ -110,6 +110,7 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
         speshlog.append(tc, frame, speshlog.DEOPT, unit.entry, 0, 0, address(guard))
     vmlog.log_deopt(tc, unit.entry.info.code.name, unit.entry.info.index, value)
     unit.failures += 1
+    tc.alert = speshlog.ALERT
     if unit.failures >= tc.deopts_allowed and unit.entry.cache == address(unit):
         request(tc, Frame(0), unit.entry)
         install(tc, unit.entry)
@@ -127,6 +128,8 @@ def tick(tc: Thread, frame: Frame, step: Step) -> None:
             return
     if info.kind == LOOP_STEP and not info.heat:
         speshlog.observe_loop(tc, frame, step)
+    if info.kind != LOOP_STEP and speshlog.has_seen_enough_calls(tc, info.code):
+        step.logs = 0  # from now on, it looks only at the calls that tick
     info.heat += tc.tick
     # Even an eager JIT watches one turn of a loop first.
     hot = max(max(tc.hot_after, info.patience), 2 * int(info.kind == LOOP_STEP))
