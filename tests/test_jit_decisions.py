@@ -400,3 +400,47 @@ def test_a_cancelled_compile_leaves_no_record_and_the_program_runs_on(monkeypatc
         vm.run("var n = 0; for (var i = 0; i < 5000; i = i + 1) n = n + 2; print n;")
         assert vm.jit.pipeline.planner.cancelled and not vm.jit.compilations
     assert output.getvalue() == b"10000\n"
+
+
+def compiled_quietly(source):
+    """Without `explains`, which would have every step watched for good."""
+    with VM(jit=JitOptions(blocking=True, strict=True, osr=False)) as vm:
+        vm.run(source)
+        return [each for each in vm.jit.compilations if each.entry.sub.sub.name == "size"]
+
+
+def test_a_quiet_site_learns_of_a_rare_shape_from_the_guard_that_it_fails():
+    classes = "".join(f"class {name} {{ init() {{ this.n = 1; }} }}" for name in "ABC")
+    first, second = compiled_quietly(f"""{classes}
+    fun size(thing) {{ return thing.n; }}
+    var things = [A(), B()];
+    for (var i = 0; i < 3000; i = i + 1) size(things[i % 2]);
+    for (var i = 0; i < 9000; i = i + 1) size(i % 90 == 0 and C() or things[i % 2]);""")
+    assert "shape of B or A" in {guard.expected for guard in first.guards}
+    assert "shape of B or A or C" in {guard.expected for guard in second.guards}
+
+
+def test_arguments_that_change_before_the_compile_are_still_seen():
+    (only,) = compiled_quietly("""fun size(x) { return x == nil; }
+    for (var i = 0; i < 3000; i = i + 1) size(i < 500 and i or "late");""")
+    assert only.kind == "certain" and not only.deopts()
+
+
+def test_a_store_of_numbers_has_no_barrier():
+    before = "class Box {} var box = Box(); var items = [0.5, 1.5];"
+    (code,) = run(loop("box.v = items[i % 2]; items[0] = items[1];", before)).all(Compile)
+    stores = [line for line in code.specialised.splitlines() if line.split()[0].startswith("store")]
+    assert len(stores) == 2 and "ptrtoint" not in code.llvm
+
+
+def test_a_counter_that_starts_from_an_item_is_an_integer():
+    source = "fun work(from) { var at = from[0]; while (at > 0) at = at - 1; return at; }"
+    code = run(source + "for (var i = 0; i < 2000; i = i + 1) work([2]); print 1;", osr=False)
+    assert "fsub" not in code.all(Compile, sub="work")[-1].specialised
+
+
+def test_a_leaf_is_inlined_even_if_it_is_compiled_already():
+    before = f"""fun leaf(x) {{ {"x = x * 0.5 + abs(x);" * 4} return x; }}
+    for (var i = 0; i < 2000; i = i + 1) leaf(0.5);"""
+    log = run(loop("total = leaf(0.5);", before))
+    assert installed(log, sub="leaf") and "leaf" in inlined(log, "work")

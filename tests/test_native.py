@@ -1,6 +1,7 @@
 """The native subset: what it computes, what it refuses, and its cache."""
 
 import ctypes
+import errno
 import gc
 import importlib.util
 import mmap
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from interp import VM, JitOptions
 from interp.native import (
     U8,
     U32,
@@ -28,6 +30,7 @@ from interp.native import (
 from interp.native.library import Library, cached, fingerprint
 from interp.native.lowering import Module
 from interp.native.types import offset_of, size_of
+from interp.runtime import arena
 
 WORDS = st.integers(-(2**63), 2**63 - 1)
 ABSENT = None
@@ -317,3 +320,19 @@ def test_the_fingerprint_follows_the_sources(tmp_path):
     assert first == fingerprint([source]) != fingerprint([source], "another fact")
     source.write_text("two")
     assert fingerprint([source]) != first
+
+
+def test_the_arena_gives_zeroed_memory_even_when_low_addresses_run_out(monkeypatch):
+    def without_low(file, size, flags, real=mmap.mmap):
+        if flags & arena.LOW:
+            raise OSError(errno.ENOMEM, "")
+        return real(file, size, flags)
+
+    memory = arena.Arena()
+    small = [memory.allocate(size) for size in (1, 8, 20)]
+    assert [at - small[0] for at in small] == [0, 8, 16] and (small[0] < 2**31 or not arena.LOW)
+    monkeypatch.setattr(mmap, "mmap", without_low)
+    assert not any(ctypes.string_at(memory.allocate(3 * arena.CHUNK), 3 * arena.CHUNK))
+    with VM(jit=JitOptions(eager=True)) as vm:
+        vm.run("fun fib(n) { if (n < 2) return n; return fib(n - 1) + fib(n - 2); }")
+        assert vm.call("fib", 15) == 610 and vm.jit.compilations
