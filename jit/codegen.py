@@ -41,13 +41,14 @@ class Generator(Operations):
 
     def function(self, entry: Place) -> str:
         self.start("entry")
-        self.positions[Position((entry,), 0, True)] = 0
+        self.locate((entry,), 0)
         if self.homes.across:
             self.put(f"store volatile ptr %slots, ptr {self.header(0, 'slots')}")
         self.put("br label %b0")
         text = self.lines
         for block in self.blocks:
             self.finished[block] = self.block(block)
+        self.location = ""  # the rest hardly runs, and locations slow a compile
         phis = [self.phis(block) for block in self.blocks]  # these may add loads to any block
         for block, finished in self.finished.items():
             text += [f"b{block.number}:", *phis[block.number], *finished.lines, *finished.last]
@@ -63,13 +64,18 @@ class Generator(Operations):
         metadata = debug_info.metadata(len(self.positions)) if self.hooks.publishes else ""
         return "\n".join([head, *self.lines, "}", WEIGHTS, metadata])
 
+    def locate(self, places: tuple[Place, ...], block: int) -> None:
+        if self.hooks.publishes:
+            where = Position(places, block, self.shown == UNSHOWN)
+            number = self.positions.setdefault(where, len(self.positions))
+            self.location = debug_info.location(number)
+
     def block(self, block: Block) -> Finished:
         self.lines, self.label = [], f"b{block.number}"
         merged = self.arrive(block)
         for node in block.nodes:
-            if self.hooks.publishes and node.places:
-                where = Position(node.places, block.number, self.shown == UNSHOWN)
-                self.position = self.positions.setdefault(where, len(self.positions))
+            if node.places and node.op != "checkpoint":
+                self.locate(node.places, block.number)
             if node is not block.nodes[-1]:
                 self.node(node)
         terminator, lines = self.terminator(block, block.nodes[-1]), self.lines

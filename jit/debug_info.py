@@ -23,6 +23,11 @@ _HEAD = """
 """  # noqa: E501
 
 
+def location(position: int) -> str:
+    """To end an instruction with."""
+    return f", !dbg !{FIRST_LOCATION + position}"
+
+
 def metadata(positions: int) -> str:
     locations = (
         f"!{FIRST_LOCATION + n} = !DILocation(line: {n + 1}, scope: !9012)\n"

@@ -16,7 +16,6 @@ from interp.native.types import offset_of, size_of
 from interp.runtime.machine import Machine
 from interp.runtime.state import Thread
 from jit import ir
-from jit.debug_info import FIRST_LOCATION
 from jit.homes import Homes
 from jit.ir import Node
 
@@ -44,7 +43,7 @@ class Emitter:
         self.lines: list[str] = []
         self.label = ""
         self.count = 0
-        self.position = 0  # what the instructions are said to belong to, for the sampler
+        self.location = ""  # for the sampler: what the instructions are said to belong to
         self.aliases: dict[Node, str] = {}  # for nodes that aren't named by their number
         self.names: dict[Node, str] = {}  # of the references with a home that are in registers
         self.pointers: dict[str, str] = {}  # the untagged form of each name
@@ -55,9 +54,8 @@ class Emitter:
         return f"{prefix}{self.count}"
 
     def put(self, text: str) -> None:
-        if self.hooks.publishes:
-            location = f", !dbg !{FIRST_LOCATION + self.position}"
-            text = text.replace("\n", location + "\n") + location
+        if self.location:
+            text = text.replace("\n", self.location + "\n") + self.location
         self.lines.append(text)
 
     def let(self, text: str) -> str:
