@@ -62,7 +62,8 @@ class Generator(Operations):
         scope = debug_info.SCOPE if self.hooks.publishes else ""
         head = f'define {KEEPS_NONE} i64 @"{self.name}"({PARAMETERS}) nounwind {scope} {{'
         metadata = debug_info.metadata(len(self.positions)) if self.hooks.publishes else ""
-        return "\n".join([head, *self.lines, "}", WEIGHTS, metadata])
+        # LLVM parses a reference to metadata faster if that has come already.
+        return "\n".join([WEIGHTS + metadata, head, *self.lines, "}"])
 
     def locate(self, places: tuple[Place, ...], block: int) -> None:
         if self.hooks.publishes:
@@ -73,8 +74,10 @@ class Generator(Operations):
     def block(self, block: Block) -> Finished:
         self.lines, self.label = [], f"b{block.number}"
         merged = self.arrive(block)
+        located = None
         for node in block.nodes:
-            if node.places and node.op != "checkpoint":
+            if self.hooks.publishes and node.places and (node.places, self.shown) != located:
+                located = node.places, self.shown
                 self.locate(node.places, block.number)
             if node is not block.nodes[-1]:
                 self.node(node)

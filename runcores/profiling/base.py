@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 SUMMARISING = ["runcores.profiling.recording"]
 SAVING = ["inspect", "attrs", "runcores.profiling.reading", "profiler.dump"]
 LULL = 0.02  # seconds without a compile, after which the JIT is taken to be idle
+PATIENCE = 0.25  # seconds to wait for that. Delaying a compile costs less than delaying the exit.
 MIN_RATE, MAX_RATE = 1, 20_000  # much faster, and the program would do little but take signals
 
 # The cache knows only the hooks' own files, so the name stands for the others that they call into.
@@ -79,9 +80,10 @@ class Profiler(Runcore):
 
     def _import(self, modules: list[str]) -> None:
         """What the report will need is imported on the core that the guest leaves."""
+        latest = time.monotonic() + PATIENCE
         self._closed.wait(LULL / 4)
         for name in modules:
-            while self.jit and time.monotonic() < self.jit.busy_until + LULL:
+            while self.jit and time.monotonic() < min(self.jit.busy_until + LULL, latest):
                 if self._closed.wait(LULL / 4):
                     return
             if not self._closed.is_set():
