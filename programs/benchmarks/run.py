@@ -54,6 +54,7 @@ PEERS = {
 ENGINES = {"jit": (*OURS, "--jit-stats"), "no-jit": (*OURS, "--no-jit"), **PEERS}
 RUNCORES = {
     "sample": (*ENGINES["jit"], "--runcore", "sample"),
+    "sample-saved": (*ENGINES["jit"], "--runcore", "sample", "--output", os.devnull),
     "subprof": (*ENGINES["jit"], "--runcore", "subprof"),
     "speshlog": (*ENGINES["jit"], "--runcore", "speshlog"),
     "subprof-exact": (*ENGINES["jit"], "--runcore", "subprof", "--ticks", "exact"),
@@ -136,6 +137,7 @@ SECTIONS = {
         "Runcores, with the JIT",
         [
             Ratio("sample", "jit", 1.05),
+            Ratio("sample-saved", "jit"),
             Ratio("subprof", "jit", 1.5, 1.1),
             Ratio("speshlog", "jit"),
             Ratio("subprof-exact", "jit"),
