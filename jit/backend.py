@@ -7,13 +7,15 @@ from llvmlite.binding import get_process_triple
 from interp.native import llvm
 from interp.runtime.hooks import Hooks
 from jit.ir import Block
+from jit.state import EVERYTHING
 
 QUICK_FROM = 170  # nodes. A smaller unit compiles quickly enough with everything on.
+TIGHT_QUICK_FROM = 700  # with a loop that makes no call, where the quick passes lose the most
 HOOK_NODES = {"arrived", "hook", "brief_hook", "allocation_hook", "set_thread", "add_to_thread"}
 HOOK_PASSES = llvm.passes("always_inliner", "simplify_cfg")
 SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
 SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
-# Together these take 40% off the time, and add little to the code.
+# Together these take 40% off the time, and add about a tenth to the code's own.
 QUICK = {"fast-isel=1", "enable-misched=0", *(f"disable-{name}=1" for name in SKIPPED.split())}
 if get_process_triple().startswith("x86"):
     QUICK |= {"x86-cmov-converter=0", "x86-machine-combiner=0"}
@@ -26,7 +28,9 @@ LINES = {
 
 def wants_quick(blocks: list[Block]) -> bool:
     """Hooks don't count, so that a profile describes the code that would have run without them."""
-    return sum(node.op not in HOOK_NODES for block in blocks for node in block.nodes) >= QUICK_FROM
+    size = sum(node.op not in HOOK_NODES for block in blocks for node in block.nodes)
+    has_tight_loop = any(it.header and EVERYTHING not in it.header.kills for it in blocks)
+    return size >= (TIGHT_QUICK_FROM if has_tight_loop else QUICK_FROM)
 
 
 def generate(text: str, hooks: Hooks, quick: bool, emit: str = "object") -> Any:
