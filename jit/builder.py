@@ -45,6 +45,7 @@ class Builder:
         self.state = State(self.blocks[0])
         self.frame = Activation(self.plan.entry.sub, (), 0, None)
         self.places: tuple[Place, ...] = (self.plan.entry,)
+        self.inputs: dict[tuple[Place, ...], list[Node]] = {}  # of each step built
         self.clock = 1
         self.constants: dict[tuple[str, Any], Node] = {}
         self.guards: list[Speculation] = []
@@ -248,12 +249,16 @@ class Builder:
             self.emit("checkpoint", VOID, data=self.state.checkpoint)
         return self.state.checkpoint
 
-    def speculation(self, kind: str, expected: str, blame: Place | None = None) -> int:
-        summary = self.seen.summary()
-        record = GuardRecord(self.place, expected, summary[: speshlog.RESULT])
+    def speculation(
+        self, kind: str, expected: str, blame: Place | None = None, subject: Node | None = None
+    ) -> int:
+        record, inputs = GuardRecord(self.place, expected), self.inputs.get(self.places, [])
+        if subject and subject in inputs[: speshlog.RESULT]:
+            position = inputs.index(subject)
+            record = GuardRecord(self.place, expected, position, self.seen.types[position])
         if kind == "result":  # it is the sub's signature that must change
             blame = blame or Place(self.place.sub, 0)
-        basis = summary if kind in EXPLAINABLE else ()
+        basis = self.seen.summary() if kind in EXPLAINABLE else ()
         self.guards.append(Speculation(record, blame or self.place, kind, basis))
         return len(self.guards) - 1
 
@@ -273,7 +278,7 @@ class Builder:
         node.effect, node.exit = True, loop.exit if loop else self.checkpoint()
         node.data = NO_GUARD
         if kind != "planned":
-            node.data = self.speculation("hoist" if loop else kind, expected)
+            node.data = self.speculation("hoist" if loop else kind, expected, subject=subject)
         (loop.before if loop else self.state.block).nodes.append(node)
         self.learn("holds", test, loop or True, loop)
         if subject:
@@ -313,16 +318,16 @@ class Builder:
         """Yields each case's number, with the state on that case's path. Other keys leave."""
         self.checkpoint()
         self.state, *ways = self.finish("switch", key, data=cases, ways=len(cases) + 1)
-        self.leave("target", expected, *self.shown(subject))
+        self.leave("target", expected, subject)
         places, frame = self.places, self.frame
         for number, state in enumerate(ways):
             self.state, self.places, self.frame = state, places, frame
             self.pin(subject)
             yield number
 
-    def leave(self, kind: str = "planned", expected: str = "", *subject: Node) -> None:
+    def leave(self, kind: str = "planned", expected: str = "", subject: Node | None = None) -> None:
         """End the block by going back to the interpreter."""
         state = self.checkpoint(here=kind == "planned")
-        guard = NO_GUARD if kind == "planned" else self.speculation(kind, expected)
-        self.finish("exit", *subject, data=guard)
+        guard = NO_GUARD if kind == "planned" else self.speculation(kind, expected, None, subject)
+        self.finish("exit", *self.shown(subject), data=guard)
         self.state.block.nodes[-1].exit = state

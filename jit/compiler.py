@@ -5,7 +5,7 @@ from typing import Any
 from interp.bytecode.disassembler import describe
 from interp.heap.state import NARROW_FRAME
 from interp.native import Ptr, address, llvm
-from interp.native.types import size_of
+from interp.native.types import packer, size_of
 from interp.runtime.loader import LoadedSub
 from interp.runtime.machine import Machine
 from interp.runtime.state import Assumption, Guard, Unit
@@ -19,6 +19,7 @@ from jit.records import Compilation
 from jit.specialiser import Specialiser, TooBig
 from jit.state import Hints
 
+GUARD = packer(Guard, "step")
 MAX_PASSES = 10  # then it stops being optimistic
 
 
@@ -69,7 +70,8 @@ class Compiler:
         unit.body = record.start = self.engine.load(code, [name], imports)[name]
         unit.entry, unit.depth = plan.entry.sub.step(plan.entry.step), graph.depth
         unit.representations, unit.once = plan.signature.word, graph.unwarmed
-        unit.guards = Guard(machine.allocate(size_of(Guard) * len(graph.guards)))
+        steps = (guard.record.place.sub.step(guard.record.place.step) for guard in graph.guards)
+        unit.guards = Guard(machine.store(b"".join(GUARD.pack(address(it)) for it in steps)))
         unit.assumptions = Ptr[Assumption](generator.machine.words([*graph.assumptions, 0]))
         if not plan.entry.step and not unit.once:
             unit.link = Unit(self.link(plan.entry.sub, plan.signature)[0])

@@ -31,7 +31,8 @@ class Place(NamedTuple):
 class GuardRecord(NamedTuple):
     place: Place
     expected: str
-    logged: tuple[int, ...] = ()  # the types that each of the step's inputs had had, as masks
+    position: int = 0  # of the step's input that it tests...
+    logged: int = -1  # ...and the types that that had had, as a mask. All, if it tests none.
 
     def cause(self, came: int) -> str:
         """What failed it. If the code didn't say, the interpreter has logged that since."""
@@ -39,9 +40,7 @@ class GuardRecord(NamedTuple):
             return types.NAMES[came]
         if self.expected == KNOWN_PATH:
             return "a new one"
-        seen, new = self.place.sub.step(self.place.step).info.seen, 0
-        for position, before in enumerate(self.logged):
-            new |= seen >> 16 * position & ~before
+        new = self.place.sub.step(self.place.step).info.seen >> 16 * self.position & ~self.logged
         names = (name for kind, name in enumerate(types.NAMES) if new >> kind & 1)
         return " or ".join(names) or "something else"
 

@@ -153,7 +153,7 @@ class Specialiser(Builder):
         depth, name, number = self.frame.depth, step.name, self.place.step
         self.before_step(step)
         variables = self.state.variables
-        inputs = [
+        inputs = self.inputs[self.places] = [
             literal(self, source[0])
             if type(source) is tuple
             else variables.get((depth, source), self.nil)

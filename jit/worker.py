@@ -3,6 +3,7 @@
 import atexit
 import os
 import time
+from contextlib import suppress
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,7 @@ class Jit:
     def __init__(self, machine: Machine, options: JitOptions) -> None:
         self.machine, self.options = machine, options
         self.compilations: list[Compilation] = []
-        self.closing = False
+        self.closing = self._cancelled = False
         self.busy_until = -inf  # when the worker last compiled, and so wanted the GIL
         self._pipeline: Pipeline | None = None
         self._thread: Thread | None = None
@@ -49,34 +50,36 @@ class Jit:
             self._pipeline = Pipeline(self.machine, self.options, self.compilations)
         return self._pipeline
 
+    @property
+    def in_background(self) -> bool:
+        return self.options.compiles and not (self.options.eager or self.options.blocking)
+
     def _wake(self, urgent: int, _: int) -> int:
         """Runs on the program's thread. Once there is a worker, native code wakes it directly."""
-        if self.options.eager or self.options.blocking or not self.options.compiles:
-            self.pipeline.compile_requested()
-        else:
-            reading, writing = os.pipe()
+        if self.in_background:
+            self._reading, writing = os.pipe()
             os.set_blocking(writing, False)
-            self._thread = start_thread("jit", lambda: self._work(reading))
+            self._thread = start_thread("jit", self._work)
             self.machine.thread.wake_file = writing
             atexit.register(self.finish)  # exiting with a thread inside LLVM may crash
+        else:
+            self.pipeline.compile_requested()
         return NIL
 
-    def _work(self, reading: int) -> None:
-        self.busy_until = inf
-        while not (self.closing or self.pipeline.planner.cancelled):
-            self.pipeline.read_log()
+    def _work(self) -> None:
+        self.busy_until, pipeline = inf, self.pipeline
+        while not (self.closing or self._cancelled):
+            pipeline.read_log()
             self.busy_until = min(self.busy_until, time.monotonic())
-            if not self.pipeline.scheduler.waiting:
-                os.read(reading, 1 << 16)
-            elif entry := self.pipeline.hottest():
+            if not pipeline.scheduler.waiting:
+                os.read(self._reading, 1 << 16)
+            elif entry := pipeline.hottest():
                 self.busy_until = inf
-                self.pipeline.compile(entry)
-        while os.read(reading, 1 << 16):  # until `finish` closes the other end
-            pass
-        os.close(reading)
+                pipeline.compile(entry)
 
     def cancel(self) -> None:
         """Compile nothing more. The worker soon stops competing for the GIL."""
+        self._cancelled = True
         if self._pipeline:
             self._pipeline.planner.cancelled = True
 
@@ -84,8 +87,12 @@ class Jit:
         """Stop the worker, once the compile in progress is done."""
         if self._thread:
             tc, self.closing = self.machine.thread, True
-            os.close(tc.wake_file)  # which wakes it
+            # Closing the pipe wouldn't wake it while a forked child has a copy.
+            with suppress(BlockingIOError):
+                os.write(tc.wake_file, b"!")
             self._thread.join()
+            os.close(tc.wake_file)
+            os.close(self._reading)
             tc.wake_file, self._thread, self.closing = 0, None, False
             atexit.unregister(self.finish)
 

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import io
 import math
+import os
 import pickle
 import struct
 import subprocess
@@ -378,3 +379,15 @@ def test_a_guest_error_can_be_pickled():
         vm.run("throw [1];")
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.value, str(copy)) == ([1], str(caught.value))
+
+
+def test_a_vm_closes_while_another_process_holds_its_workers_pipe():
+    vm = VM()
+    vm.run("for (var i = 0; i < 5000; i = i + 1) {}")
+    copy = os.dup(vm.machine.thread.wake_file)  # as a forked child has
+    closing = threading.Thread(target=vm.close, daemon=True)
+    closing.start()
+    closing.join(60)
+    stuck = closing.is_alive()
+    os.close(copy)
+    assert not stuck

@@ -444,3 +444,23 @@ def test_a_leaf_is_inlined_even_if_it_is_compiled_already():
     for (var i = 0; i < 2000; i = i + 1) leaf(0.5);"""
     log = run(loop("total = leaf(0.5);", before))
     assert installed(log, sub="leaf") and "leaf" in inlined(log, "work")
+
+
+@pytest.mark.parametrize("turns", range(600, 604))
+def test_a_class_that_fills_a_quiet_sites_cache_unseen_is_still_inlined(turns):
+    classes = "".join(f"class {name} {{ one() {{ return 1; }} }}" for name in "ABC")
+    *_, last = compiled_quietly(f"""{classes}
+    fun size(thing) {{ return thing.one(); }}
+    var things = [A(), B()];
+    for (var i = 0; i < {turns}; i = i + 1) size(things[i % 2]);
+    for (var i = 0; i < 3000; i = i + 1) size(C());""")
+    assert len({call.sub for call in last.inlinings if not call.refusal}) == 3 and not last.deopts()
+
+
+@pytest.mark.parametrize(("call", "quick"), [("", False), ("sort([]);", True)])
+def test_a_large_loop_gets_all_of_llvms_passes_unless_it_calls(call, quick):
+    body = "".join(f"a[{n}] = a[{n + 1}] * a[i % 9];" for n in range(30))
+    (unit,) = compiled_quietly(f"""
+    fun size(a) {{ for (var i = 0; i < 2; i = i + 1) {{ {body} {call} }} }}
+    for (var i = 0; i < 1100; i = i + 1) size(List(40, 0.5));""")
+    assert unit.quick == quick

@@ -14,6 +14,7 @@ import pytest
 import runcores
 from interp import VM, UsageError
 from interp.heap.state import RUNNING_GUEST
+from jit import worker
 from profiler import dump
 from profiler.model import CUT, ROOT, Tier
 from runcores.profiling import posix, sampler, samples
@@ -128,6 +129,15 @@ def test_writing_the_output_is_host_time():
     with VM(runcore="sample", jit=False, stdout=SlowFile()) as vm:
         vm.run('var text = join(List(100000, "a"), "");\nprint text;')
         assert any(row.ticks[Tier.BUILTIN] for row in report_of(vm).lines if row.line == 2)
+
+
+def test_starting_the_jits_worker_is_on_no_line(monkeypatch):
+    start = worker.start_thread
+    monkeypatch.setattr(worker, "start_thread", lambda *a: time.sleep(0.05) or start(*a))
+    with VM(runcore="sample") as vm:
+        vm.run(SPIN + "spin(5000);")
+        assert vm.machine.thread.wake_file
+        assert sub_row(report_of(vm), "spin").ticks[Tier.BUILTIN] < 50e6
 
 
 @every_tier

@@ -243,17 +243,22 @@ def test_a_built_in_that_calls_back_is_charged_only_its_own_bytes(jit):
 
 @pytest.mark.parametrize("name", ["sample", "subprof"])
 @pytest.mark.parametrize(
-    ("late", "line", "found"),
-    [('box.v = "a";', 3, "string"), ("box = Other(2);", 2, "something else")],
+    ("work", "late", "line", "found"),
+    [
+        ("v + v", 'box.v = "a";', 3, "string"),
+        ("v == box.w", 'box.v = "a"; box.w = nil;', 3, "string"),
+        ("box.w = v", 'box.v = "a";', 3, "string"),
+        ("v + v", "box = Other(2);", 2, "something else"),
+    ],
 )
-def test_a_deopt_has_its_line_and_what_came(name, late, line, found):
-    source = f"""class Box {{ init(v) {{ this.v = v; }} }} class Other < Box {{}}
-    fun twice(box) {{ var v = box.v;
-      return v + v; }}
-    var box = Box(1);
-    for (var i = 0; i < 3000; i = i + 1) twice(box);
+def test_a_deopt_has_its_line_and_what_came(name, work, late, line, found):
+    source = f"""class Box {{ init(v) {{ this.v = this.w = v; }} }} class Other < Box {{}}
+    fun use(box) {{ var v = box.v;
+      {work}; }}
+    var box = Box(1.5);
+    for (var i = 0; i < 3000; i = i + 1) use(box);
     {late}
-    for (var i = 0; i < 7; i = i + 1) twice(box);"""
+    for (var i = 0; i < 7; i = i + 1) use(box);"""
     report = profiled(source, JitOptions(blocking=True, osr=False), name=name)
     (deopt,) = report.profile.deopts
     assert (report.position(deopt.sub, deopt.op)[1], deopt.found, deopt.count) == (line, found, 7)
@@ -291,6 +296,22 @@ def test_sampled_time_follows_calls_and_tail_calls():
     (tail_call,) = (call for call in report.calls if call.caller == start.sub)
     assert tail_call.ticks == spin.total_ticks == spin.time > 0
     assert sub_row(report, "script").total_ticks == report.total_ticks
+
+
+def test_a_tail_call_shares_sampled_time_with_the_call_that_began_its_frame():
+    source = """
+    .sub down n
+        load n, push 0, eq, jump_if_true done
+        load_global down, load n, push 1, sub, tail_call 1
+    done:
+    .end
+    load_global down, push 2000000, call 1, pop
+    """
+    report = profiled(asm(source), lang="asm", options={"rate": 10_000})
+    down = sub_row(report, "down")
+    first, again = (call for call in report.calls if call.callee == down.sub)
+    assert (first.calls, again.calls) == (1, 2_000_000)
+    assert first.ticks + again.ticks == down.time > 1000 * first.ticks
 
 
 class Census(runcores.Stepper):

@@ -46,8 +46,7 @@ QUOTA = 32  # ...and logging pauses while this many are unread
 MAX_SIGNATURES = 7
 SIGNATURE_WIDTH = 15  # parameters
 WATCH_FOREVER = 2**16 - 1
-QUIET = 255  # looks at a slow path that find nothing new, after which it is only sampled...
-ALERT = 255  # ...except for this many slow paths after a guard fails, to find out why it did
+QUIET = 255  # looks at a slow path that find nothing new, after which it is only sampled
 
 
 @native
@@ -83,13 +82,13 @@ def warm_up(tc: Thread, code: Code) -> None:
     if code.signatures:
         for at in range(code.step_count):
             (code.steps + at).logs = 1
-            watch_step(tc, code.steps + at)
+            watch_step(tc, code.steps + at, tc.observations)
 
 
 @inline
-def watch_step(tc: Thread, step: Step) -> None:
+def watch_step(tc: Thread, step: Step, times: int) -> None:
     if step.info.kind != ENTER_STEP:
-        step.info.observations, step.handler = tc.observations, tc.watch
+        step.info.observations, step.handler = max(step.info.observations, times), tc.watch
 
 
 @inline
@@ -205,7 +204,7 @@ def notice(tc: Thread, frame: Frame, step: Step) -> None:
     """For a slow path that a step may take every time. `logs` counts down to the next look."""
     if step.logs:
         step.logs -= 1
-        if step.logs == 0 or tc.alert:
+        if step.logs == 0:
             glance(tc, frame, step)
 
 
@@ -213,7 +212,7 @@ def notice(tc: Thread, frame: Frame, step: Step) -> None:
 def glance(tc: Thread, frame: Frame, step: Step) -> None:
     info, written = step.info, tc.log_written
     observe(tc, frame, step)
-    tc.alert, tc.glances = max(tc.alert - 1, 0), tc.glances + 1
+    tc.glances += 1
     info.quiet = min(info.quiet + 1, QUIET) if tc.log_written == written else 0
     is_known = info.quiet == QUIET and tc.observations != WATCH_FOREVER
     step.logs = 16 + unsigned_shift(tc.glances * GOLDEN, 60) if is_known else 1  # never in step

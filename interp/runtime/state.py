@@ -139,6 +139,7 @@ class Member(Struct):
 
 
 class Guard(Struct):
+    step: Step  # that it was made for
     failures: int
     came: int  # the type of the value that last failed it
 
@@ -239,7 +240,6 @@ class Thread(Mutator):
     stress: int
     activations: int
     glances: int
-    alert: int  # slow paths that will be looked at, however quiet they have been
     log: Entry
     log_written: int
     log_read: int

@@ -110,7 +110,8 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
         speshlog.append(tc, frame, speshlog.DEOPT, unit.entry, 0, 0, address(guard))
     vmlog.log_deopt(tc, unit.entry.info.code.name, unit.entry.info.index, value)
     unit.failures += 1
-    tc.alert = speshlog.ALERT
+    if unit.failures < tc.deopts_allowed and guard.step.logs:
+        speshlog.watch_step(tc, guard.step, 1)  # the interpreter is about to meet the cause
     if unit.failures >= tc.deopts_allowed and unit.entry.cache == address(unit):
         request(tc, Frame(0), unit.entry)
         install(tc, unit.entry)

@@ -13,6 +13,7 @@ from interp.runtime import build
 from interp.runtime.hooks import Hooks
 from interp.runtime.loader import LoadedSub
 from interp.runtime.machine import Machine
+from interp.runtime.state import WAKE_JIT
 from interp.runtime.threads import start_thread
 from jit.worker import Jit
 from runcores.interface import Runcore
@@ -77,6 +78,8 @@ class Profiler(Runcore):
             self._origin = time.perf_counter(), self._cycles()
         else:
             self._sampler = Sampler(machine, self.rate)
+            if jit and jit.in_background:  # starting its worker would outweigh a short program
+                self._sampler.leave_out(WAKE_JIT)
 
     def _import(self, modules: list[str]) -> None:
         """What the report will need is imported on the core that the guest leaves."""

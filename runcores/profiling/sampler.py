@@ -216,10 +216,26 @@ class Sampler:
         finally:
             tc.activity = before
 
+    def leave_out(self, request: int) -> None:
+        """Stop the clock while the host serves this."""
+        serve = self.machine.requests[request]
+
+        def unseen(a: int, b: int) -> int:
+            self.library[pause](self.state)
+            try:
+                return serve(a, b)
+            finally:
+                self._resume()
+
+        self.machine.requests[request] = unseen
+
     def start(self) -> None:
         # If it stayed blocked, a signal could wait until after the state that it names is freed.
         self._was_blocked = self.signal in signal.pthread_sigmask(signal.SIG_UNBLOCK, [self.signal])
         self.state.event.thread = threading.get_native_id()
+        self._resume()
+
+    def _resume(self) -> None:
         if not self.library[resume](self.state):
             raise OSError("the system has no timer to spare for the sampler: use exact ticks")
 
