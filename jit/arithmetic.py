@@ -4,9 +4,9 @@ import operator
 from collections.abc import Callable
 
 from interp.heap import values
-from interp.runtime import speshlog, strings, types
+from interp.runtime import speshlog, types
 from interp.runtime.registry import MEANINGS
-from jit import ir
+from jit import ir, strings
 from jit.builder import Builder
 from jit.conversions import (
     as_double,
@@ -22,8 +22,7 @@ from jit.conversions import (
 from jit.ir import BOOL, DOUBLE, INT, LIMIT, WHOLE, WORD, WORD_RANGE, Node, mask
 from jit.runtime_calls import call_runtime
 
-STRING = mask(types.STRING)
-BY_IDENTITY = ir.ANY & ~ir.NUMBERS & ~STRING
+BY_IDENTITY = ir.ANY & ~ir.NUMBERS & ~strings.STRING
 ORDERS: dict[str, tuple[str, str, Callable[[int, int], bool]]] = {
     "lt": ("slt", "olt", operator.lt),
     "le": ("sle", "ole", operator.le),
@@ -60,10 +59,8 @@ def _refined(b: Builder, node: Node, bounds: tuple[int, int]) -> Node:
 
 
 def add_sub_mul(b: Builder, name: str, left: Node, right: Node) -> Node | None:
-    if name == "add" and expected_types(b, left, 0) == expected_types(b, right, 1) == STRING:
-        require(b, left, types.STRING)
-        require(b, right, types.STRING)
-        return call_runtime(b, strings.join_two, [left, right], gives=STRING, allocates=True)
+    if name == "add" and strings.require_two(b, left, right):
+        return strings.join(b, left, right)
     if not (pair := _two_numbers(b, left, right)):
         return None
     x, y = pair
@@ -207,8 +204,12 @@ def compare(b: Builder, name: str, left: Node, right: Node) -> Node:
         return b.compare(words, *pair)
     if pair and all(x.rep != INT or within(b.bounds_of(x), (-LIMIT, LIMIT)) for x in pair):
         return b.pure("compare_doubles", BOOL, *(as_double(b, x) for x in pair), data=doubles)
+    if name == "eq" and strings.require_two(b, left, right):
+        return strings.equal(b, left, right)
     if name == "eq":
         return b.pure("equal", BOOL, boxed(b, left), boxed(b, right))
+    if any(map(strings.is_character, (left, right))) and strings.require_two(b, left, right):
+        return b.compare(words, strings.rank(b, left), strings.rank(b, right))
     result = call_runtime(b, MEANINGS[name].function, [left, right], gives=mask(types.BOOL))
     return b.compare("eq", result, values.TRUE)
 
@@ -224,7 +225,7 @@ def _identity(b: Builder, left: Node, right: Node) -> Node | None:
     if not x & y & ~BY_IDENTITY:
         return b.compare("eq", boxed(b, left), boxed(b, right))
     # There is only one of each one-byte string.
-    if any(isinstance(node.known, bytes) and len(node.known) == 1 for node in (left, right)):
+    if any(map(strings.is_character, (left, right))):
         return b.compare("eq", boxed(b, left), boxed(b, right))
     for position, node in enumerate((left, right)):
         if expected_types(b, node, position) == mask(types.INSTANCE):

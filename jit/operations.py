@@ -130,10 +130,17 @@ class Operations(Emitter):
         )
 
     def equal(self, node: Node) -> str:
-        arguments = (f"i64 {self.value(arg)}" for arg in node.args)
+        """Two more arguments say whether the runtime must be asked, and the answer if not."""
+        left, right, *shortcut = map(self.value, node.args)
         self.show_places(node.places)
-        result = self.runtime(MEANINGS["eq"].function, *arguments)
-        return self.let(f"icmp eq i64 {result}, {values.TRUE}")
+
+        def ask() -> str:
+            return self.runtime(MEANINGS["eq"].function, f"i64 {left}", f"i64 {right}")
+
+        if not shortcut:
+            return self.let(f"icmp eq i64 {ask()}, {values.TRUE}")
+        known = self.word(node.args[3]).removeprefix("i64 ")
+        return self.let(f"icmp eq i64 {self.rarely(shortcut[0], ask, known)}, {values.TRUE}")
 
     # Hooks
 

@@ -124,6 +124,8 @@ def same_bytes(left: Value, right: Value) -> bool:
 @native
 def compare_text(left: Value, right: Value) -> int:
     shared = min(length_of(left), length_of(right))
+    if shared and bytes_of(left)[0] != bytes_of(right)[0]:
+        return bytes_of(left)[0] - bytes_of(right)[0]
     order = libc.memcmp(address(bytes_of(left)), address(bytes_of(right)), shared) << 32
     return order if order else length_of(left) - length_of(right)
 
