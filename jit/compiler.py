@@ -72,7 +72,7 @@ class Compiler:
         unit.representations, unit.once = plan.signature.word, graph.unwarmed
         steps = (guard.record.place.sub.step(guard.record.place.step) for guard in graph.guards)
         unit.guards = Guard(machine.store(b"".join(GUARD.pack(address(it)) for it in steps)))
-        unit.assumptions = Ptr[Assumption](generator.machine.words([*graph.assumptions, 0]))
+        unit.assumptions = Ptr[Assumption](machine.words([*graph.assumptions, 0]))
         if not plan.entry.step and not unit.once:
             unit.link = Unit(self.link(plan.entry.sub, plan.signature)[0])
         self.describe(record, graph, text, code)

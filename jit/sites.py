@@ -32,19 +32,11 @@ class Sites:
     ) -> int:
         live = sum(1 << slot for slot in references)
         size, words = live.bit_length(), self.machine.words
-        bitmap = self.machine.store(live.to_bytes(size // 64 * 8 + 8, "little"))
         steps = words([address(place.sub.step(place.step)) for place in places])
-        fields = (
-            bitmap,
-            size,
-            size,
-            len(places) - 1,
-            self.unit,
-            steps,
-            words(recipe or [0]),
-        )
+        safepoint = self.machine.bitmap(live), size, size, len(places) - 1
         to_pay = words(debts.as_words(owed)) if owed else 0
-        return self.machine.store(SITE.pack(*fields, guard, hooks_ran, in_builtin, to_pay))
+        own = self.unit, steps, words(recipe or [0]), guard, hooks_ran, in_builtin, to_pay
+        return self.machine.store(SITE.pack(*safepoint, *own))
 
 
 def recipe_for(state: FrameState, slots: dict[Node, int]) -> list[int]:

@@ -215,7 +215,8 @@ def glance(tc: Thread, frame: Frame, step: Step) -> None:
     tc.glances += 1
     info.quiet = min(info.quiet + 1, QUIET) if tc.log_written == written else 0
     is_known = info.quiet == QUIET and tc.observations != WATCH_FOREVER
-    step.logs = 16 + unsigned_shift(tc.glances * GOLDEN, 60) if is_known else 1  # never in step
+    # The gap varies, so that no loop can keep in step with it and hide a case for good.
+    step.logs = 16 + unsigned_shift(tc.glances * GOLDEN, 60) if is_known else 1
 
 
 @native
