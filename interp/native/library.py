@@ -24,7 +24,7 @@ def fingerprint(files: Iterable[Path], *facts: object) -> str:
 
 @cache
 def _compiler() -> str:
-    return _digest(Path(__file__).parent.glob("*.py"), llvm.identity())
+    return _digest(Path(__file__).parent.rglob("*.py"), llvm.identity())
 
 
 def _digest(files: Iterable[Path], *facts: object) -> str:

@@ -16,7 +16,7 @@ PACKAGE = Path(__file__).parent.parent
 
 @cache
 def _fingerprint() -> str:
-    files = [*PACKAGE.glob("heap/*.py"), *PACKAGE.glob("runtime/*.py")]
+    files = [*PACKAGE.glob("heap/**/*.py"), *PACKAGE.glob("runtime/**/*.py")]
     return fingerprint([*files, PACKAGE / "bytecode/ops.py", PACKAGE / "bytecode/steps.py"])
 
 
