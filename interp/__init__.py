@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from interp.bytecode.builder import Builder, SubBuilder
     from interp.bytecode.errors import CompileError, Error
     from interp.bytecode.program import Program
-    from interp.conversion import Handle
+    from interp.embedding.conversion import Handle
     from interp.errors import GuestError, GuestExit, Interrupted, LimitError, RunError, UsageError
-    from interp.runtime.machine import HeapOptions
+    from interp.machine.machine import HeapOptions
     from interp.vm import VM
     from jit.options import JitOptions
 

@@ -10,23 +10,24 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any, Self
 
 import runcores
-from interp.bridge import Bridge, HostFunction
 from interp.bytecode.builder import Builder
 from interp.bytecode.program import MAX_ARGUMENTS, Program
-from interp.console import Console
-from interp.conversion import Cell, Handle, decode
+from interp.embedding.bridge import Bridge, HostFunction
+from interp.embedding.console import Console
+from interp.embedding.conversion import Cell, Handle, decode
+from interp.embedding.sources import compile_source, language_of, read_source
+from interp.embedding.stopping import Watchdog, catching_signals
 from interp.errors import Interrupted, UsageError
-from interp.heap import values
-from interp.native import Value, address
-from interp.runtime import loader, state
-from interp.runtime.machine import HeapOptions, Machine
-from interp.sources import compile_source, language_of, read_source
-from interp.stopping import Watchdog, catching_signals
+from interp.lowering import Value, address
+from interp.machine import loader
+from interp.machine.machine import HeapOptions, Machine
+from interp.native.heap import values
+from interp.native.state import thread
 from jit.options import JitOptions
 
 if TYPE_CHECKING:
-    from interp.runtime.gcstats import HeapStatistics
-    from jit.worker import Jit
+    from interp.inspect.gcstats import HeapStatistics
+    from jit.driver.worker import Jit
 
 Source = str | os.PathLike[str] | Builder | Program
 SMALLEST_HEAP = 64 << 10
@@ -74,7 +75,7 @@ class VM:
                 parts.callback(self.jit.close)
             bridge.max_ops = max_ops
             if timeout is not None:
-                bridge.watchdog = Watchdog(timeout, lambda: machine.interrupt(state.TIMED_OUT))
+                bridge.watchdog = Watchdog(timeout, lambda: machine.interrupt(thread.TIMED_OUT))
                 parts.callback(bridge.watchdog.close)
             self.runcore.set_up(machine, self.jit)
             parts.callback(self.runcore.tear_down)
@@ -231,7 +232,7 @@ class VM:
             self._bridge.converter.collect(True)
 
     def heap_statistics(self) -> "HeapStatistics":
-        from interp.inspection import heap_statistics
+        from interp.inspect.session import heap_statistics
 
         with self._bridge:
             return heap_statistics(self.machine)
@@ -323,7 +324,7 @@ def _make_jit(machine: Machine, runcore: runcores.Runcore, jit: bool | JitOption
     )
     if not (options.compiles or options.explains):
         return None
-    from jit.worker import Jit
+    from jit.driver.worker import Jit
 
     return Jit(machine, options)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from jit.explain import format, text
 from jit.explain.format import Decision, Located, Log, Plan, Sub
-from profiler.wording import printable
+from profiler.support.wording import printable
 
 USAGE, BAD_LOG, NO_FILE, CANNOT_WRITE, INTERRUPTED = 2, 65, 66, 70, 130
 EXTRAS = {

@@ -1,15 +1,14 @@
 """What the JIT has done, for runcores to report."""
 
 import ctypes
-from bisect import bisect_right
 from typing import NamedTuple
 
-from interp.heap.objects import String
-from interp.heap.values import PAYLOAD
-from interp.native import address
-from interp.runtime import types
-from interp.runtime.loader import LoadedSub
-from interp.runtime.state import Unit
+from interp.lowering import address
+from interp.machine.subs import LoadedSub
+from interp.native import types
+from interp.native.heap.objects import String
+from interp.native.heap.values import PAYLOAD
+from interp.native.state.thread import Unit
 
 KNOWN_PATH = "a path that has run before"  # what the guard on any other path expects
 
@@ -99,7 +98,6 @@ class Compilation:
         self.object_code = b""
         self.arrivals: dict[int, list[Place]] = {}  # counters, each in place of these steps' own
         self.brief_calls: dict[int, BriefCall] = {}  # by the address of the hook's words
-        self._lines: list[tuple[int, int]] = []
 
     def deopts(self) -> list[Deopt]:
         found = []
@@ -109,35 +107,6 @@ class Compilation:
                 came = record.cause(guard.came)
                 found.append(Deopt(record.place, record.expected, came, guard.failures))
         return found
-
-    def position_at(self, offset: int) -> Position:
-        """What was running when an interrupt stopped the code here.
-
-        A slow instruction finishes first, so that is the one before, unless a jump may have come.
-        """
-        here, earlier = self._position(offset), self._position(offset - 1)
-        return earlier if earlier.block == here.block else here
-
-    def _position(self, offset: int) -> Position:
-        if not self._lines:
-            from jit.debug_info import line_table
-
-            self._lines = line_table(self.object_code)
-        row = max(bisect_right(self._lines, (offset, len(self.positions))) - 1, 0)
-        return self.positions[self._lines[row][1]]
-
-
-class CodeMap:
-    """Finds the compilation that some machine code belongs to."""
-
-    def __init__(self, compilations: list[Compilation]) -> None:
-        self._sorted = sorted(compilations, key=lambda each: each.start)
-        self._starts = [each.start for each in self._sorted]
-
-    def at(self, machine_pc: int) -> Compilation | None:
-        after = bisect_right(self._starts, machine_pc)
-        found = self._sorted[after - 1] if after else None
-        return found if found and machine_pc < found.start + found.size else None
 
 
 def constant_text(string: int) -> str:

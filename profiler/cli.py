@@ -7,11 +7,13 @@ import os
 import sys
 from collections.abc import Sequence
 
-from profiler import callgrind, dump, export, folded, page, text
+from profiler import dump
 from profiler.compare import Comparison
-from profiler.files import same_file, write_atomically
+from profiler.formats import callgrind, export, folded, text
+from profiler.formats.html import page
 from profiler.report import ORDERS, Report, at_assembly_positions
-from profiler.wording import printable
+from profiler.support.files import same_file, write_atomically
+from profiler.support.wording import printable
 
 GREW, USAGE, BAD_DUMP, NO_FILE, CANNOT_WRITE, INTERRUPTED = 1, 2, 65, 66, 70, 130
 NEED_COUNTS = {"ops", "total-ops", "hits", "calls", "allocated"}  # of the weights and orders

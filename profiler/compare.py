@@ -5,8 +5,8 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from profiler.report import Report, Row
-from profiler.tables import table
-from profiler.wording import duration, place, printable
+from profiler.support.tables import table
+from profiler.support.wording import duration, place, printable
 
 
 class Change(NamedTuple):

@@ -8,8 +8,9 @@ from typing import Any, Literal, get_args, get_origin
 
 import attrs
 
-from profiler.files import StrPath, write_atomically
-from profiler.model import CUT, MAX_DEPTH, NO_OP, ROOT, Profile, Tier
+from profiler.model import MAX_DEPTH, Profile
+from profiler.support.files import StrPath, write_atomically
+from profiler.terms import CUT, NO_OP, ROOT, Tier
 
 FORMAT = "interp-profile"
 VERSION = 1

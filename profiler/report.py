@@ -7,10 +7,10 @@ from typing import Any
 
 from attrs import Factory, define, evolve
 
-from profiler.model import CUT, NO_OP, ROOT, Call, Op, Profile, Sub
+from profiler.model import Call, Op, Profile, Sub
 from profiler.stacks import sampled_calls
-from profiler.terms import TIER_NAMES, Ticks, no_ticks
-from profiler.wording import place, printable
+from profiler.support.wording import place, printable
+from profiler.terms import CUT, NO_OP, ROOT, TIER_NAMES, Ticks, no_ticks
 
 
 @define

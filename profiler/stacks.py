@@ -6,7 +6,8 @@ from graphlib import TopologicalSorter
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from profiler.model import CUT, MAX_DEPTH, NO_OP, ROOT, Call, Profile
+from profiler.model import MAX_DEPTH, Call, Profile
+from profiler.terms import CUT, NO_OP, ROOT
 
 _MAX_PATHS = 32  # to one sub in an estimated tree; a call graph can have exponentially many
 

@@ -6,13 +6,13 @@ The names here are all that a plug-in needs. docs/runcores.md explains them.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from interp.heap.state import Frame
-from interp.native import Ptr, Struct, address, inline, native
-from interp.runtime.hooks import Hooks
-from interp.runtime.loader import LoadedSub
-from interp.runtime.machine import Machine
-from interp.runtime.state import Code, Step, Thread
-from jit.worker import Jit
+from interp.lowering import Ptr, Struct, address, inline, native
+from interp.machine.machine import Machine
+from interp.machine.subs import LoadedSub
+from interp.native.heap.state import Frame
+from interp.native.state.hooks import Hooks
+from interp.native.state.thread import Code, Step, Thread
+from jit.driver.worker import Jit
 from runcores.interface import Runcore, hooked_steps
 from runcores.registry import available, find
 

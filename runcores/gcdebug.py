@@ -1,12 +1,12 @@
 """The `gcdebug` runcore: collect all the time, poison what is freed, and check all that is left."""
 
-from interp.heap.allocation import retire_tlab
-from interp.heap.verify import IN_USE, verify_value
-from interp.native import Value, inline
-from interp.runtime.hooks import Hooks
-from interp.runtime.machine import Machine
-from interp.runtime.state import Thread
-from jit.worker import Jit
+from interp.lowering import Value, inline
+from interp.machine.machine import Machine
+from interp.native.gc.verify import IN_USE, verify_value
+from interp.native.heap.allocation import retire_tlab
+from interp.native.state.hooks import Hooks
+from interp.native.state.thread import Thread
+from jit.driver.worker import Jit
 from runcores.interface import Runcore
 
 

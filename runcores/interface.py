@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from interp.runtime.hooks import Hooks
-from interp.runtime.loader import LoadedSub
-from interp.runtime.machine import Machine
-from interp.runtime.state import Step
-from jit.worker import Jit
+from interp.machine.machine import Machine
+from interp.machine.subs import LoadedSub
+from interp.native.state.hooks import Hooks
+from interp.native.state.thread import Step
+from jit.driver.worker import Jit
 
 if TYPE_CHECKING:
     from profiler.model import Profile

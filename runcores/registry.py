@@ -7,8 +7,11 @@ from runcores.interface import Runcore
 ENTRY_POINTS = "interp.runcores"  # the group in which a package announces its runcores
 BUILT_IN = {
     "plain": ("runcores.interface:Runcore", "Runs the program and records nothing."),
-    "subprof": ("runcores.subprof:SubProf", "Counts ops and calls exactly, and measures time."),
-    "sample": ("runcores.sample:Sample", "Samples whole stacks, at nearly full speed."),
+    "subprof": (
+        "runcores.profiling.runcore:SubProf",
+        "Counts ops and calls exactly, and measures time.",
+    ),
+    "sample": ("runcores.profiling.runcore:Sample", "Samples whole stacks, at nearly full speed."),
     "trace": ("runcores.trace:Trace", "Prints each op with its position and stack."),
     "gcdebug": ("runcores.gcdebug:GcDebug", "Stresses the collector, and checks the heap."),
     "speshlog": ("runcores.speshlog:SpeshLog", "Logs what the JIT sees and decides."),

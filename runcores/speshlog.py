@@ -4,21 +4,23 @@ from collections.abc import Iterator
 
 from interp.bytecode.disassembler import describe
 from interp.errors import UsageError
-from interp.heap.objects import Builtin
-from interp.heap.state import Root
-from interp.native import Value, address
-from interp.native.types import size_of
-from interp.runtime import speshlog, state, types
-from interp.runtime.loader import LoadedSub
-from interp.runtime.snapshot_reader import describe_word
-from interp.runtime.state import Code, Global, Layout, Shape, Unit
+from interp.inspect.describe import describe_word
+from interp.lowering import Value, address
+from interp.lowering.types import size_of
+from interp.machine.subs import LoadedSub
+from interp.native import types
+from interp.native.heap.objects import Builtin
+from interp.native.heap.state import Root
+from interp.native.state import thread
+from interp.native.state.thread import Code, Global, Layout, Shape, Unit
+from interp.native.tiering import feedback
+from jit.driver.worker import Jit
 from jit.explain import format, text
 from jit.explain.format import Log
+from jit.feedback.statistics import Record
 from jit.options import JitOptions
 from jit.records import Compilation, Place, constant_text
-from jit.statistics import Record
-from jit.worker import Jit
-from profiler.files import write_atomically
+from profiler.support.files import write_atomically
 from runcores.interface import Runcore
 
 CALLS = ("call", "tail_call", "invoke", "invoke_super")
@@ -99,11 +101,11 @@ class _Reader:
 
     def unused_plans(self) -> Iterator[format.Plan]:
         """What would have been compiled, of the hot code that wasn't."""
-        from jit.planner import Planner
+        from jit.plan.planner import Planner
 
         options, done = self.jit.options, self.jit.compilations
         planner = Planner(self.pipeline.statistics)  # the JIT's own would count these as attempts
-        compiled, requests = {each.entry for each in done}, (speshlog.HOT, speshlog.OSR)
+        compiled, requests = {each.entry for each in done}, (feedback.HOT, feedback.OSR)
         inlined = {call.sub for each in done for call in each.inlinings if not call.refusal}
         hot: dict[Place, int] = {}  # with its heat when it first asked
         for record in self.pipeline.records:
@@ -126,34 +128,34 @@ class _Reader:
             yield format.Plan("plan", *head, plan.kind, plan.reason, plan.parameters, why)
 
     def entry(self, record: Record) -> format.Entry:
-        kind, place = speshlog.KINDS[record.kind], record.place
-        unit = self.units.get(record.detail, 0) if record.kind >= speshlog.INSTALL else 0
+        kind, place = feedback.KINDS[record.kind], record.place
+        unit = self.units.get(record.detail, 0) if record.kind >= feedback.INSTALL else 0
         facts = *_at(place), place.step, _op(place), *self.observation(record)
-        kind = "first_deopt" if record.kind == speshlog.DEOPT else kind
+        kind = "first_deopt" if record.kind == feedback.DEOPT else kind
         return format.Entry(kind, *facts, record.activation, record.signature, unit)
 
     def observation(self, record: Record) -> tuple[str, str]:
         """What was looked at, and what was found there."""
         sub, detail, kind = record.place.sub, record.detail, types.NAMES[record.type]
         match record.kind:
-            case speshlog.ENTRY:
-                count = min(sub.sub.arity, speshlog.SIGNATURE_WIDTH)
+            case feedback.ENTRY:
+                count = min(sub.sub.arity, feedback.SIGNATURE_WIDTH)
                 return "", ", ".join(types.NAMES[detail >> 4 * at & 15] for at in range(count))
-            case speshlog.PARAMETER:
+            case feedback.PARAMETER:
                 return _slot_name(sub, record.position), kind
-            case speshlog.TYPE:
+            case feedback.TYPE:
                 return _input_name(record), kind
-            case speshlog.RETURN:
+            case feedback.RETURN:
                 return "value", kind
-            case speshlog.STATIC if record.position == state.CONSTANT:
+            case feedback.STATIC if record.position == thread.CONSTANT:
                 return "constant", self.constant(record.type, Global(detail).target)
-            case speshlog.STATIC:
+            case feedback.STATIC:
                 return "variable", f"{kind} at first"
-            case speshlog.SHAPE:
+            case feedback.SHAPE:
                 return "shape", _shape_name(Shape(detail))
-            case speshlog.INVOKE:
+            case feedback.INVOKE:
                 return "target", self.callee(record.type, detail)
-            case speshlog.DISCARD | speshlog.INVALIDATE:
+            case feedback.DISCARD | feedback.INVALIDATE:
                 return "", self.broken(Unit(detail))
         return "", ""
 
@@ -204,7 +206,7 @@ def _slot_name(loaded: LoadedSub, slot: int) -> str:
 
 def _input_name(record: Record) -> str:
     step, position = record.place.sub.steps[record.place.step], record.position
-    if position == speshlog.RESULT:
+    if position == feedback.RESULT:
         return "result"
     if step.name in CALLS:
         return (

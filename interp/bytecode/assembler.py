@@ -6,9 +6,9 @@ from typing import Any
 from interp.bytecode import ops
 from interp.bytecode.errors import CompileError, Diagnostic, operand_count, suggest
 from interp.bytecode.literals import read_constant, read_name, read_numbered_name
-from interp.bytecode.operands import MAX_LINE, count_fault
+from interp.bytecode.operand_checks import MAX_LINE, count_fault
 from interp.bytecode.program import MAX_OPS, Instruction, Program, Sub
-from interp.bytecode.source import clean_file_name, clean_text
+from interp.bytecode.source_text import clean_file_name, clean_text
 
 MAX_ERRORS = 20
 

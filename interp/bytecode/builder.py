@@ -23,9 +23,9 @@ from collections.abc import Iterable
 
 from interp.bytecode import ops
 from interp.bytecode.errors import CompileError, Diagnostic, operand_count, suggest
-from interp.bytecode.operands import constant_fault, count_fault, is_name
+from interp.bytecode.operand_checks import constant_fault, count_fault, is_name
 from interp.bytecode.program import Instruction, Program, Sub
-from interp.bytecode.source import clean_file_name
+from interp.bytecode.source_text import clean_file_name
 
 
 class _Handle:

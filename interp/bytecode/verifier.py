@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from interp.bytecode import ops
 from interp.bytecode.errors import CompileError, Diagnostic, plural
-from interp.bytecode.operands import MAX_LINE, header_fault, is_line, is_name, operand_fault
+from interp.bytecode.operand_checks import MAX_LINE, header_fault, is_line, is_name, operand_fault
 from interp.bytecode.program import MAX_OPS, MAX_SLOTS, Instruction, Program, Sub
 
 _KNOWN_OPS = frozenset(ops.OPS.values())

@@ -9,7 +9,7 @@ from _thread import allocate_lock
 
 from interp.bytecode.builder import Builder
 from interp.bytecode.program import Program
-from interp.bytecode.source import clean_text
+from interp.bytecode.source_text import clean_text
 from interp.lox.codegen import generate
 from interp.lox.cursor import MAX_NESTING
 from interp.lox.parser import Parser

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from jit.explain.format import Compile, Decision, Deopt, Entry, Inline, Located, Log, Plan
-from profiler.wording import plural
+from profiler.support.wording import plural
 
 MEGAMORPHIC = 9  # shapes and callees at one site. It logs no more than these.
 MANY_CALLEES = 5

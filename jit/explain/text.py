@@ -18,7 +18,7 @@ from jit.explain.format import (
     Plan,
     Sub,
 )
-from profiler.wording import duration, place, plural, printable, size
+from profiler.support.wording import duration, place, plural, printable, size
 
 MOST_FINDINGS = 5
 WIDEST_SOURCE = 100

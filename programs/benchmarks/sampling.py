@@ -17,8 +17,8 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 import runcores
 from interp import VM
 from jit.options import JitOptions
-from profiler.model import Tier
 from profiler.report import Report
+from profiler.terms import Tier
 
 TOLERANCE = 3.0  # points
 TIERS: dict[str, bool | JitOptions] = {"interpreter": False, "JIT": JitOptions(blocking=True)}

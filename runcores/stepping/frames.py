@@ -5,12 +5,13 @@ from typing import Any
 
 from interp.bytecode.disassembler import describe
 from interp.bytecode.steps import slot_of_local
-from interp.heap import objects
-from interp.heap.state import Frame
-from interp.heap.values import NIL, PAYLOAD
-from interp.native import Ptr, Value
-from interp.runtime.loader import CALLS, NEVER_STOP, LoadedSub
-from interp.runtime.machine import Machine
+from interp.lowering import Ptr, Value
+from interp.machine.loader import CALLS, NEVER_STOP
+from interp.machine.machine import Machine
+from interp.machine.subs import LoadedSub
+from interp.native.heap import objects
+from interp.native.heap.state import Frame
+from interp.native.heap.values import NIL, PAYLOAD
 from runcores.stepping.values import Copier
 
 

@@ -2,15 +2,15 @@
 
 import ctypes
 
-from interp.heap.state import Frame
-from interp.heap.values import FAIL
-from interp.native import Struct, address, indirect, inline, prototype
-from interp.native.library import prototype_of
-from interp.runtime.hooks import Hooks
-from interp.runtime.loader import LoadedSub
-from interp.runtime.machine import Machine
-from interp.runtime.state import FLUSH, Code, Step, Thread
-from jit.worker import Jit
+from interp.lowering import Struct, address, indirect, inline, prototype
+from interp.lowering.library import prototype_of
+from interp.machine.machine import Machine
+from interp.machine.subs import LoadedSub
+from interp.native.heap.state import Frame
+from interp.native.heap.values import FAIL
+from interp.native.state.hooks import Hooks
+from interp.native.state.thread import FLUSH, Code, Step, Thread
+from jit.driver.worker import Jit
 from runcores.interface import Runcore
 from runcores.stepping.frames import GuestFrame, Pause, keep_everything_alive
 

@@ -4,11 +4,11 @@ import ctypes
 import struct
 from typing import Any
 
-from interp.heap import objects, values
-from interp.heap.values import PAYLOAD
-from interp.native import Value, address
-from interp.runtime import classes, lists, shapes, strings
-from interp.runtime.state import Code, Thread
+from interp.lowering import Value, address
+from interp.native.heap import objects, values
+from interp.native.heap.values import PAYLOAD
+from interp.native.ops import classes, lists, shapes, strings
+from interp.native.state.thread import Code, Thread
 
 DEEPEST = 50
 

@@ -1,0 +1,1 @@
+"""Python and the guest: calls, values, input and output, and stopping."""

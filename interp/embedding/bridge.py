@@ -1,0 +1,300 @@
+"""Calls between Python and the guest, in both directions, and the errors that cross with them."""
+
+import ctypes
+import struct
+from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any, NamedTuple
+
+from interp.bytecode.program import MAX_ARGUMENTS
+from interp.embedding.console import Console
+from interp.embedding.conversion import OUT_OF_MEMORY, Cell, Converter, Handle, decode
+from interp.embedding.native_stack import thread_stack
+from interp.embedding.stopping import Watchdog
+from interp.errors import (
+    GuestError,
+    GuestExit,
+    GuestFrame,
+    Interrupted,
+    LimitError,
+    RunError,
+    UsageError,
+)
+from interp.lowering import Value, address
+from interp.lowering.types import offset_of
+from interp.machine.machine import BOUNDARIES, Machine
+from interp.native.calls.calling import STACK_OVERFLOW
+from interp.native.calls.host import enter_guest, leave_guest
+from interp.native.heap import values
+from interp.native.heap.state import STACK_SLOTS
+from interp.native.heap.values import FAIL, NIL, PAYLOAD
+from interp.native.state import thread
+from runcores import Runcore
+
+SMALL = 2**47  # integers from -SMALL up to SMALL fit in a value
+INT_BITS = values.tagged(0, values.INT_TAG)
+FIRST_TAGGED = values.tagged(0, values.OBJECT_TAG)  # a word from here up to 0 is not a double
+HALTS = (LimitError, Interrupted, GuestExit)  # a guest's `try` can't catch these
+DEEPLY_NESTED = 4 * BOUNDARIES  # a row past this may be under many host functions
+SPARE_FRAMES = 80  # of Python's, so that no callback meets its recursion limit
+BUSY = -1  # in place of a free row: native code is running, and hasn't called a host function
+
+
+class HostFunction(NamedTuple):
+    function: Callable[..., Any]
+    copies: bool  # its arguments' lists and maps
+    flushes: bool  # the guest's output first, in case the function prints too
+
+
+class Thrown(NamedTuple):
+    """What a host function last threw into the guest."""
+
+    value: Handle
+    cause: BaseException | None
+    frames: Sequence[GuestFrame]  # those that it had already left
+
+
+class Bridge:
+    """Numbers take a short cut each way, since a call costs little more than converting them."""
+
+    def __init__(
+        self, machine: Machine, console: Console, runcore: Runcore, owner: Callable[[], Any]
+    ) -> None:
+        self.machine, self.console, self.runcore = machine, console, runcore
+        self.converter = Converter(machine, owner, self._wrap)
+        self.lock, self.closed = RLock(), False
+        self.max_ops: int | None = None
+        self.watchdog: Watchdog | None = None
+        self.signal = 0  # the one that is stopping the guest
+        self.lox_files: set[str] = set()
+        self.row = 0  # the number of the slot at which the next call's row may start
+        self._functions: dict[int, HostFunction] = {}
+        self._wrapped: dict[Any, Value] = {}
+        self._thrown: Thrown | None = None
+        tc = self._tc = machine.thread
+        self._first_slot = address(tc.first_slot)
+        stack = memoryview((ctypes.c_char * (8 * STACK_SLOTS)).from_address(self._first_slot))
+        self._words: Any = stack.cast("B").cast("q")
+        self._doubles: Any = stack.cast("B").cast("d")
+        self._arguments, self._interrupt, self._ops, self._max_ops = (
+            Cell.from_address(address(tc) + offset_of(thread.Thread, field))
+            for field in ("arguments", "interrupt", "ops", "max_ops")
+        )
+        self._tc_address = address(tc)
+        self._enter = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(
+            self.machine.library.address(enter_guest)
+        )
+        machine.guarded |= {Bridge._run_host.__code__, Console.flush.__code__}
+        machine.requests[thread.CALL_HOST] = self._serve
+        machine.requests[thread.FLUSH] = self._flush
+        machine.requests[thread.HEAP_FULL] = lambda a, b: NIL
+
+    def __enter__(self) -> None:
+        """Claim the VM for this thread."""
+        if not self.lock.acquire(False):
+            raise UsageError("the VM is in use on another thread")
+        if self.closed:
+            self.lock.release()
+            raise UsageError("the VM is closed")
+
+    def __exit__(self, *exception: object) -> None:
+        self.lock.release()
+
+    def check_idle(self) -> None:
+        if self.row == BUSY:
+            raise UsageError("while the guest runs, only a host function may call or change it")
+
+    # From Python to the guest
+
+    def call(self, callee: Cell, arguments: Sequence[Any]) -> Any:
+        """The caller has claimed the VM."""
+        row = at = self.row
+        words = self._words
+        if row == BUSY or len(arguments) > MAX_ARGUMENTS:
+            self.check_idle()
+            raise TypeError(f"a call takes at most {MAX_ARGUMENTS} arguments")
+        for each in arguments:
+            at += 1
+            if type(each) is float and each == each:
+                self._doubles[at] = each
+            elif type(each) is int and -SMALL <= each < SMALL:
+                words[at] = each & PAYLOAD | INT_BITS
+            else:
+                for at, word in enumerate(self.converter.to_guest(arguments), row + 1):
+                    words[at] = word
+                break
+        if self.converter.released:
+            self.converter.clear_released()
+        if row == 0:
+            self._start()
+        elif row > DEEPLY_NESTED and not _has_frames(SPARE_FRAMES):
+            raise GuestError(STACK_OVERFLOW)
+        try:
+            self.row, words[row] = BUSY, callee.value
+            self._enter(self._tc_address, row, len(arguments) + 1, thread_stack.floor)
+            word = words[row]
+            if word == FAIL:
+                raise self._failure()
+            if FIRST_TAGGED <= word < 0:
+                return self.converter.to_host(word)
+            return self._doubles[row]
+        finally:
+            self.row, escaped, self.machine.escaped = row, self.machine.escaped, None
+            try:
+                if row == 0:
+                    self._stop()
+            finally:
+                if self.console.waiting.value:
+                    self.console.flush()
+            if escaped:
+                raise escaped
+
+    def _start(self) -> None:
+        """Each outermost call gets the limits afresh."""
+        self._interrupt.value = 0
+        if self.signal:
+            self.machine.interrupt()
+        if self.max_ops is not None:
+            self._max_ops.value = min(self._ops.value + self.max_ops, 2**63 - 1)
+        self.runcore.start()
+        if self.watchdog:
+            self.watchdog.start()
+
+    def _stop(self) -> None:
+        if self.watchdog:
+            self.watchdog.stop()
+        self._thrown, self._interrupt.value = None, 0
+        self.runcore.stop()
+
+    def _failure(self) -> RunError:
+        tc, frames = self._tc, self._traceback()
+        error: RunError
+        if tc.status == thread.THROWING:
+            value, converter = tc.result, self.converter
+            error = GuestError(converter.to_host(value), decode(converter.text(value)))
+            error.original = Handle(converter, value)
+            if self._thrown and self._thrown.value._cell.value == value:
+                error.__cause__, frames = self._thrown.cause, [*self._thrown.frames, *frames]
+        elif isinstance(self.machine.escaped, RunError):
+            error, frames = self.machine.escaped, [*self.machine.escaped.traceback, *frames]
+        else:
+            if tc.halt == thread.HOST_FAILED and not (self.machine.escaped or tc.interrupt):
+                self.machine.escaped = KeyboardInterrupt()  # see leave_guest
+            error = self._halt_error(tc.halt)
+        error.traceback = frames
+        return error
+
+    def _halt_error(self, reason: int) -> RunError:
+        if reason == thread.EXITED:
+            return GuestExit(f"Exited with code {self._tc.exit_code}.", self._tc.exit_code)
+        if reason == thread.OUT_OF_OPS:
+            return LimitError(f"Op limit of {self.max_ops} reached.", "max_ops")
+        if reason == thread.TIMED_OUT and self.watchdog:
+            return LimitError(f"Time limit of {self.watchdog.seconds:g} s reached.", "timeout")
+        if reason == thread.OUT_OF_MEMORY:
+            return LimitError(OUT_OF_MEMORY, "max_heap")
+        return Interrupted("Interrupted.")
+
+    def _traceback(self) -> list[GuestFrame]:
+        count = self._tc.trace_length
+        steps = struct.unpack(f"{count}q", ctypes.string_at(address(self._tc.trace), 8 * count))
+        frames = {}
+        for step in set(steps):  # a deep stack has few different ones
+            each, index = self.machine.locate(thread.Step(step))
+            file, line = each.position(index)
+            is_main = each.sub is each.program.subs[0]
+            frames[step] = GuestFrame(each.sub.name, file, line, is_main, file in self.lox_files)
+        return [frames[step] for step in steps]
+
+    # From the guest to Python
+
+    def new_function(self, name: str, host: HostFunction, arity: int | None) -> Value:
+        fewest, most = (0, MAX_ARGUMENTS) if arity is None else (arity, arity)
+        entry = self.machine.library.address(leave_guest)
+        self._functions[len(self.machine.builtin_names)] = host
+        return self.machine.new_builtin(name, entry, fewest, most, True)
+
+    def _wrap(self, function: Callable[..., Any]) -> Value:
+        key = function if type(function).__hash__ is not None else id(function)
+        if key not in self._wrapped:
+            name = getattr(function, "__name__", "function")
+            self._wrapped[key] = self.new_function(name, HostFunction(function, True, True), None)
+        return self._wrapped[key]
+
+    def _serve(self, number: int, count: int) -> int:
+        """Run a host function, and leave its result in the slot after its arguments."""
+        first = self._arguments.value - self._first_slot >> 3
+        end = first + count
+        try:
+            try:
+                self.row = first + BOUNDARIES
+                self._run_host(self._functions[number], first, end)
+            except Exception as error:
+                if isinstance(error, HALTS) or error is self.console.failure:
+                    raise
+                self._words[end] = self._throw(error)
+        except BaseException as error:
+            self._words[end] = self._halt(error)
+        finally:
+            self.row = BUSY
+        return NIL
+
+    def _run_host(self, host: HostFunction, first: int, end: int) -> None:
+        function, copies, flushes = host
+        words, doubles, arguments = self._words, self._doubles, []
+        for at in range(first, end):
+            if FIRST_TAGGED <= words[at] < 0:
+                arguments.append(self.converter.to_host(words[at], copies))
+            else:
+                arguments.append(doubles[at])
+        if flushes and self.console.waiting.value:
+            self.console.flush()
+        result = function(*arguments)
+        if type(result) is float and result == result:
+            doubles[end] = result
+        elif type(result) is int and -SMALL <= result < SMALL:
+            words[end] = result & PAYLOAD | INT_BITS
+        else:
+            words[end] = NIL if result is None else self.converter.to_guest([result])[0]
+        if self._interrupt.value:  # the guest might otherwise end without reaching another poll
+            raise self._halt_error(self._interrupt.value)
+
+    def _throw(self, error: Exception) -> Value:
+        cause: BaseException | None = error
+        frames: Sequence[GuestFrame] = ()
+        thing: Any = f"{type(error).__name__}: {error}"
+        if isinstance(error, GuestError):
+            cause, frames, thing = error.__cause__, error.traceback, error.value
+            if error.original:
+                ours = error.original._converter is self.converter
+                thing = error.original if ours else error.message
+        tc, value = self._tc, self.converter.to_guest([thing])[0]
+        self._thrown = Thrown(Handle(self.converter, value), cause, frames)
+        tc.status, tc.result, tc.trace_length = thread.THROWING, value, 0
+        return FAIL
+
+    def _halt(self, error: BaseException) -> Value:
+        """Stop the guest, past all its `try`s, and raise the error where Python called it."""
+        tc, self.machine.escaped = self._tc, self.machine.escaped or error
+        tc.status, tc.halt, tc.trace_length = thread.HALTED, thread.HOST_FAILED, 0
+        return FAIL
+
+    def _flush(self, a: int, b: int) -> int:
+        self.console.flush()
+        return NIL
+
+    def is_guarded(self, frame: FrameType | None) -> bool:
+        """Whether an exception raised in this frame would be caught before it left a callback."""
+        while frame and frame.f_code is not Bridge.call.__code__:
+            if frame.f_code in self.machine.guarded:
+                return True
+            frame = frame.f_back
+        return False
+
+
+def _has_frames(count: int) -> bool:
+    try:
+        return count == 0 or _has_frames(count - 1)
+    except RecursionError:
+        return False

@@ -1,0 +1,91 @@
+"""A guest's input and output."""
+
+import codecs
+import ctypes
+import io
+import sys
+from typing import Any
+
+from interp.embedding.conversion import encode
+from interp.lowering import address
+from interp.lowering.types import offset_of
+from interp.machine.machine import Machine
+
+
+class Sink:
+    """Writes bytes to a text or a binary stream. With none, it follows `sys.<name>`."""
+
+    def __init__(self, stream: Any, name: str) -> None:
+        self._stream, self._name = stream, name
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    @property
+    def stream(self) -> Any:
+        return getattr(sys, self._name) if self._stream is None else self._stream
+
+    def write(self, data: bytes) -> None:
+        stream = self.stream
+        if stream is None:
+            return
+        if isinstance(stream, io.TextIOWrapper):
+            stream.flush()
+            stream = stream.buffer
+        binary = isinstance(stream, io.RawIOBase | io.BufferedIOBase)
+        binary = binary or "b" in getattr(stream, "mode", "")
+        stream.write(data if binary else self._decoder.decode(data))
+        if hasattr(stream, "flush"):
+            stream.flush()
+
+
+class Console:
+    """Native code buffers the output. It is flushed before anything else could be seen first."""
+
+    def __init__(self, machine: Machine, stdin: Any, stdout: Any, stderr: Any) -> None:
+        self._output = output = machine.thread.output
+        self.waiting = ctypes.c_int64.from_address(
+            address(output) + offset_of(type(output), "used")
+        )
+        self._stdout, self._stderr = Sink(stdout, "stdout"), Sink(stderr, "stderr")
+        if getattr(self._stdout.stream, "isatty", bool)():
+            machine.thread.flush_at = 1
+        if isinstance(stdin, str | bytes):
+            stdin = io.BytesIO(encode(stdin))
+        self._read = getattr(stdin, "read1", None) or stdin.readline  # neither waits for more
+        self._input = io.BytesIO()
+        self.failure: Exception | None = None  # of a write, which no guest's `try` may catch
+
+    def flush(self) -> None:
+        if self.waiting.value:
+            data = ctypes.string_at(self._output.data, self.waiting.value)
+            self.waiting.value = 0
+            self._write(self._stdout, data)
+
+    def print_error(self, data: bytes) -> None:
+        self.flush()
+        self._write(self._stderr, data + b"\n")
+
+    def _write(self, sink: Sink, data: bytes) -> None:
+        try:
+            sink.write(data)
+        except Exception as error:
+            self.failure = error
+            raise
+
+    def _fill(self) -> bool:
+        self.flush()
+        data = encode(self._read())
+        self._input = io.BytesIO(data)
+        return bool(data)
+
+    def getc(self) -> float:
+        byte = self._input.read(1) or (self._fill() and self._input.read(1))
+        return float(byte[0]) if byte else -1.0
+
+    def readline(self, longest: int) -> bytes | None:
+        """Gives up on a line once it is longer than `longest`, which no string could then hold."""
+        line = bytearray(self._input.readline())
+        while not line.endswith(b"\n") and len(line) <= longest and self._fill():
+            line += self._input.readline()
+        if line.endswith(b"\n"):
+            return bytes(line[:-1].removesuffix(b"\r"))
+        return bytes(line) or None

@@ -1,0 +1,1 @@
+"""Views of a machine's memory, which only read it."""

@@ -1,0 +1,96 @@
+"""What the machine can do that Python has no operator for."""
+
+from typing import Any
+
+from interp.lowering.functions import F, extern, instruction
+from interp.lowering.types import Ptr
+
+
+def address(pointer: Any) -> int:
+    """The address of a struct, an array, a C string or, in native code, a function."""
+    return pointer._as_parameter_  # type: ignore[no-any-return]
+
+
+def indirect(prototype: F, at: int) -> F:
+    """`indirect(prototype, at)(...)` calls the code at `at`, which has the prototype's type."""
+
+
+@instruction("icmp ult i64 {0}, {1}")
+def below(left: int, right: int) -> bool:
+    """Unsigned `<`, so `below(index, length)` also refuses a negative index."""
+
+
+@instruction("lshr i64 {0}, {1}")
+def unsigned_shift(word: int, count: int) -> int: ...
+
+
+@instruction("bitcast double {0} to i64")
+def bits_of(number: float) -> int: ...
+
+
+@instruction("bitcast i64 {0} to double")
+def float_from_bits(word: int) -> float: ...
+
+
+@instruction("fcmp uno double {0}, {1}")
+def either_nan(left: float, right: float) -> bool: ...
+
+
+@instruction("call i1 @llvm.expect.i1(i1 {0}, i1 true)")
+def likely(condition: bool) -> bool: ...
+
+
+@instruction("call i1 @llvm.expect.i1(i1 {0}, i1 false)")
+def unlikely(condition: bool) -> bool: ...
+
+
+def _overflow(operation: str) -> tuple[str, str]:
+    call = "call {{i64, i1}} @llvm.s" + operation + ".with.overflow.i64(i64 {0}, i64 {1})"
+    return call, "extractvalue {{i64, i1}} {2}, 1"
+
+
+@instruction(*_overflow("add"))
+def add_overflows(left: int, right: int) -> bool: ...
+
+
+@instruction(*_overflow("sub"))
+def sub_overflows(left: int, right: int) -> bool: ...
+
+
+@instruction(*_overflow("mul"))
+def mul_overflows(left: int, right: int) -> bool: ...
+
+
+@instruction("call i64 @llvm.cttz.i64(i64 {0}, i1 false)")
+def trailing_zeros(word: int) -> int: ...
+
+
+@extern("llvm.ctpop.i64")
+def count_ones(word: int) -> int: ...
+
+
+@extern("llvm.readcyclecounter")
+def cycles() -> int: ...
+
+
+@instruction("call ptr @llvm.stacksave.p0()", "ptrtoint ptr {0} to i64")
+def stack_pointer() -> int: ...
+
+
+@instruction("call void @llvm.prefetch.p0(ptr {0}, i32 0, i32 3, i32 1)")
+def prefetch(at: Ptr[int]) -> None: ...
+
+
+@instruction("fence release")
+def publish() -> None:
+    """Make the writes so far visible to other threads before any later one."""
+
+
+@instruction('fence syncscope("singlethread") seq_cst')
+def signal_fence() -> None:
+    """Keep memory accesses in order, as a signal handler on this thread sees them."""
+
+
+@instruction("fence seq_cst")
+def memory_fence() -> None:
+    """Keep even a write and a later read in order, as other threads see them."""

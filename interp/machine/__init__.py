@@ -1,0 +1,1 @@
+"""The host's side of one VM's native state: building the runtime, and loading programs."""

@@ -1,0 +1,1 @@
+"""The collector. `collector` runs the phases, and `heap` states the invariants."""

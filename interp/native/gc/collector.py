@@ -1,0 +1,165 @@
+"""Sets up the heap, and runs the phases of a collection."""
+
+from interp.lowering import Ptr, address, inline, libc, native
+from interp.native.gc import stress
+from interp.native.gc.major import (
+    mark_reachable,
+    mark_roots,
+    plan_addresses,
+    relocate_roots,
+    slide,
+    sweep_large,
+)
+from interp.native.gc.minor import promote_reachable, promote_remembered, promote_roots
+from interp.native.gc.policy import SMALLEST_MAJOR, give_back, resize_nursery, schedule_major
+from interp.native.gc.roots import log_stack, prepare_stack
+from interp.native.gc.verify import verify_heap
+from interp.native.heap.allocation import (
+    allocate_immortal,
+    disable_allocation,
+    enable_allocation,
+    tenured_bytes,
+    young_bytes,
+)
+from interp.native.heap.events import log_major, log_minor
+from interp.native.heap.memory import GRAIN, HUGE_PAGES, READ_WRITE, free_blocks, reserve, round_up
+from interp.native.heap.state import RUNNING_COLLECTOR, Heap, Mutator
+from interp.native.heap.timing import BUCKETS, count_pause, now
+
+HEADROOM = 256 << 20  # addresses that the heap leaves for the host's threads and for LLVM
+
+
+@inline
+def tables_size(heap: Heap) -> int:
+    """The marks and offsets take a 64th of the old space each, and the mark stack at most half."""
+    return heap.old_reserved // 32 + heap.old_reserved // 2 + GRAIN
+
+
+@native
+def open_heap(tc: Mutator) -> bool:
+    """Reserve the spaces for the sizes that the host has set."""
+    heap = tc.heap
+    heap.smallest_nursery = heap.nursery_size
+    heap.clock = Ptr[int](allocate_immortal(heap, 16))
+    heap.pauses = Ptr[int](allocate_immortal(heap, 8 * BUCKETS))
+    tc.young_size = round_up(heap.largest_nursery + heap.largest_nursery // 4 + GRAIN, GRAIN)
+    tc.young = heap.young_start = heap.young_top = reserve(tc.young_size, READ_WRITE)
+    while tc.young and heap.clock and heap.pauses:
+        heap.old_reserved = round_up(heap.limit, GRAIN) + 2 * tc.young_size
+        heap.old_base = heap.old = heap.old_top = reserve(heap.old_reserved, 0)
+        tables = reserve(tables_size(heap), READ_WRITE)
+        spare = reserve(HEADROOM, 0)
+        unmap(spare, HEADROOM)
+        if heap.old and tables and spare:
+            heap.marks = Ptr[int](tables)
+            heap.offsets = Ptr[int](tables + heap.old_reserved // 64)
+            heap.pending = Ptr[int](tables + heap.old_reserved // 32)
+            heap.major_threshold = min(SMALLEST_MAJOR, heap.limit)
+            # Small programs shouldn't pay for clearing a huge page.
+            libc.madvise(tc.young + GRAIN // 8, tc.young_size - GRAIN // 8, HUGE_PAGES)
+            libc.madvise(heap.old + GRAIN, heap.old_reserved - GRAIN, HUGE_PAGES)
+            return True
+        unmap(heap.old, heap.old_reserved)
+        unmap(tables, tables_size(heap))
+        heap.old_base = 0
+        if heap.limit < GRAIN:
+            break
+        heap.limit //= 2  # the system allows fewer addresses than the limit asks for
+    return False
+
+
+@native
+def unmap(start: int, size: int) -> None:
+    if start:
+        libc.munmap(start, size)
+
+
+@native
+def close_heap(tc: Mutator) -> None:
+    heap = tc.heap
+    unmap(tc.young, tc.young_size)
+    unmap(heap.old_base, heap.old_reserved)
+    unmap(address(heap.marks), tables_size(heap))
+    libc.free(heap.remembered.data)
+    free_blocks(heap.large)
+    free_blocks(heap.quarantine)
+    free_blocks(heap.immortal)
+
+
+@native(collects=True)
+def collect(tc: Mutator, major: bool) -> bool:
+    """Every frame up to `tc.frame` must be at a safepoint. Says whether the live data fits."""
+    heap, activity, started = tc.heap, tc.activity, now(tc.heap)
+    tc.activity = RUNNING_COLLECTOR
+    disable_allocation(tc)
+    if heap.stress:
+        verify_heap(tc, False)
+    major = major or heap.wants_major or stress.forces_major(heap)
+    survived = collect_nursery(tc, major or not stress.keeps_young(tc))
+    heap.peak_tenured = max(heap.peak_tenured, tenured_bytes(heap))
+    if major or tenured_bytes(heap) > heap.major_threshold:
+        collect_everything(tc)
+    if not heap.stress:
+        resize_nursery(tc, survived)
+    heap.wants_collection = heap.wants_major = False
+    enable_allocation(tc)
+    tc.activity = activity
+    count_pause(heap, now(heap) - started)
+    return tenured_bytes(heap) <= heap.limit
+
+
+@inline
+def prepare_roots(tc: Mutator, whole: bool, promoting: bool) -> int:
+    started = now(tc.heap)
+    lowest = prepare_stack(tc, whole, promoting)
+    tc.heap.prepare_time += now(tc.heap) - started
+    if tc.heap.log:
+        log_stack(tc, lowest)
+    return lowest
+
+
+@native(collects=True)
+def collect_nursery(tc: Mutator, promoting: bool) -> int:
+    """Gives the bytes that survived. Unless `promoting`, they only move along the nursery."""
+    heap = tc.heap
+    started, used = now(heap), young_bytes(heap)
+    first = heap.copy_top = heap.old_top if promoting else heap.young_top
+    promote_roots(tc, prepare_roots(tc, False, promoting))
+    promote_remembered(tc)
+    promote_reachable(heap, first)
+    survived = heap.copy_top - first
+    if heap.stress:
+        stress.poison(heap.young_start, heap.young_top)
+    if promoting:
+        heap.old_top, heap.remembered.used, heap.forgot = heap.copy_top, 0, False
+        heap.young_start = heap.young_top = stress.next_young_start(tc)
+        heap.promoted += survived
+    else:
+        heap.young_start, heap.young_top = first, heap.copy_top
+    heap.minor_collections += 1
+    log_minor(tc, heap.minor_collections, used, survived, now(heap) - started)
+    if heap.stress:
+        verify_heap(tc, True)
+    return survived
+
+
+@native(collects=True)
+def collect_everything(tc: Mutator) -> None:
+    heap = tc.heap
+    started, used, start, end = now(heap), tenured_bytes(heap), heap.old, heap.old_top
+    lowest = prepare_roots(tc, True, True)
+    mark_roots(tc, lowest)
+    mark_reachable(tc)
+    plan_addresses(heap, stress.next_old_start(heap))
+    relocate_roots(tc, lowest)
+    sweep_large(tc)
+    slide(tc)
+    schedule_major(tc)
+    heap.major_collections += 1
+    kept, took = tenured_bytes(heap), now(heap) - started
+    log_major(tc, heap.major_collections, used, kept, took, heap.major_threshold)
+    if heap.stress:
+        stress.poison(start if heap.old > start else max(start, heap.old_top), end)
+        verify_heap(tc, True)
+    else:
+        give_back(heap, used)

@@ -1,0 +1,110 @@
+"""Finds the roots. On the stack, that is done in two phases, as in the Maxine VM: the preparer
+copies each frame's precomputed map into one bitmap, and scanning then reads only the bitmap.
+"""
+
+from collections.abc import Callable
+
+from interp.lowering import Ptr, Value, address, inline, native
+from interp.lowering.functions import named
+from interp.lowering.intrinsics import trailing_zeros
+from interp.native.heap.events import log_frame, log_slot, record_at
+from interp.native.heap.objects import kind_of, object_at
+from interp.native.heap.state import COMPILED, PC_FLAGS, SCANNED, Frame, Mutator, Safepoint
+from interp.native.heap.values import is_pointer
+
+
+@inline
+def safepoint_of(frame: Frame) -> Safepoint:
+    at = frame.pc & ~PC_FLAGS
+    return Safepoint(at) if frame.pc & COMPILED else Ptr[Safepoint](at)[0]
+
+
+@inline
+def slot_number(tc: Mutator, slot: Ptr[Value]) -> int:
+    return address(slot) - address(tc.first_slot) >> 3
+
+
+@inline
+def end_of_stack(tc: Mutator) -> int:
+    if tc.frame < tc.first_frame:  # the host is collecting between calls
+        return 0
+    point = safepoint_of(tc.frame)
+    return slot_number(tc, (tc.frame - point.inlined).slots) + point.size
+
+
+@native
+def prepare_stack(tc: Mutator, whole: bool, promoting: bool) -> int:
+    """Set a bit for each live slot, and give the number of the lowest slot that was prepared.
+
+    Unless `whole`, stop at a frame that hasn't run since a collection that was `promoting`
+    saw it: it and all below it refer only to old objects.
+    """
+    bitmap, frame = tc.reference_map, tc.frame
+    lowest = end_of_stack(tc)
+    bitmap[lowest >> 6] = 0
+    while frame >= tc.first_frame and (whole or frame == tc.frame or not frame.pc & SCANNED):
+        point = safepoint_of(frame)
+        count = point.size if frame == tc.frame else point.kept
+        if promoting and frame != tc.frame:
+            frame.pc |= SCANNED
+        frame -= point.inlined
+        base = slot_number(tc, frame.slots)
+        for word in range(base >> 6, lowest >> 6):
+            bitmap[word] = 0
+        for word in range(count + 63 >> 6):
+            live = point.live[word]
+            while live and word * 64 + trailing_zeros(live) < count:
+                slot = base + word * 64 + trailing_zeros(live)
+                bitmap[slot >> 6] |= 1 << (slot & 63)
+                live &= live - 1
+        lowest = base
+        frame -= 1
+        tc.heap.frames_prepared += 1
+    return lowest
+
+
+@native
+def log_stack(tc: Mutator, lowest: int) -> None:
+    """Show what a scan will find. A walk of its own costs the real one nothing."""
+    frame, end = tc.frame, end_of_stack(tc)
+    while frame >= tc.first_frame:
+        first = frame - safepoint_of(frame).inlined
+        base = slot_number(tc, first.slots)
+        if base < lowest:
+            break
+        log_frame(tc, frame.pc & ~SCANNED, base)
+        for slot in range(base, end):
+            if tc.reference_map[slot >> 6] >> (slot & 63) & 1:
+                value = tc.first_slot[slot]
+                kind = kind_of(object_at(value)) if is_pointer(value) else 0
+                log_slot(tc, slot - base, kind, value)
+        frame, end = first - 1, base
+
+
+def root_scanner(visit: Callable[[Mutator, Ptr[Value]], None]) -> Callable[[Mutator, int], None]:
+    """Makes a function that visits each root that holds a pointer, from a prepared slot up."""
+
+    @native
+    def scan(tc: Mutator, lowest: int) -> None:
+        for word in range(lowest >> 6, (end_of_stack(tc) >> 6) + 1):
+            live = tc.reference_map[word]
+            while live:
+                slot = tc.first_slot + word * 64 + trailing_zeros(live)
+                if is_pointer(slot[0]):
+                    visit(tc, slot)
+                live &= live - 1
+        root = tc.heap.roots
+        while root:
+            if is_pointer(root.value):
+                visit(tc, Ptr[Value](address(root)))
+            root = root.next
+        log = tc.heap.log
+        for number in range(min(log.written, log.capacity) if log else 0):
+            record = record_at(log, number)
+            live = record.references
+            while live:
+                if is_pointer(record.arguments[trailing_zeros(live)]):
+                    visit(tc, record.arguments + trailing_zeros(live))
+                live &= live - 1
+
+    return named(f"scan_to_{visit.__name__}", scan)

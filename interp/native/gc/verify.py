@@ -1,0 +1,132 @@
+"""The heap checker. It can run at any safepoint, and ends the process at the first fault."""
+
+from interp.lowering import Ptr, Value, address, below, indirect, inline, libc, native
+from interp.native.gc.major import is_old, mark_count
+from interp.native.gc.roots import prepare_stack, root_scanner
+from interp.native.gc.stress import POISON
+from interp.native.heap import objects, values
+from interp.native.heap.allocation import (
+    disable_allocation,
+    enable_allocation,
+    fatal_error,
+    in_nursery,
+)
+from interp.native.heap.objects import Object, holds_references, kind_of, size_in_words, words_of
+from interp.native.heap.state import Block, Mutator
+from interp.native.heap.values import PAYLOAD, has_tag, is_pointer
+
+# Patterns for the problem, the word, and the address that holds it
+IN_USE = "a value in use %s (%#lx). Is a bit missing from a stack map?"
+IN_ROOT = "a root %s (%#lx, held at %#lx). Is a stack map wrong, here or at an earlier safepoint?"
+IN_FIELD = "a field %s (%#lx, held at %#lx). Was a write barrier skipped?"
+IN_HEADER = "an object %s (%#lx, at %#lx). Did the one before it overflow?"
+
+
+@native(cold=True)
+def fail(tc: Mutator, pattern: str, problem: str, word: int, at: int) -> None:
+    libc.format_words(address(tc.scratch), 256, pattern, address(problem), word, at)
+    indirect(fatal_error, tc.heap.fatal)(str(address(tc.scratch)))
+
+
+@inline
+def in_blocks(block: Block, at: int) -> bool:
+    while block and not below(at - address(block.data), block.size):
+        block = block.next
+    return address(block) != 0
+
+
+@inline
+def in_heap(tc: Mutator, at: int) -> bool:
+    heap = tc.heap
+    if in_nursery(tc, at) or below(at - heap.old_base, heap.old_committed):
+        return True
+    large = in_blocks(heap.large, at) or in_blocks(heap.quarantine, at)
+    return large or in_blocks(heap.immortal, at)
+
+
+@inline
+def is_header(thing: Object) -> bool:
+    return thing.bits & 1 != 0 and kind_of(thing) <= objects.INSTANCE
+
+
+@inline
+def tag_for(kind: int) -> int:
+    if kind == objects.STRING or kind == objects.VIEW:
+        return values.STRING_TAG
+    if kind == objects.LIST:
+        return values.LIST_TAG
+    if kind == objects.CLOSURE:
+        return values.CLOSURE_TAG
+    return values.INSTANCE_TAG if kind == objects.INSTANCE else values.OBJECT_TAG
+
+
+@native
+def verify_value(tc: Mutator, value: Value, pattern: str, at: int) -> None:
+    thing = Object(value & PAYLOAD)
+    if value == POISON:
+        fail(tc, pattern, "is poison, from freed or uninitialised memory", value, at)
+    elif not is_pointer(value):
+        return
+    elif not in_heap(tc, address(thing)):
+        fail(tc, pattern, "points outside the heap", value, at)
+    elif words_of(thing)[0] == POISON:
+        fail(tc, pattern, "points to poisoned memory", value, at)
+    elif not is_header(thing) or not has_tag(value, tag_for(kind_of(thing))):
+        fail(tc, pattern, "doesn't point to an object of its type", value, at)
+
+
+@inline
+def verify_slot(tc: Mutator, slot: Ptr[Value], pattern: str) -> None:
+    heap, value = tc.heap, slot[0]
+    if is_pointer(value) or value == POISON:
+        verify_value(tc, value, pattern, address(slot))
+        word = (value & PAYLOAD) - heap.old >> 3
+        if is_old(heap, value & PAYLOAD) and not heap.marks[word >> 6] >> (word & 63) & 1:
+            fail(tc, pattern, "points into the middle of an object", value, address(slot))
+
+
+@inline
+def verify_root(tc: Mutator, slot: Ptr[Value]) -> None:
+    verify_slot(tc, slot, IN_ROOT)
+
+
+verify_roots = root_scanner(verify_root)
+
+
+@inline
+def checked_size(tc: Mutator, at: int, end: int) -> int:
+    thing = Object(at)
+    if not is_header(thing) or at + 8 * size_in_words(thing) > end:
+        fail(tc, IN_HEADER, "has a damaged header", words_of(thing)[0], at)
+    return 8 * size_in_words(thing)
+
+
+@native
+def verify_objects(tc: Mutator, at: int, end: int) -> None:
+    while at < end:
+        size = checked_size(tc, at, end)
+        if holds_references(Object(at)):
+            for word in range(1, size >> 3):
+                verify_slot(tc, Ptr[Value](at) + word, IN_FIELD)
+        at += size
+
+
+@native
+def verify_heap(tc: Mutator, whole: bool) -> None:
+    """Check every frame's map, the other roots and the nursery, and if `whole` all else too."""
+    heap = tc.heap
+    disable_allocation(tc)
+    at = heap.old
+    while at < heap.old_top:  # the mark bits are free to say where old objects start
+        heap.marks[at - heap.old >> 9] |= 1 << (at - heap.old >> 3 & 63)
+        at += checked_size(tc, at, heap.old_top)
+    verify_roots(tc, prepare_stack(tc, True, False))
+    verify_objects(tc, heap.young_start, heap.young_top)
+    if whole:
+        verify_objects(tc, heap.old, heap.old_top)
+        block = heap.large
+        while block:
+            verify_objects(tc, address(block.data), address(block.data) + block.size)
+            block = block.next
+    libc.memset(address(heap.marks), 0, 8 * mark_count(heap))
+    enable_allocation(tc)

@@ -1,0 +1,226 @@
+"""Allocation in each space, and the write barrier."""
+
+from interp.lowering import (
+    Ptr,
+    Value,
+    address,
+    below,
+    indirect,
+    inline,
+    libc,
+    likely,
+    native,
+    prototype,
+    unlikely,
+)
+from interp.lowering.types import size_of
+from interp.native.heap.events import log_outside, log_refill, log_retire, log_tenured
+from interp.native.heap.memory import GRAIN, READ_WRITE, has_room, round_up
+from interp.native.heap.objects import FILLER, LARGE, Object
+from interp.native.heap.state import Block, Heap, Mutator
+from interp.native.heap.values import PAYLOAD, is_pointer
+
+LARGE_OBJECT = 32 * 1024
+IMMORTAL_BLOCK = 32 * 1024
+WASTE_FRACTION = 64  # of a TLAB, that may be thrown away at a refill
+WASTE_STEP = 32  # so that a run of big requests retires the TLAB in the end
+REMEMBERED_LIMIT = 1 << 22
+OVERRUN = 256  # bytes past the end of an object that a minor collection may touch
+
+
+@prototype()
+def fatal_error(message: str) -> None:
+    """The type of `Heap.fatal`."""
+
+
+@inline
+def request_collection(tc: Mutator) -> None:
+    tc.heap.wants_collection = True
+    tc.frame_limit = 0
+
+
+@inline
+def tenured_bytes(heap: Heap) -> int:
+    return heap.old_top - heap.old + heap.large_bytes + heap.immortal_bytes
+
+
+@inline
+def young_bytes(heap: Heap) -> int:
+    return heap.young_top - heap.young_start
+
+
+@inline
+def allocated_bytes(tc: Mutator) -> int:
+    return tc.allocated - (tc.end - tc.top)
+
+
+@inline
+def allocate(tc: Mutator, size: int, kind: int, extent: int) -> Object:
+    """An object of `size` bytes, a multiple of 8, with only its header set, or else null."""
+    start = tc.top
+    if likely(start + size <= tc.end and size < LARGE_OBJECT):
+        tc.top = start + size
+        Ptr[int](start)[0] = kind | extent << 32
+        return Object(start)
+    return allocate_slowly(tc, size, kind | extent << 32)
+
+
+@native
+def allocate_slowly(tc: Mutator, size: int, header: int) -> Object:
+    start = allocate_young(tc, size) if size < LARGE_OBJECT else 0
+    if not start:
+        start = allocate_tenured(tc, size)
+        if not start:
+            return Object(0)
+    Ptr[int](start)[0] = header | (LARGE if size >= LARGE_OBJECT else 0)
+    return Object(start)
+
+
+@native
+def allocate_young(tc: Mutator, size: int) -> int:
+    """The TLAB is too full. Either retire it, or leave it be and put this object beside it."""
+    heap = tc.heap
+    enter_slow_path(tc)
+    refill = size < heap.tlab_size and tc.end - tc.top <= tc.waste_allowed
+    taken = heap.tlab_size if refill else size
+    start = heap.young_top
+    if young_bytes(heap) + taken > heap.nursery_size:
+        request_collection(tc)
+    if start + taken + OVERRUN > tc.young + tc.young_size or not commit_old(heap, taken):
+        return 0
+    heap.young_top += taken
+    if refill:
+        retire_tlab(tc)
+        heap.refills += 1
+        tc.top, tc.end = start + size, start + taken
+        log_refill(tc, start, taken)
+    else:
+        tc.waste_allowed += WASTE_STEP
+        log_outside(tc, size, start, tc.end - tc.top)
+    tc.allocated += taken
+    return start
+
+
+@native
+def retire_tlab(tc: Mutator) -> None:
+    """Pad what is left of the TLAB, so that the nursery can be walked object by object."""
+    left = tc.end - tc.top
+    if left:
+        Ptr[int](tc.top)[0] = FILLER | left - 8 << 32
+        log_retire(tc, left, tc.top)
+    tc.heap.wasted += left
+    tc.allocated -= left
+    tc.top = tc.end = 0
+    tc.waste_allowed = tc.heap.tlab_size // WASTE_FRACTION
+
+
+@native
+def allocate_tenured(tc: Mutator, size: int) -> int:
+    heap = tc.heap
+    enter_slow_path(tc)
+    total = tenured_bytes(heap) + size
+    if total > heap.limit and not heap.overdraft:
+        return 0
+    if total > heap.major_threshold:
+        request_collection(tc)
+    if size >= LARGE_OBJECT:
+        block = Block(libc.malloc(size_of(Block) + size))
+        if not block:
+            return 0
+        block.next, block.size, block.marked = heap.large, size, 0
+        heap.large = block
+        heap.large_bytes += size
+        start = address(block.data)
+    else:
+        if not commit_old(heap, size):
+            return 0
+        start = heap.old_top
+        heap.old_top += size
+    tc.allocated += size
+    log_tenured(tc, size, start)
+    return start
+
+
+@native
+def commit_old(heap: Heap, extra: int) -> bool:
+    """Make sure that the old space can take all that is in the nursery, and `extra` more bytes."""
+    wanted = round_up(heap.old_top - heap.old_base + young_bytes(heap) + extra + OVERRUN, GRAIN)
+    if wanted > heap.old_committed:
+        if wanted > heap.old_reserved or libc.mprotect(heap.old_base, wanted, READ_WRITE):
+            return False
+        heap.old_committed = wanted
+    return True
+
+
+@native
+def allocate_immortal(heap: Heap, size: int) -> int:
+    """Zeroed memory that never moves and lasts as long as the heap, or 0."""
+    size = round_up(size, 8)
+    if heap.immortal_top + size > heap.immortal_end:
+        room = max(size, IMMORTAL_BLOCK)
+        block = Block(libc.calloc(1, size_of(Block) + room))
+        if not block:
+            return 0
+        block.next, block.size = heap.immortal, room
+        heap.immortal = block
+        heap.immortal_top = address(block.data)
+        heap.immortal_end = heap.immortal_top + room
+    heap.immortal_top += size
+    return heap.immortal_top - size
+
+
+@inline
+def enter_slow_path(tc: Mutator) -> None:
+    heap = tc.heap
+    if heap.disabled:
+        indirect(fatal_error, heap.fatal)("allocation while allocation is disabled")
+    heap.slow_paths += 1
+    if heap.stress:
+        heap.stress_count += 1
+        if heap.stress_count % heap.stress == 0:
+            request_collection(tc)
+
+
+@native
+def disable_allocation(tc: Mutator) -> None:
+    """Nests. Without a TLAB every allocation takes the slow path, which checks."""
+    retire_tlab(tc)
+    tc.heap.disabled += 1
+
+
+@native
+def enable_allocation(tc: Mutator) -> None:
+    tc.heap.disabled -= 1
+
+
+@inline
+def in_nursery(tc: Mutator, at: int) -> bool:
+    return below(at - tc.young, tc.young_size)
+
+
+@inline
+def is_young(tc: Mutator, value: Value) -> bool:
+    return in_nursery(tc, value & PAYLOAD) and is_pointer(value)
+
+
+@inline
+def store(tc: Mutator, slot: Ptr[Value], value: Value) -> None:
+    """The write barrier. The slot may be uninitialised, so what it held says nothing."""
+    slot[0] = value
+    if unlikely(not in_nursery(tc, address(slot)) and in_nursery(tc, value & PAYLOAD)):
+        remember(tc, slot)
+
+
+@native
+def remember(tc: Mutator, slot: Ptr[Value]) -> None:
+    slots = tc.heap.remembered
+    if slots.used and Ptr[int](slots.data + slots.used)[-1] == address(slot):
+        return
+    if not has_room(slots, 8):
+        tc.heap.forgot = True
+        request_collection(tc)
+        return
+    Ptr[int](slots.data + slots.used)[0] = address(slot)
+    slots.used += 8
+    if slots.used > REMEMBERED_LIMIT:
+        request_collection(tc)

@@ -1,0 +1,155 @@
+"""The heap's state, and the part of a thread's that the collector needs."""
+
+from interp.lowering import U8, U32, Inline, Ptr, Struct, Value
+
+MAX_DEPTH = 200_000  # frames, inlined ones included
+NARROW_FRAME = 256  # slots. The stack has room for MAX_DEPTH such frames, and some wider ones.
+WIDE_SLOTS = 1 << 25  # a wider frame's size times its depth is at most this
+STACK_SLOTS = MAX_DEPTH * NARROW_FRAME + WIDE_SLOTS + (1 << 18)
+
+# The low bits of Frame.pc
+COMPILED = 1  # the rest is a Safepoint. Otherwise it is a step, whose first word points to one.
+DOOMED = 2  # the frame must leave its compiled code when its call returns
+SCANNED = 4  # the frame, and so all below it, is as the last collection left it
+PC_FLAGS = COMPILED | DOOMED | SCANNED
+
+RUNNING_GUEST, RUNNING_COLLECTOR, RUNNING_BUILTIN = range(3)
+
+
+class Safepoint(Struct):
+    """A place where a frame can be found stopped."""
+
+    live: Ptr[int]  # a bit for each slot that may hold a live reference
+    size: U32  # slots that `live` covers
+    kept: U32  # of those, the ones that are still this frame's while it waits for a call
+    inlined: U32  # logical frames that share this frame's slots
+
+
+class Frame(Struct):
+    """A frame's header. Headers lie in a row, one for each logical frame, apart from the slots.
+
+    Compiled code with n frames inlined has `slots` in its first header and `pc` n headers further.
+    """
+
+    pc: int
+    slots: Ptr[Value]
+    activation: int  # ties the specialization log's entries together
+    scratch: int  # the runcore's
+
+
+class Root(Struct):
+    """A place outside the heap and the stack that holds a value: a global, or a host's handle."""
+
+    value: Value
+    next: "Root"
+
+
+class Block(Struct):
+    """Memory from `malloc`: a large object, or a stretch of the immortal space."""
+
+    next: "Block"
+    size: int
+    marked: int
+    data: Inline[int]
+
+
+class Buffer(Struct):
+    """Growable memory outside the heap."""
+
+    data: int
+    used: int
+    size: int
+
+
+class Record(Struct):
+    """An entry in the VM log. Eight words follow this header."""
+
+    time: int
+    operation: U8
+    references: U8  # a bit for each argument that the collector must keep valid
+    arguments: Inline[Value]
+
+
+class Log(Struct):
+    """The VM log: a ring of records."""
+
+    enabled: int  # a bit for each operation
+    written: int
+    capacity: int  # a power of two
+    records: int
+    tracer: int  # the host's function to call with each new record, or 0
+
+
+class Mutator(Struct):
+    """What a thread needs to allocate and to be scanned."""
+
+    top: int  # the TLAB
+    end: int
+    frame_limit: int  # the poll: a frame header at or past this takes the slow path
+    frame: Frame  # the top frame, whenever anything else looks at the stack
+    young: int  # the nursery starts here...
+    young_size: int  # ...and may overflow this far while a collection is pending
+    heap: "Heap"
+    allocated: int  # bytes, counting the whole of the current TLAB
+    waste_allowed: int  # the refill policy's threshold
+    first_frame: Frame
+    first_slot: Ptr[Value]
+    reference_map: Ptr[int]  # a bit for each slot of the stack
+    activity: int
+    scratch: Ptr[int]  # a few words for libc to write to
+
+
+class Heap(Struct):
+    limit: int  # on the bytes of old, large and immortal objects together
+    tlab_size: int  # 0 for none
+    nursery_size: int
+    largest_nursery: int
+    young_start: int  # where allocation resumed after the last collection
+    young_top: int
+    old: int  # the first old object, which is at `old_base` unless under stress
+    old_top: int
+    old_committed: int
+    old_reserved: int
+    large: Block
+    large_bytes: int
+    immortal: Block
+    immortal_top: int
+    immortal_end: int
+    immortal_bytes: int
+    major_threshold: int
+    wants_collection: bool
+    wants_major: bool
+    overdraft: bool  # allocation may pass the limit, because it can't be tried again
+    disabled: int  # allocation is a fatal error while this isn't 0
+    roots: Root
+    remembered: Buffer  # addresses of slots
+    marks: Ptr[int]  # a bit for each live word of the old space
+    offsets: Ptr[int]  # for each word of `marks`, where its first live word will go
+    pending: Ptr[int]  # the mark stack
+    pending_count: int
+    hash_seed: int
+    fatal: int  # the host's function for a broken invariant: it takes a message and doesn't return
+    old_base: int
+    smallest_nursery: int
+    quiet_collections: int  # minor ones in a row that found almost nothing alive
+    copy_top: int  # where the next survivor goes
+    forgot: bool  # the remembered set couldn't grow, so any old slot may point into the nursery
+    stress: int  # if not 0, every so many allocations ask for a collection
+    stress_count: int
+    quarantine: Block  # large objects that were freed under stress
+    quarantine_bytes: int
+    log: Log
+    clock: Ptr[int]  # for libc to write the time to
+    # Statistics. Sizes are in bytes, and times in nanoseconds.
+    minor_collections: int
+    major_collections: int
+    promoted: int
+    refills: int
+    slow_paths: int
+    wasted: int
+    pauses: Ptr[int]  # a histogram: see heap.timing
+    pause_time: int
+    longest_pause: int
+    prepare_time: int
+    frames_prepared: int
+    peak_tenured: int

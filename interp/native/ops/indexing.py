@@ -1,0 +1,95 @@
+"""The ops on lists, maps and strings."""
+
+from interp.lowering import Ptr, Value, address, below, inline, native
+from interp.native.errors import error
+from interp.native.heap.allocation import store
+from interp.native.heap.values import INT_TAG, NIL, as_float, as_small, from_small, has_tag
+from interp.native.ops.lists import is_list, list_items, new_list
+from interp.native.ops.maps import is_map, map_get, map_set
+from interp.native.ops.numbers import is_integral, to_word
+from interp.native.ops.strings import bytes_of, is_string, length_of
+from interp.native.registry import op, shortcut
+from interp.native.state.thread import Step, Thread
+
+
+@op("list", allocates=True)
+def make_list(tc: Thread, step: Step, row: Ptr[Value]) -> Value:
+    return new_list(tc, step.b, row, step.b)
+
+
+@inline
+def is_index(container: Value, key: Value) -> bool:
+    return is_integral(key) and below(to_word(key), length_of(container))
+
+
+@native(cold=True)
+def bad_index(tc: Thread, container: Value, key: Value) -> Value:
+    kind = "List" if is_list(container) else "String"
+    if is_integral(key):
+        return error(tc, "%s index %v is out of range.", address(kind), key)
+    return error(tc, "%s index must be a whole number.", address(kind))
+
+
+@op("get_index")
+def get_index(tc: Thread, container: Value, key: Value) -> Value:
+    if is_map(container):
+        return map_get(tc, container, key)
+    if not is_list(container) and not is_string(container):
+        return error(tc, "Only lists, maps and strings can be indexed.")
+    if not is_index(container, key):
+        return bad_index(tc, container, key)
+    if is_list(container):
+        return list_items(container)[to_word(key)]
+    return tc.characters[bytes_of(container)[to_word(key)]]
+
+
+@op("set_index", allocates=True)
+def set_index(tc: Thread, container: Value, key: Value, value: Value) -> Value:
+    if is_map(container):
+        return map_set(tc, container, key, value)
+    if not is_list(container):
+        return error(tc, "Only the items of lists and maps can be set.")
+    if not is_index(container, key):
+        return bad_index(tc, container, key)
+    store(tc, list_items(container) + to_word(key), value)
+    return NIL
+
+
+@inline
+def list_and_double(items: Value, key: Value) -> bool:
+    index = int(as_float(key))
+    return is_list(items) and float(index) == as_float(key) and below(index, length_of(items))
+
+
+@inline
+def list_and_integer(items: Value, key: Value) -> bool:
+    return is_list(items) and has_tag(key, INT_TAG) and below(as_small(key), length_of(items))
+
+
+@shortcut("get_index", list_and_double)
+def get_by_double(tc: Thread, items: Value, key: Value) -> Value:
+    return list_items(items)[int(as_float(key))]
+
+
+@shortcut("get_index", list_and_integer)
+def get_by_integer(tc: Thread, items: Value, key: Value) -> Value:
+    return list_items(items)[as_small(key)]
+
+
+@shortcut("set_index", list_and_double)
+def set_by_double(tc: Thread, items: Value, key: Value, value: Value) -> Value:
+    store(tc, list_items(items) + int(as_float(key)), value)
+    return NIL
+
+
+@shortcut("set_index", list_and_integer)
+def set_by_integer(tc: Thread, items: Value, key: Value, value: Value) -> Value:
+    store(tc, list_items(items) + as_small(key), value)
+    return NIL
+
+
+@op("length")
+def length(tc: Thread, container: Value) -> Value:
+    if is_list(container) or is_string(container) or is_map(container):
+        return from_small(length_of(container))
+    return error(tc, "Only lists, maps and strings have a length.")

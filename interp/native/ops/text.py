@@ -1,0 +1,237 @@
+"""Values as text, for `print`, `str` and error messages."""
+
+from interp.lowering import U8, Ptr, Value, address, inline, libc, native
+from interp.lowering.intrinsics import bits_of
+from interp.native import types
+from interp.native.errors import ask_host, halt, no_memory
+from interp.native.heap.memory import has_room
+from interp.native.heap.objects import JOINED, Bound, Map, items_of, object_at
+from interp.native.heap.state import Buffer
+from interp.native.heap.values import FAIL, NIL, PAYLOAD, TRUE, UNDEFINED, as_float
+from interp.native.ops.classes import class_of, layout_of
+from interp.native.ops.lists import is_list, list_items
+from interp.native.ops.maps import is_map
+from interp.native.ops.numbers import as_int
+from interp.native.ops.strings import bytes_of, length_of, new_string
+from interp.native.ops.variables import code_of
+from interp.native.registry import op
+from interp.native.state.thread import FLUSH, HOST_FAILED, Thread
+
+OPEN = JOINED  # the flag of a list or a map that is being written, which shows a cycle
+OVERFLOWED = -1  # Buffer.used, once something didn't fit
+
+
+@native
+def put(out: Buffer, data: int, length: int) -> None:
+    if out.used != OVERFLOWED and has_room(out, length):
+        libc.memmove(out.data + out.used, data, length)
+        out.used += length
+    else:
+        out.used = OVERFLOWED
+
+
+@inline
+def put_text(out: Buffer, text: str) -> None:
+    put(out, address(text), libc.strlen(text))
+
+
+@inline
+def put_string(out: Buffer, string: Value) -> None:
+    put(out, address(bytes_of(string)), length_of(string))
+
+
+@native
+def put_int(tc: Thread, out: Buffer, integer: int) -> None:
+    digits, at, rest = Ptr[U8](address(tc.scratch)), 24, integer
+    while rest or at == 24:
+        at -= 1
+        digits[at] = ord("0") + max(rest % 10, -(rest % 10))
+        rest //= 10
+    if integer < 0:
+        put_text(out, "-")
+    put(out, address(digits + at), 24 - at)
+
+
+@inline
+def use_decimal_point() -> int:
+    """The host may have chosen a comma. Gives its locale, for `restore_locale`."""
+    return libc.uselocale(libc.newlocale(0, "C", 0))
+
+
+@inline
+def restore_locale(locale: int) -> None:
+    libc.freelocale(libc.uselocale(locale))
+
+
+@native
+def shortest_digits(text: Ptr[U8], number: float) -> int:
+    """Write `d.ddde+xx` with the fewest digits that read back as `number`. Give their count."""
+    for count in range(1 if number < 2.3e-308 else 15, 18):
+        libc.format_double(address(text), 32, "%#.*e", count - 1, number)
+        if libc.strtod(address(text), 0) == number:
+            return count
+        # The gap below a power of two is narrow, so the next decimal up may do when this doesn't.
+        if bits_of(number) << 12 == 0 and count > 1 and text[count] != ord("9"):
+            text[count] += 1
+            if libc.strtod(address(text), 0) == number:
+                return count
+    return 17
+
+
+@native
+def put_double(tc: Thread, out: Buffer, number: float) -> None:
+    if number != number:
+        put_text(out, "nan")
+        return
+    if bits_of(number) < 0:
+        put_text(out, "-")
+    size = libc.fabs(number)
+    if size > 1.7976931348623157e308:
+        put_text(out, "inf")
+    elif size < 1e15 and float(int(size)) == size:
+        put_int(tc, out, int(size))
+    else:
+        put_digits(Ptr[U8](address(tc.scratch)), out, size)
+
+
+@native
+def put_digits(text: Ptr[U8], out: Buffer, size: float) -> None:
+    locale = use_decimal_point()
+    count = shortest_digits(text, size)
+    restore_locale(locale)
+    suffix = text + count + 1
+    exponent = int(libc.strtod(address(suffix + 1), 0))
+    text[1] = text[0]
+    digits = text + 1
+    while digits[count - 1] == ord("0"):
+        count -= 1
+    scientific = exponent < -4 or exponent >= 21
+    whole = 1 if scientific else exponent + 1  # digits before the point
+    put(out, address(digits), max(min(whole, count), 0))
+    put(out, address("000000000000000000000"), 1 if whole <= 0 else max(whole - count, 0))
+    if count > whole:
+        put(out, address(".000"), 1 + max(-whole, 0))
+        put(out, address(digits + max(whole, 0)), count - max(whole, 0))
+    if scientific:
+        put(out, address(suffix), 4 if -100 < exponent < 100 else 5)
+
+
+@native
+def put_simple(tc: Thread, out: Buffer, value: Value) -> None:
+    kind = types.type_of(value)
+    if kind == types.STRING:
+        put_string(out, value)
+    elif kind == types.WHOLE or kind == types.DOUBLE:
+        put_double(tc, out, as_float(value))
+    elif kind == types.INT or kind == types.WIDE:
+        put_int(tc, out, as_int(value))
+    elif kind == types.NIL or kind == types.BOOL:
+        put_text(out, "nil" if value == NIL else "true" if value == TRUE else "false")
+    elif kind == types.CLOSURE or kind == types.BOUND:
+        closure = Bound(value & PAYLOAD).method if kind == types.BOUND else value
+        put_text(out, "<fn ")
+        put_string(out, code_of(closure).name)
+        put_text(out, ">")
+    elif kind == types.CLASS:
+        put_string(out, layout_of(value).class_name)
+    elif kind == types.INSTANCE:
+        put_string(out, layout_of(class_of(value)).class_name)
+        put_text(out, " instance")
+    elif kind == types.LIST or kind == types.MAP:
+        put_text(out, "[...]" if kind == types.LIST else "{...}")
+    else:
+        put_text(out, "<cell>" if kind == types.CELL else "<native fn>")
+
+
+@native
+def put_value(tc: Thread, out: Buffer, value: Value) -> Value:
+    """Write any value, or fail and write nothing. `tc.work` is the stack of open containers."""
+    start, work = out.used, tc.work
+    work.used = 0
+    while value != FAIL:
+        if not (is_list(value) or is_map(value)) or object_at(value).bits & OPEN:
+            put_simple(tc, out, value)
+        elif has_room(work, 24):
+            put_text(out, "[" if is_list(value) else "{")
+            object_at(value).bits |= OPEN
+            place = Ptr[Value](work.data + work.used)
+            place[0], place[1], place[2] = value, Value(0), Value(0)
+            work.used += 24
+        else:
+            out.used = OVERFLOWED
+        if out.used - start > tc.heap.limit or (work.used and tc.interrupt):
+            out.used = OVERFLOWED
+        value = next_item(out, work)
+    if out.used != OVERFLOWED:
+        return NIL
+    out.used = start
+    return halt(tc, tc.interrupt) if tc.interrupt else no_memory(tc)
+
+
+@native
+def next_item(out: Buffer, work: Buffer) -> Value:
+    """Close the containers that are done, and give the next thing to write, or FAIL."""
+    while work.used:
+        place = Ptr[int](work.data + work.used - 24)  # the container, a position, a count written
+        container, at = Value(place[0]), place[1]
+        table, listing = Map(container & PAYLOAD), is_list(container)
+        items = list_items(container) if listing else items_of(table.entries)
+        end = length_of(container) if listing else 2 * table.used
+        while at < end and items[at] == UNDEFINED:
+            at += 2
+        if at < end and out.used != OVERFLOWED:
+            if place[2]:
+                put_text(out, ", " if listing or at & 1 == 0 else ": ")
+            place[1], place[2] = at + 1, 1
+            return items[at]
+        put_text(out, "]" if listing else "}")
+        object_at(container).bits &= ~OPEN
+        work.used -= 24
+    return FAIL
+
+
+@native
+def take_text(tc: Thread) -> Value:
+    """What `tc.text` holds, as a string."""
+    return (
+        no_memory(tc) if tc.text.used == OVERFLOWED else new_string(tc, tc.text.data, tc.text.used)
+    )
+
+
+@native
+def error_message(tc: Thread) -> Value:
+    pattern, argument, out = Ptr[U8](address(tc.message)), tc.message_a, tc.text
+    out.used = 0
+    while pattern[0]:
+        if pattern[0] != ord("%"):
+            put(out, address(pattern), 1)
+        else:
+            pattern += 1
+            if pattern[0] == ord("d"):
+                put_int(tc, out, argument)
+            elif pattern[0] == ord("s"):
+                put_text(out, str(argument))
+            else:
+                put_simple(tc, out, Value(argument))
+            argument = tc.message_b
+        pattern += 1
+    return take_text(tc)
+
+
+@native
+def write_output(tc: Thread, value: Value, ending: str) -> Value:
+    start = tc.output.used
+    if put_value(tc, tc.output, value) == FAIL:
+        return FAIL
+    put_text(tc.output, ending)
+    if tc.output.used == OVERFLOWED:
+        tc.output.used = start
+        return no_memory(tc)
+    if tc.output.used >= tc.flush_at and ask_host(tc, FLUSH) == FAIL:
+        tc.interrupt, tc.frame_limit = HOST_FAILED, 0  # the text is gone, so this op is done
+    return NIL
+
+
+@op("print")
+def print_line(tc: Thread, value: Value) -> Value:
+    return write_output(tc, value, "\n")

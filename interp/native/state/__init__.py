@@ -1,0 +1,1 @@
+"""The structs outside the heap. None of them moves, so the JIT's worker may read them."""

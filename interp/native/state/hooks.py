@@ -1,0 +1,64 @@
+"""What a runcore can have compiled into the interpreter's handlers and into JIT code."""
+
+from typing import Any, NamedTuple
+
+from interp.lowering import Ptr, SubsetError, Value
+from interp.lowering.functions import marks_of
+from interp.native.heap.state import Frame
+from interp.native.state.thread import Code, Step, Thread
+
+BRIEF_WORDS = 32
+PARAMETERS: dict[str, list[Any]] = {
+    **dict.fromkeys(["block", "line", "op"], [Thread, Frame, Step]),
+    **dict.fromkeys(["call", "ret"], [Thread, Frame, Code]),
+    "allocation": [Thread, Step, int],
+    "check": [Thread, Value],
+    "brief": [Thread, Code, Code, Ptr[int]],
+}
+
+
+class Hooks(NamedTuple):
+    """Each hook is an `@inline` native function, or None. None may allocate, collect or throw.
+
+    `frame` is the header of the logical frame, of which only `scratch` is the hook's to use.
+    """
+
+    name: str = "plain"
+    counts: bool = False  # keep `tc.ops`, and each step's arrivals and failures
+    publishes: bool = False  # for a sampler: keep `tc.frame`, `tc.activity` and pcs at calls
+    block: Any = None  # (tc, frame, step): control has arrived at a step that starts a block
+    line: Any = None  # (tc, frame, step): the step starts a block, or is the first on a line
+    op: Any = None  # (tc, frame, step): once for each op. Nothing is folded.
+    call: Any = None  # (tc, frame, code): a frame has begun. `tc.site` is the step that called.
+    ret: Any = None  # (tc, frame, code): a frame is ending, whichever way
+    allocation: Any = None  # (tc, step, size): the step has allocated this many bytes
+    check: Any = None  # (tc, value): a slot is being used. Any step may then start a collection.
+    # (tc, caller, callee, words): in place of `call` and `ret`, for an inlined call that nothing
+    # could look inside. Each has BRIEF_WORDS of its own, which its Compilation lists.
+    brief: Any = None
+
+    def validate(self) -> None:
+        """All pointers are one word to the lowering, so a hook of the wrong kind would compile."""
+        for name, wanted in PARAMETERS.items():
+            if hook := getattr(self, name):
+                if not marks_of(hook) or list(hook.__annotations__.values()) != [*wanted, None]:
+                    code, types = hook.__code__, ", ".join(each.__name__ for each in wanted)
+                    needs = f"the {name} hook must be @inline, take ({types}) and give None"
+                    raise SubsetError(f"{code.co_filename}:{code.co_firstlineno}: {needs}")
+
+    @property
+    def needs_enter(self) -> bool:
+        return bool(self.counts or self.publishes or self.call)
+
+    @property
+    def functions(self) -> list[Any]:
+        return [each for each in self if callable(each)]
+
+    @property
+    def title(self) -> str:
+        used = "".join(str(int(bool(each))) for each in self[1:])
+        return f"the handlers of {self.name}-{used}"
+
+    @property
+    def watches_steps(self) -> bool:
+        return bool(self.block or self.line or self.op or self.check)

@@ -1,0 +1,242 @@
+"""The specialization log: what warm code has seen, written for the JIT's worker to read.
+
+A step logs only what it hasn't logged before, so the log grows with the program and not with its
+running time. It is watched for its first few executions. After that its handler is specialised to
+what it has seen, and anything else takes a slow path, which logs. Looking costs as much as a call
+does, so calls and slow paths that keep showing nothing new are only sampled. Entries refer only to
+things that never move or die.
+"""
+
+from interp.lowering import Ptr, Value, address, inline, libc, native
+from interp.lowering.intrinsics import publish, unsigned_shift
+from interp.native import types
+from interp.native.errors import ask_host
+from interp.native.heap.allocation import allocate_immortal
+from interp.native.heap.objects import Bound, object_at
+from interp.native.heap.state import Frame
+from interp.native.heap.values import PAYLOAD
+from interp.native.ops.classes import field_at, is_class, is_instance, layout_of
+from interp.native.ops.shapes import member_of, shape_with_key
+from interp.native.ops.strings import GOLDEN
+from interp.native.ops.variables import code_of
+from interp.native.state.thread import (
+    CALL_STEP,
+    ENTER_STEP,
+    GET_FIELD_STEP,
+    GLOBAL_STEP,
+    INVOKE_STEP,
+    MAX_TARGETS,
+    RET_STEP,
+    SUPER_STEP,
+    WAKE_JIT,
+    Code,
+    Global,
+    Step,
+    Thread,
+)
+
+KINDS = "entry parameter type static shape invoke return reach hot osr deopt".split()
+KINDS += "install discard invalidate".split()
+ENTRY, PARAMETER, TYPE, STATIC, SHAPE, INVOKE, RETURN, REACH, HOT, OSR, DEOPT = range(11)
+INSTALL, DISCARD, INVALIDATE = range(11, 14)
+RESULT = 3  # the position of a step's result, after its three inputs
+
+BUFFER = 2048  # entries. The worker is woken as each buffer fills...
+QUOTA = 32  # ...and logging pauses while this many are unread
+MAX_SIGNATURES = 7
+SIGNATURE_WIDTH = 15  # parameters
+WATCH_FOREVER = 2**16 - 1
+QUIET = 255  # looks at a slow path that find nothing new, after which it is only sampled
+
+
+@native
+def append(
+    tc: Thread, frame: Frame, kind: int, step: Step, position: int, type: int, detail: int
+) -> bool:
+    if tc.log_written - tc.log_read >= BUFFER * QUOTA:
+        tc.log_dropped += 1
+        return False
+    entry = tc.log + tc.log_written % (BUFFER * QUOTA)
+    entry.step, entry.detail, entry.kind = step, detail, kind
+    entry.position, entry.type = position, type
+    entry.activation = frame.activation >> 8 if frame else 0
+    entry.signature = frame.activation if frame else 0
+    publish()
+    tc.log_written += 1
+    if tc.log_written % BUFFER == 0:
+        wake_worker(tc, False)
+    return True
+
+
+@native
+def wake_worker(tc: Thread, urgent: bool) -> None:
+    if tc.wake_file:
+        libc.write(tc.wake_file, address("!"), 1)
+    else:
+        ask_host(tc, WAKE_JIT, int(urgent))
+
+
+@native
+def warm_up(tc: Thread, code: Code) -> None:
+    code.signatures = Ptr[int](allocate_immortal(tc.heap, 8 * (MAX_SIGNATURES + 1)))
+    if code.signatures:
+        for at in range(code.step_count):
+            (code.steps + at).logs = 1
+            watch_step(tc, code.steps + at, tc.observations)
+
+
+@inline
+def watch_step(tc: Thread, step: Step, times: int) -> None:
+    if step.info.kind != ENTER_STEP:
+        step.info.observations, step.handler = max(step.info.observations, times), tc.watch
+
+
+@inline
+def has_seen_enough_calls(tc: Thread, code: Code) -> bool:
+    known = code.signatures
+    return tc.observations != WATCH_FOREVER and address(known) != 0 and known[0] != 0
+
+
+@inline
+def observe_entry(tc: Thread, frame: Frame, code: Code) -> None:
+    if not code.signatures:
+        return
+    signature = 0
+    for index in range(min(code.arity, SIGNATURE_WIDTH)):
+        signature |= types.type_of(frame.slots[index]) << 4 * index
+    known, number = code.signatures, 1
+    while number <= known[0] and known[number] != signature:
+        number += 1
+    tc.activations += 1
+    frame.activation = tc.activations << 8 | number
+    if number > known[0]:
+        log_entry(tc, frame, code, signature)
+
+
+@native
+def log_entry(tc: Thread, frame: Frame, code: Code, signature: int) -> None:
+    """New argument types. Past the last signature, only a parameter's new type is logged."""
+    known, info = code.signatures, code.steps.info
+    recorded = known[0] < MAX_SIGNATURES
+    if recorded:
+        if not append(tc, frame, ENTRY, code.steps, 0, 0, signature):
+            return
+        known[0] += 1
+        known[known[0]] = signature
+    for index in range(min(code.arity, SIGNATURE_WIDTH)):
+        kind = signature >> 4 * index & 15
+        bit = 1 << 16 * index + kind if index <= RESULT else 0
+        if recorded or bit & ~info.seen:
+            append(tc, frame, PARAMETER, code.steps, index, kind, 0)
+            info.seen |= bit
+
+
+@inline
+def observe_type(tc: Thread, frame: Frame, step: Step, position: int, value: Value) -> None:
+    kind = types.type_of(value)
+    bit = 1 << 16 * position + kind
+    if not step.info.seen & bit:
+        record = RETURN if step.info.kind == RET_STEP else TYPE
+        if append(tc, frame, record, step, position, kind, 0):
+            step.info.seen |= bit
+
+
+@native
+def observe_target(tc: Thread, frame: Frame, step: Step, kind: int, type: int, target: int) -> None:
+    info = step.info
+    if not info.targets:
+        info.targets = Ptr[int](allocate_immortal(tc.heap, 8 * (MAX_TARGETS + 2)))
+    known = info.targets
+    if known and known[0] <= MAX_TARGETS:
+        for index in range(1, known[0] + 1):
+            if known[index] == target + type:
+                return
+        if append(tc, frame, kind, step, 0, type, target):
+            known[0] += 1
+            known[known[0]] = target + type
+
+
+@native
+def observe_callee(tc: Thread, frame: Frame, step: Step, callee: Value) -> None:
+    kind, target = types.type_of(callee), 0
+    if kind == types.CLOSURE:
+        target = address(code_of(callee))
+    elif kind == types.BOUND:
+        target = address(code_of(Bound(callee & PAYLOAD).method))
+    elif kind == types.CLASS:
+        target = address(layout_of(callee))
+    elif kind == types.BUILTIN:
+        target = callee & PAYLOAD
+    observe_target(tc, frame, step, INVOKE, kind, target)
+
+
+@native
+def observe(tc: Thread, frame: Frame, step: Step) -> None:
+    """Log whatever is new about the inputs of a step that is about to run."""
+    slots, kind = frame.slots, step.info.kind
+    if kind >= INVOKE_STEP:
+        for position in range(1, min(step.b, RESULT)):
+            observe_type(tc, frame, step, position, slots[step.a + position])
+    elif step.inputs > 1:
+        observe_type(tc, frame, step, 1, slots[step.b])
+        if step.inputs > 2:
+            observe_type(tc, frame, step, 2, slots[step.c])
+    if step.inputs == 0:
+        return
+    first = slots[step.a]
+    observe_type(tc, frame, step, 0, first)
+    if kind == SUPER_STEP:
+        if is_class(slots[step.a + step.b - 1]):
+            observe_callee(tc, frame, step, slots[step.a + step.b - 1])
+    elif kind >= CALL_STEP:
+        observe_callee(tc, frame, step, first)
+    elif kind >= GET_FIELD_STEP and is_instance(first):
+        key = object_at(first).extent
+        observe_target(tc, frame, step, SHAPE, types.INSTANCE, address(shape_with_key(tc, key)))
+        if kind == INVOKE_STEP:
+            member = member_of(tc, key, step.operand)
+            if member.index >= 0 and not member.code:
+                observe_callee(tc, frame, step, field_at(first, member.index)[0])
+
+
+@inline
+def notice(tc: Thread, frame: Frame, step: Step) -> None:
+    """For a slow path that a step may take every time. `logs` counts down to the next look."""
+    if step.logs:
+        step.logs -= 1
+        if step.logs == 0:
+            glance(tc, frame, step)
+
+
+@native
+def glance(tc: Thread, frame: Frame, step: Step) -> None:
+    info, written = step.info, tc.log_written
+    observe(tc, frame, step)
+    tc.glances += 1
+    info.quiet = min(info.quiet + 1, QUIET) if tc.log_written == written else 0
+    is_known = info.quiet == QUIET and tc.observations != WATCH_FOREVER
+    # The gap varies, so that no loop can keep in step with it and hide a case for good.
+    step.logs = 16 + unsigned_shift(tc.glances * GOLDEN, 60) if is_known else 1
+
+
+@native
+def observe_watched(tc: Thread, frame: Frame, step: Step) -> None:
+    info = step.info
+    if not info.reached:
+        info.reached = int(append(tc, frame, REACH, step, 0, 0, 0))
+        if info.kind == GLOBAL_STEP and Global(step.operand).state:
+            variable = Global(step.operand)
+            append(tc, frame, STATIC, step, variable.state, variable.type, address(variable))
+    observe(tc, frame, step)
+    if info.follows:
+        observe_type(tc, frame, step - 1, RESULT, frame.slots[(step - 1).dst])
+    if info.reached and info.observations != WATCH_FOREVER:
+        info.observations -= 1
+
+
+@native
+def observe_loop(tc: Thread, frame: Frame, step: Step) -> None:
+    """A loop is hot: log the type of each live slot, as its parameters."""
+    for slot in range(min(step.info.size, 256)):
+        if step.info.live[slot >> 6] >> (slot & 63) & 1:
+            append(tc, frame, PARAMETER, step, slot, types.type_of(frame.slots[slot]), 0)

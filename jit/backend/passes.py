@@ -1,0 +1,38 @@
+"""Runs LLVM on a unit. The specialiser has done the optimising, so this only generates code."""
+
+from typing import Any
+
+from llvmlite.binding import get_process_triple
+
+from interp.lowering import llvm
+from interp.native.state.hooks import Hooks
+from jit.ir.graph import EVERYTHING, Block
+
+QUICK_FROM = 170  # nodes. A smaller unit compiles quickly enough with everything on.
+TIGHT_QUICK_FROM = 700  # with a loop that makes no call, where the quick passes lose the most
+HOOK_NODES = {"arrived", "hook", "brief_hook", "allocation_hook", "set_thread", "add_to_thread"}
+HOOK_PASSES = llvm.passes("always_inliner", "simplify_cfg")
+SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
+SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
+# Together these take 40% off the time, and add about a tenth to the code's own.
+QUICK = {"fast-isel=1", "enable-misched=0", *(f"disable-{name}=1" for name in SKIPPED.split())}
+if get_process_triple().startswith("x86"):
+    QUICK |= {"x86-cmov-converter=0", "x86-machine-combiner=0"}
+LINES = {
+    "pick-merged-source-locations=1",  # or an instruction that is moved would lose its line
+    "experimental-debug-variable-locations=0",  # there are no variables to track
+    "disable-auto-upgrade-debug-info=1",  # which would verify the module a second time
+}
+
+
+def wants_quick(blocks: list[Block]) -> bool:
+    """Hooks don't count, so that a profile describes the code that would have run without them."""
+    size = sum(node.op not in HOOK_NODES for block in blocks for node in block.nodes)
+    has_tight_loop = any(it.header and EVERYTHING not in it.header.kills for it in blocks)
+    return size >= (TIGHT_QUICK_FROM if has_tight_loop else QUICK_FROM)
+
+
+def generate(text: str, hooks: Hooks, quick: bool, emit: str = "object") -> Any:
+    options = frozenset(QUICK if quick else ())
+    options = options.union(LINES if hooks.publishes else ())
+    return llvm.compile_ir(text, HOOK_PASSES if hooks.functions else None, 1, options, emit)

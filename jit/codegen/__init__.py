@@ -1,0 +1,1 @@
+"""Stage 4: turn the graph into LLVM IR, stack maps and deopt metadata."""

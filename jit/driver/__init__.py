@@ -1,0 +1,1 @@
+"""Runs the stages, on a thread of its own."""

@@ -1,0 +1,110 @@
+"""The JIT's entry point, and its thread. The compiler isn't imported until something is hot."""
+
+import atexit
+import os
+import time
+from contextlib import suppress
+from math import inf
+from typing import TYPE_CHECKING
+
+from interp.machine.machine import Machine
+from interp.machine.threads import start_thread
+from interp.native.heap.values import NIL
+from interp.native.state import thread
+from interp.native.tiering import feedback
+from jit.options import JitOptions
+from jit.records import Compilation, Deopt
+
+if TYPE_CHECKING:
+    from threading import Thread
+
+    from jit.driver.pipeline import Pipeline
+
+WARM_AFTER = 2  # calls or turns of a loop
+HOT_AFTER = 1024
+TICK = 32
+OBSERVATIONS = 24  # of each step, before only its slow paths log
+DEOPTS_ALLOWED = 40  # before a unit is compiled again
+
+
+class Jit:
+    """Make one before the machine loads anything, and close it before the machine."""
+
+    def __init__(self, machine: Machine, options: JitOptions) -> None:
+        self.machine, self.options = machine, options
+        self.compilations: list[Compilation] = []
+        self.closing = self._cancelled = False
+        self.busy_until = -inf  # when the worker last compiled, and so wanted the GIL
+        self._pipeline: Pipeline | None = None
+        self._thread: Thread | None = None
+        tc, eager = machine.thread, options.eager
+        tc.warm_after, tc.hot_after, tc.tick = (1, 0, 1) if eager else (WARM_AFTER, HOT_AFTER, TICK)
+        tc.observations = feedback.WATCH_FOREVER if options.explains else OBSERVATIONS
+        tc.deopts_allowed = 3 if eager else DEOPTS_ALLOWED
+        machine.requests[thread.WAKE_JIT] = self._wake
+
+    @property
+    def pipeline(self) -> "Pipeline":
+        if self._pipeline is None:
+            from jit.driver.pipeline import Pipeline
+
+            self._pipeline = Pipeline(self.machine, self.options, self.compilations)
+        return self._pipeline
+
+    @property
+    def in_background(self) -> bool:
+        return self.options.compiles and not (self.options.eager or self.options.blocking)
+
+    def _wake(self, urgent: int, _: int) -> int:
+        """Runs on the program's thread. Once there is a worker, native code wakes it directly."""
+        if self.in_background:
+            self._reading, writing = os.pipe()
+            os.set_blocking(writing, False)
+            self._thread = start_thread("jit", self._work)
+            self.machine.thread.wake_file = writing
+            atexit.register(self.finish)  # exiting with a thread inside LLVM may crash
+        else:
+            self.pipeline.compile_requested()
+        return NIL
+
+    def _work(self) -> None:
+        self.busy_until, pipeline = inf, self.pipeline
+        while not (self.closing or self._cancelled):
+            pipeline.read_log()
+            self.busy_until = min(self.busy_until, time.monotonic())
+            if not pipeline.scheduler.waiting:
+                os.read(self._reading, 1 << 16)
+            elif entry := pipeline.hottest():
+                self.busy_until = inf
+                pipeline.compile(entry)
+
+    def cancel(self) -> None:
+        """Compile nothing more. The worker soon stops competing for the GIL."""
+        self._cancelled = True
+        if self._pipeline:
+            self._pipeline.planner.cancelled = True
+
+    def finish(self) -> None:
+        """Stop the worker, once the compile in progress is done."""
+        if self._thread:
+            tc, self.closing = self.machine.thread, True
+            # Closing the pipe wouldn't wake it while a forked child has a copy.
+            with suppress(BlockingIOError):
+                os.write(tc.wake_file, b"!")
+            self._thread.join()
+            os.close(tc.wake_file)
+            os.close(self._reading)
+            tc.wake_file, self._thread, self.closing = 0, None, False
+            atexit.unregister(self.finish)
+
+    def deopts(self) -> list[Deopt]:
+        """The guards that have failed so far."""
+        return [deopt for each in list(self.compilations) for deopt in each.deopts()]
+
+    def close(self) -> None:
+        """Wait for the worker to leave LLVM, and free the code."""
+        self.cancel()
+        self.finish()
+        if self._pipeline:
+            self._pipeline.close()
+            self._pipeline = None

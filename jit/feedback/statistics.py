@@ -1,0 +1,97 @@
+"""What the specialization log says of each sub, by argument types and by step."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from interp.lowering.types import read_rows, size_of
+from interp.machine.machine import Machine
+from interp.machine.subs import LoadedSub
+from interp.native.state.thread import MAX_TARGETS, Step
+from interp.native.tiering import feedback
+from jit.feedback.shapes import Shapes
+from jit.records import Place
+
+FIELDS = "step detail activation kind position type signature"  # of an Entry
+
+
+class Record(NamedTuple):
+    """A decoded entry. `signature` numbers the argument types of its activation, from 1."""
+
+    place: Place
+    detail: int
+    activation: int
+    kind: int
+    position: int
+    type: int
+    signature: int
+
+
+class Seen:
+    """What one step has seen."""
+
+    __slots__ = ("callees", "reached", "shapes", "types")
+
+    def __init__(self) -> None:
+        self.reached = False
+        self.types: dict[int, int] = defaultdict(int)  # input, parameter or slot -> type mask
+        self.shapes: list[int] = []
+        self.callees: list[tuple[int, int]] = []  # (type, address) pairs
+
+    @property
+    def is_megamorphic(self) -> bool:
+        return len(self.shapes) + len(self.callees) > MAX_TARGETS
+
+    def summary(self) -> tuple[int, ...]:
+        """Changes when the step sees something new."""
+        return self.types[0], self.types[1], self.types[2], len(self.shapes), len(self.callees)
+
+
+class Statistics:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.steps: dict[LoadedSub, list[Seen]] = {}
+        self.signatures: dict[LoadedSub, list[int]] = defaultdict(list)
+        self.shapes = Shapes(machine)
+        self._places: dict[int, Place] = {}
+
+    def of(self, sub: LoadedSub) -> list[Seen]:
+        if sub not in self.steps:
+            self.steps[sub] = [Seen() for _ in sub.steps]
+        return self.steps[sub]
+
+    def at(self, place: Place) -> Seen:
+        return self.of(place.sub)[place.step]
+
+    def read_log(self) -> Iterator[Record]:
+        """Take in what has been logged since the last time, which frees its room in the log."""
+        tc, size = self.machine.thread, feedback.BUFFER * feedback.QUOTA
+        start, end = tc.log_read, tc.log_written
+        while start < end:
+            count = min(end - start, size - start % size)
+            entries = read_rows(tc.log + start % size, count, FIELDS)
+            tc.log_read = start = start + count
+            for step, *fields in entries:
+                record = Record(self._places.get(step) or self._locate(step), *fields)
+                self._add(record)
+                yield record
+
+    def _locate(self, step: int) -> Place:
+        sub = self.machine.subs[Step(step).info.code.number]
+        for number in range(len(sub.steps)):
+            self._places[sub.first + number * size_of(Step)] = Place(sub, number)
+        return self._places[step]
+
+    def _add(self, record: Record) -> None:
+        seen, kind = self.at(record.place), record.kind
+        if kind == feedback.REACH:
+            seen.reached = True
+        elif kind in (feedback.TYPE, feedback.RETURN, feedback.PARAMETER):
+            seen.types[record.position] |= 1 << record.type
+        elif kind == feedback.SHAPE:
+            seen.shapes.append(record.detail)
+        elif kind == feedback.INVOKE:
+            seen.callees.append((record.type, record.detail))
+        elif kind == feedback.ENTRY:
+            seen.reached = True
+            self.signatures[record.place.sub].append(record.detail)

@@ -1,0 +1,1 @@
+"""The JIT's intermediate representation: its ops, its graph, a printer and a verifier."""

@@ -1,0 +1,1 @@
+"""Stage 2: choose what to compile, and for which types."""

@@ -1,0 +1,139 @@
+"""Decides what to compile, for which types, and how far to trust what was seen."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from interp.lowering import address
+from interp.machine.subs import LoadedSub
+from interp.native import types
+from interp.native.tiering import tiers
+from interp.native.tiering.feedback import SIGNATURE_WIDTH
+from jit.feedback.statistics import Statistics
+from jit.ir import graph as ir
+from jit.records import Place
+
+MAX_RECOMPILES = 8  # of one entry. The last speculates on nothing, so it can't fail.
+HOPELESS = 3  # failures of a kind of guard at one place, after which it isn't made again
+EXPLAINABLE = ("type", "target")  # the kinds of guard that are made from a step's log
+FORMS = {ir.BOXED: tiers.BOXED, ir.WHOLE: tiers.RAW_WHOLE, ir.INT: tiers.RAW_INT}
+
+
+class Signature(NamedTuple):
+    """How compiled callers and callees hold the result and the first parameters."""
+
+    result: str
+    parameters: tuple[str, ...]
+
+    @property
+    def word(self) -> int:
+        return sum(FORMS[rep] << 8 * at for at, rep in enumerate((self.result, *self.parameters)))
+
+
+class Plan(NamedTuple):
+    entry: Place
+    last_step: int  # a loop's unit ends here
+    signature: Signature
+    kind: str
+    reason: str
+    parameters: dict[str, str]
+    speculates: bool
+
+
+def raw_form(seen: int) -> str:
+    if seen == ir.mask(types.WHOLE):
+        return ir.WHOLE
+    return ir.INT if seen and not seen & ~ir.INTS else ir.BOXED
+
+
+def constant_type(value: object) -> int:
+    if isinstance(value, float):
+        whole = value.is_integer() and abs(value) < ir.LIMIT and repr(value) != "-0.0"
+        return types.WHOLE if whole else types.DOUBLE
+    if value is None or isinstance(value, bool):
+        return types.NIL if value is None else types.BOOL
+    if isinstance(value, int):
+        return types.INT if -(2**47) <= value < 2**47 else types.WIDE
+    return types.STRING
+
+
+def loop_extent(entry: Place) -> tuple[int, int]:
+    """The first and last steps of a loop, widened until no back edge leaves or enters its end."""
+    steps = entry.sub.steps
+    first, last = steps[entry.step].target, entry.step
+    for number in range(last, len(steps)):
+        if steps[number].name == "loop" and first <= steps[number].target <= last:
+            last = number
+    return first, last
+
+
+class Cancelled(Exception):
+    """The program is over, so the compile in progress is given up."""
+
+
+class Planner:
+    def __init__(self, statistics: Statistics) -> None:
+        self.statistics = statistics
+        self.failures: Counter[tuple[Place, str]] = Counter()
+        self.attempts: Counter[Place] = Counter()
+        self.cancelled = False
+
+    def check_wanted(self) -> None:
+        if self.cancelled:
+            raise Cancelled
+
+    def distrusts(self, place: Place, kind: str) -> bool:
+        return self.failures.get((place, kind), 0) >= HOPELESS
+
+    def learn(self, place: Place, kind: str, basis: tuple[int, ...]) -> None:
+        """A guard has failed. If the step has logged something new since, that may explain it."""
+        explained = kind in EXPLAINABLE and basis != self.statistics.at(place).summary()
+        self.failures[place, kind] += 1 if explained else HOPELESS
+
+    def signature(self, sub: LoadedSub) -> Signature:
+        entry, seen = Place(sub, 0), self.statistics.of(sub)
+        count = min(sub.sub.arity, tiers.REGISTER_PARAMETERS)
+        if self.attempts[entry] >= MAX_RECOMPILES:
+            return Signature(ir.BOXED, (ir.BOXED,) * count)
+        returned = ir.ANY * self.distrusts(entry, "result")
+        for step, at in zip(sub.steps, seen, strict=True):
+            if step.name == "ret" and at.reached:
+                source = step.inputs[0]
+                returned |= 1 << constant_type(source[0]) if type(source) is tuple else at.types[0]
+            elif step.name == "tail_call" and at.callees != [(types.CLOSURE, address(sub.code))]:
+                returned |= ir.ANY * at.reached
+        parameters = (
+            ir.BOXED if self.distrusts(entry, f"parameter {at}") else raw_form(seen[0].types[at])
+            for at in range(count)
+        )
+        return Signature(raw_form(returned), tuple(parameters))
+
+    def plan(self, entry: Place, cause: str) -> Plan:
+        self.attempts[entry] += 1
+        sub, speculates = entry.sub, self.attempts[entry] < MAX_RECOMPILES
+        seen, names = self.statistics.at(entry).types, sub.sub.locals
+        if entry.step:
+            last, signature = loop_extent(entry)[1], Signature(ir.BOXED, ())
+            slots = {
+                slot: names[slot - (slot > sub.sub.arity)] for slot in seen if _named(sub, slot)
+            }
+        else:
+            last, signature = len(sub.steps) - 1, self.signature(sub)
+            slots = dict(enumerate(names[: min(sub.sub.arity, SIGNATURE_WIDTH)]))
+        stable = {
+            name: ir.describe(seen[slot])
+            for slot, name in slots.items()
+            if speculates and (seen[slot].bit_count() == 1 or seen[slot] in (ir.FLOATS, ir.INTS))
+        }
+        if not speculates:
+            kind, why = "certain", "its guards kept failing, so nothing is assumed"
+        elif stable and len(stable) == len(slots):
+            kind, why = "observed", "it has seen one set of types"
+        elif stable:
+            kind, why = "derived", f"its types vary, except for {', '.join(stable)}"
+        else:
+            kind, why = "certain", "no type is fixed on entry"
+        return Plan(entry, last, signature, kind, f"{cause}; {why}", stable, speculates)
+
+
+def _named(sub: LoadedSub, slot: int) -> bool:
+    return slot <= len(sub.sub.locals) and slot != sub.sub.arity

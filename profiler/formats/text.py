@@ -1,0 +1,174 @@
+"""Reports for a terminal."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+from profiler.formats import summary
+from profiler.model import Call, Profile
+from profiler.report import Report, Row
+from profiler.support.tables import table
+from profiler.support.wording import duration, percent, place, printable, size
+from profiler.terms import NO_OP
+
+_CONTEXT = 2  # lines of source shown around those that ran
+
+
+def heading(report: Report) -> str:
+    profile = report.profile
+    counts = report.total_ops, sum(call.calls for call in report.calls)
+    totals = summary.Totals(
+        profile.runcore,
+        profile.program,
+        profile.ending,
+        profile.wall_seconds,
+        counts if profile.counted else None,
+        method(profile),
+        [report.seconds(ticks) for ticks in report.tiers],
+        [event.seconds for event in profile.compiles],
+        sum(event.count for event in profile.deopts),
+    )
+    return summary.heading(totals)
+
+
+def method(profile: Profile) -> str:
+    exact = profile.tick_method == "exact"
+    return summary.how_timed(exact, profile.rate, profile.samples, profile.lost_samples)
+
+
+def costs(report: Report, by: str, rows: Sequence[Row], top: int, keep: str = "") -> str:
+    """A table of subs, lines or ops. The column sorted by, `keep`, survives a narrow terminal."""
+
+    def cells(row: Row) -> dict[str, str]:
+        found = _time(report, row.time, "time")
+        if by == "sub":
+            found["total time"] = duration(report.seconds(row.total_ticks))
+        if report.profile.counted:
+            found["ops"] = f"{row.ops:,}"
+            if by == "sub":
+                found |= {"total ops": f"{row.total_ops:,}", "calls": f"{row.hits:,}"}
+            elif by == "line":
+                found["hits"] = f"{row.hits:,}"
+        if allocates:
+            found["allocated"] = size(row.allocated)
+        found["tier"] = summary.main_tier(row.ticks)
+        name, where = report.name(row.sub), place(row.file, row.line)
+        if by == "sub":
+            return found | {by: name if where in name else f"{name}  {where}"}
+        if by == "line":
+            code = report.source(row.file, row.line).strip()
+            return found | {by: f"{where} {name}  {printable(code)}"}
+        code = report.profile.subs[row.sub].ops[row.op].text
+        return found | {by: f"{name}+{row.op} {printable(code)}  {where}"}
+
+    allocates = any(row.allocated for row in rows)
+    spare = ["tier", "allocated", "total ops", "total time", "hits"]
+    spare = [name for name in spare if name != keep.replace("-", " ")]
+    return _first([cells(row) for row in rows[: top or None]], len(rows), spare)
+
+
+def annotated(report: Report, subs: Collection[int]) -> str:
+    """The source around the lines of `subs` that ran, with each line's cost and deopts."""
+    files = defaultdict[str, dict[int, Row]](dict)
+    for index in subs:
+        for op in report.profile.subs[index].ops:
+            files[op.file].setdefault(op.line, Row(index, op.file, op.line)).add(op)
+    deopts = Counter[tuple[str, int]]()
+    for event in report.profile.deopts:
+        deopts[report.position(event.sub, event.op)] += event.count
+
+    parts = []
+    for file, rows in files.items():
+        ran = {line for line, row in rows.items() if row.ops or row.time}
+        near = {line + step for line in ran for step in range(-_CONTEXT, _CONTEXT + 1)}
+        length = len(report.sources.get(file, []))
+        shown = sorted(ran | {line for line in near if 0 < line <= length})
+        listing: list[dict[str, str]] = []
+        for line in shown:
+            row = rows.get(line) or Row(0, file, line)
+            cells = _time(report, row.time, "time")
+            if report.profile.counted:
+                cells |= {"ops": f"{row.ops:,}", "hits": f"{row.hits:,}"}
+            cells["tier"] = summary.main_tier(row.ticks)
+            if deopts:
+                cells["deopts"] = f"{deopts[file, line]:,}" if deopts[file, line] else ""
+            if line not in rows:
+                cells = dict.fromkeys(cells, "")
+            if listing and listing[-1]["line"] != str(line - 1):
+                listing.append(dict.fromkeys(listing[-1], "") | {"line": "..."})
+            code = printable(report.source(file, line).expandtabs(4))
+            listing.append(cells | {"line": str(line), "source": f"| {code}"})
+        if listing:
+            title = printable(file) + ("" if length else " (its source is not in the dump)")
+            parts.append(f"{title}\n{table(listing, ['tier', 'time', 'ops'])}")
+    return "\n\n".join(parts) or "No line was seen to run."
+
+
+def calls(report: Report, rows: Sequence[Row], top: int, levels: bool) -> str:
+    """The callers and callees of each sub in `rows`."""
+    callers, callees = defaultdict[int, list[Call]](list), defaultdict[int, list[Call]](list)
+    for edge in report.edges(levels):
+        callers[edge.callee].append(edge)
+        callees[edge.caller].append(edge)
+
+    def cells(edge: Call, inward: bool) -> dict[str, str]:
+        found = _time(report, edge.ticks, "total time")
+        if report.profile.counted:
+            found["total ops"] = f"{edge.ops:,}"
+        recursive = edge.callee_level and not levels
+        if recursive:
+            found = dict.fromkeys(found, "") | {"total time": "recursive"}
+        if report.profile.counted:
+            found["calls"] = f"{edge.calls:,}"
+        caller = report.name(edge.caller, edge.caller_level)
+        callee = report.name(edge.callee, edge.callee_level * levels)
+        text = f"from {caller}" if inward else f"to {callee}"
+        if levels:
+            text = f"{caller} -> {callee}"
+        if edge.site != NO_OP:
+            text += f" at {place(*report.position(edge.caller, edge.site))}"
+        return found | {"call": text}
+
+    parts = []
+    for row in rows[: top or None]:
+        edges = [cells(edge, True) for edge in callers[row.sub][: top or None]]
+        count = len(callers[row.sub])
+        # With levels, a call from a sub to itself reads the same in both lists.
+        outward = [edge for edge in callees[row.sub] if not levels or edge.callee != row.sub]
+        edges += [cells(edge, False) for edge in outward[: top or None]]
+        listing = _first(edges, count + len(outward), ["%", "total ops"])
+        parts.append(f"Calls to and from {report.name(row.sub)}\n{listing}")
+    return "\n\n".join(parts) or "No sub was seen to run."
+
+
+def jit(report: Report, subs: Collection[int]) -> str:
+    """The compiles and deopts of `subs`."""
+    compiles = [
+        {
+            "took": duration(event.seconds),
+            "code": size(event.code_size),
+            "compiled": report.name(event.sub)
+            + (f", loop at line {event.loop_line}" if event.loop_line else "")
+            + (f", inlining {', '.join(map(report.name, event.inlined))}" if event.inlined else ""),
+        }
+        for event in report.profile.compiles
+        if event.sub in subs
+    ]
+    deopts = [
+        {
+            "count": f"{event.count:,}",
+            "deopt": f"{place(*report.position(event.sub, event.op))} {report.name(event.sub)}: "
+            + printable(f"expected {event.expected}, found {event.found}"),
+        }
+        for event in sorted(report.profile.deopts, key=lambda event: -event.count)
+        if event.sub in subs
+    ]
+    return f"Compiles\n{table(compiles)}\n\nDeopts\n{table(deopts)}"
+
+
+def _time(report: Report, ticks: int, title: str) -> dict[str, str]:
+    return {title: duration(report.seconds(ticks)), "%": percent(ticks, report.total_ticks)}
+
+
+def _first(rows: Sequence[dict[str, str]], count: int, spare: Sequence[str]) -> str:
+    more = f"\n... and {count - len(rows):,} more" if count > len(rows) else ""
+    return table(rows, spare) + more

@@ -1,0 +1,1 @@
+"""Words, tables and files, for every tool that reports."""

@@ -1,0 +1,1 @@
+"""Turns what the instruments have recorded into a summary, or a whole profile."""

@@ -1,0 +1,1 @@
+"""The hooks and the signal handler. All the code here is lowered to machine code."""

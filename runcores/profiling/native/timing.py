@@ -1,0 +1,94 @@
+"""The hooks for exact ticks, which read the cycle counter at each change of line or frame.
+
+The time between two readings is a *stretch*, and goes to the step that began it. No hook marks a
+collection or a built-in, so a stretch is put whole in the tier that must have taken most of it.
+"""
+
+from interp.lowering import Ptr, Struct, address, inline, native
+from interp.lowering.intrinsics import cycles
+from interp.lowering.types import offset_of
+from interp.native.heap.state import COMPILED, Frame
+from interp.native.state.thread import Code, Step, Thread
+from profiler.terms import Tier
+from runcores.profiling.native.counting import Counters, Edge, Tally, count_call, count_return
+
+TICKS_OFFSET = offset_of(Tally, "interpreted")
+COLLECTOR, BUILTIN = int(Tier.COLLECTOR), int(Tier.BUILTIN)
+
+
+class Stretch(Struct):
+    """Where one frame's time is going."""
+
+    tally: Tally
+    tier: int
+    nesting: int  # `tc.nesting` when it began. If that has grown, a built-in is calling back.
+    calling: bool  # it ends in a call, and so in a built-in unless a frame begins
+
+
+class Clock(Counters):
+    top: Stretch  # in a row, with one for each frame and one for the host
+    last: int  # the latest reading
+    collections: int  # there had been by then
+
+
+@inline
+def read_clock(tc: Thread, in_builtin: bool) -> Clock:
+    clock, collections = Clock(tc.runcore), tc.heap.minor_collections + tc.heap.major_collections
+    tier = BUILTIN if in_builtin else clock.top.tier
+    if collections != clock.collections:
+        tier, clock.collections = COLLECTOR, collections
+    now = max(cycles(), clock.last)  # the thread may have moved to a core whose counter is behind
+    Ptr[int](address(clock.top.tally) + TICKS_OFFSET)[tier] += now - clock.last
+    clock.last = now
+    return clock
+
+
+@inline
+def begin(tc: Thread, stretch: Stretch, step: Step) -> None:
+    stretch.tally, stretch.nesting = Tally(step.info.scratch), tc.nesting
+    stretch.tier, stretch.calling = tc.frame.pc & COMPILED, stretch.tally.ends_in_call != 0
+
+
+# Reading the counter costs more than a call does, so compiled code gets only the calls.
+@native
+def next_line(tc: Thread, step: Step) -> None:
+    begin(tc, read_clock(tc, Clock(tc.runcore).top.calling).top, step)
+
+
+@native
+def enter_frame(tc: Thread, frame: Frame, code: Code) -> None:
+    caller = Clock(tc.runcore).top
+    caller.calling = tc.nesting > caller.nesting
+    clock = read_clock(tc, caller.calling)
+    count_call(tc, frame, code)
+    Edge(frame.scratch).ticks -= clock.last
+    clock.top += 1
+    begin(tc, clock.top, code.steps)
+
+
+@native
+def leave_frame(tc: Thread, frame: Frame, code: Code) -> None:
+    clock = read_clock(tc, False)
+    count_return(tc, frame, code)
+    Edge(frame.scratch).ticks += clock.last
+    clock.top -= 1
+
+
+@inline
+def time_line(tc: Thread, frame: Frame, step: Step) -> None:
+    next_line(tc, step)
+
+
+@inline
+def time_call(tc: Thread, frame: Frame, code: Code) -> None:
+    enter_frame(tc, frame, code)
+
+
+@inline
+def time_return(tc: Thread, frame: Frame, code: Code) -> None:
+    leave_frame(tc, frame, code)
+
+
+@native
+def cycles_now() -> int:
+    return cycles()

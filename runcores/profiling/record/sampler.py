@@ -1,0 +1,93 @@
+"""The host's side of one VM's sampler."""
+
+import ctypes
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache, partial
+
+from interp.lowering import Ptr, address
+from interp.lowering.library import Library
+from interp.lowering.types import size_of
+from interp.machine import build
+from interp.machine.machine import Machine
+from interp.native.heap.state import MAX_DEPTH
+from interp.native.state.thread import FLUSH, WAKE_JIT
+from runcores.profiling.native import posix
+from runcores.profiling.native.posix import SignalAction, SignalEvent
+from runcores.profiling.native.sampling import RUNNING_HOST, Leaf, State, claim, pause, resume
+from runcores.profiling.native.table import Record, find
+from runcores.profiling.record.tables import new_table
+from runcores.profiling.record.tallies import CAPACITY
+
+SUPPORTED = (
+    sys.platform == "linux"
+    and posix.PC_IN_CONTEXT != 0
+    and hasattr(ctypes.CDLL(None), "timer_create")
+)
+
+
+@cache
+def _library() -> Library:
+    # The inline functions are listed so that the build is made again when their files change.
+    return build.extension("the sampler", claim, resume, pause, find, posix.fire_once)
+
+
+class Sampler:
+    def __init__(self, machine: Machine, rate: float) -> None:
+        self.machine, self.rate, self.library = machine, rate, _library()
+        # A real-time signal that nobody uses leaves SIGPROF to the host's own profiler.
+        action = SignalAction(machine.allocate(posix.ROOM))
+        numbers = range(signal.SIGRTMIN + 4, signal.SIGRTMAX)
+        self.signal = next((each for each in numbers if self.library[claim](each, action)), 0)
+        if not self.signal:
+            raise OSError("no real-time signal is free for the sampler: use exact ticks")
+        self.state = state = State(machine.allocate(size_of(State) + posix.ROOM))
+        state.tc, state.period = machine.thread, round(posix.SECOND / rate)
+        state.random, state.due = address(state), state.period
+        state.steps = Ptr[int](machine.reserve(8 * (MAX_DEPTH + 8)))
+        state.timer = Ptr[int](machine.allocate(8))
+        state.event = event = SignalEvent(machine.allocate(posix.ROOM))
+        event.value, event.signal, event.notify = address(state), self.signal, posix.SIGEV_THREAD_ID
+        state.nodes = new_table(machine, size_of(Record), CAPACITY)
+        state.leaves = new_table(machine, size_of(Leaf), CAPACITY)
+        self._was_blocked = False
+        for request in machine.requests.keys() & {FLUSH, WAKE_JIT}:
+            machine.requests[request] = partial(self._as_host, machine.requests[request])
+
+    def _as_host(self, serve: Callable[[int, int], int], a: int, b: int) -> int:
+        tc = self.machine.thread
+        before, tc.activity = tc.activity, RUNNING_HOST
+        try:
+            return serve(a, b)
+        finally:
+            tc.activity = before
+
+    def leave_out(self, request: int) -> None:
+        """Stop the clock while the host serves this."""
+        serve = self.machine.requests[request]
+
+        def unseen(a: int, b: int) -> int:
+            self.library[pause](self.state)
+            try:
+                return serve(a, b)
+            finally:
+                self._resume()
+
+        self.machine.requests[request] = unseen
+
+    def start(self) -> None:
+        # If it stayed blocked, a signal could wait until after the state that it names is freed.
+        self._was_blocked = self.signal in signal.pthread_sigmask(signal.SIG_UNBLOCK, [self.signal])
+        self.state.event.thread = threading.get_native_id()
+        self._resume()
+
+    def _resume(self) -> None:
+        if not self.library[resume](self.state):
+            raise OSError("the system has no timer to spare for the sampler: use exact ticks")
+
+    def stop(self) -> None:
+        self.library[pause](self.state)
+        if self._was_blocked:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [self.signal])

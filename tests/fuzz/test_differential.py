@@ -1,0 +1,49 @@
+"""Random programs against the reference interpreter. `python -m tests.fuzz` runs more of them."""
+
+import math
+
+import pytest
+
+from interp.bytecode.ops import OPS
+from tests.fuzz import fuzzer, reference
+from tests.fuzz.generator import Generator
+from tests.support import engines
+
+SEEDS = 10
+
+
+@pytest.mark.parametrize("mode", fuzzer.DEFAULT_MODES)
+def test_random_programs(mode, tmp_path):
+    first = SEEDS * fuzzer.DEFAULT_MODES.index(mode)
+    assert list(fuzzer.fuzz(range(first, first + SEEDS), [mode], tmp_path, shrink_seconds=0)) == []
+
+
+def test_the_generator_uses_every_op():
+    used = set()
+    for seed in range(1, 60, 2):
+        program = engines.compile_text(Generator(seed).text(), "random.txt")
+        used |= {each.op.name for sub in program.subs for each in sub.code}
+    assert used == set(OPS)
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_shrinking_keeps_the_failure_and_little_else(seed):
+    generator = Generator(seed)
+
+    def fails(text):
+        return "print" in text
+
+    text = fuzzer.shrink(generator, fails, math.inf)
+    assert fails(text)
+    assert len(text.splitlines()) < 10
+
+
+def test_a_difference_and_a_hang_are_reported():
+    wrong = reference.Outcome(b"1\n3\n", None, [], None)
+    with fuzzer.Worker(patience=120) as worker:
+        fault = worker.check(fuzzer.Case("print 1; print 2;", "a.lox", None), "no-jit", wrong)
+        assert fault == ("no-jit", "output", "line 2: expected b'3', got b'2'")
+        worker.patience = 0.1
+        assert (
+            worker.check(fuzzer.Case("for (;;) {}", "a.lox", None), "no-jit", wrong).kind == "hang"
+        )

@@ -1,0 +1,93 @@
+"""Real readers accept the Callgrind export, and show the same totals."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from profiler.formats import callgrind
+from profiler.report import Report
+from tests.support import profiles
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(profile, *command):
+        (tmp_path / "out").write_text(callgrind.render(Report(profile)), "utf-8")
+        result = subprocess.run([*command, "out"], cwd=tmp_path, capture_output=True, timeout=60)
+        assert (result.returncode, result.stderr) == (0, b"")
+        return result.stdout.decode()
+
+    return read
+
+
+@pytest.fixture
+def annotate(read):
+    """callgrind_annotate's figures, by the name that it prints after them."""
+    if not shutil.which("callgrind_annotate"):
+        pytest.skip("callgrind_annotate is not installed: it comes with valgrind")
+
+    def annotate(profile, *options):
+        output = read(profile, "callgrind_annotate", "--threshold=100", "--show-percs=no", *options)
+        rows = re.findall(r"^ *((?:[\d,.]+ +)+)(\S.*)$", output, re.MULTILINE)
+        return {name: costs.replace(",", "").split() for costs, name in rows}
+
+    return annotate
+
+
+@pytest.fixture
+def gprof2dot(read):
+    pytest.importorskip("gprof2dot", reason="gprof2dot is not installed")
+    command = sys.executable, "-X", "utf8", "-m", "gprof2dot", "-f", "callgrind", "-n0", "-e0"
+    return lambda profile: read(profile, *command)
+
+
+def test_annotate_shows_own_costs(annotate):
+    costs = annotate(profiles.recursive())
+    assert costs["PROGRAM TOTALS"] == ["96", "960"]
+    assert (costs["demo.lox:fib"], costs["demo.lox:script"]) == (["74", "740"], ["3", "30"])
+
+
+def test_annotate_counts_recursion_once(annotate):
+    costs = annotate(profiles.recursive(), "--inclusive=yes")
+    ops = [costs[f"demo.lox:{name}"][0] for name in ("script", "fib", "even", "odd")]
+    assert ops == ["96", "74", "19", "17"]
+
+
+def test_annotate_puts_costs_on_source_lines(annotate, tmp_path):
+    (tmp_path / "demo.lox").write_text(profiles.SOURCE)
+    assert annotate(profiles.recursive(), "--auto=yes")["if (n < 2) return n;"] == ["38", "380"]
+
+
+def test_annotate_follows_a_sub_across_files(annotate):
+    profile = profiles.recursive()
+    profile.subs[0].ops[0].file = "macro.lox"
+    costs = annotate(profile)
+    assert (costs["macro.lox:script"][0], costs["demo.lox:script"][0]) == ("1", "2")
+    assert annotate(profile, "--inclusive=yes")["demo.lox:fib"] == ["74", "740"]
+
+
+def test_annotate_reads_a_profile_without_counts(annotate):
+    profile = profiles.sampled(profiles.recursive())
+    assert annotate(profile)["demo.lox:even"] == ["100"]
+    assert annotate(profile, "--inclusive=yes")["demo.lox:even"] == ["190"]
+
+
+def test_annotate_keeps_odd_names_apart(annotate):
+    costs = annotate(profiles.hostile())
+    assert costs["PROGRAM TOTALS"] == ["9", "90"]
+    assert list(costs.values()).count(["1", "10"]) == 9
+
+
+@pytest.mark.parametrize("view", [lambda profile: profile, profiles.sampled])
+def test_gprof2dot_shows_the_same_shares(gprof2dot, view):
+    graph = gprof2dot(view(profiles.recursive()))
+    assert r"script\n100.00%\n(3.12%)" in graph
+    assert r"fib\n77.08%\n(77.08%)" in graph
+
+
+def test_gprof2dot_shows_calls_and_odd_names(gprof2dot):
+    assert r"(77.08%)\n25×" in gprof2dot(profiles.recursive())
+    assert gprof2dot(profiles.hostile()).count("(11.11%)") == 9

@@ -1,0 +1,241 @@
+"""The sampler. Each program runs until it has enough samples, so a busy machine changes nothing.
+
+programs/benchmarks/sampling.py measures how accurate the shares are.
+"""
+
+import io
+import signal
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import runcores
+from interp import VM, UsageError
+from interp.native.heap.state import RUNNING_GUEST
+from jit.driver import worker
+from profiler import dump
+from profiler.terms import CUT, ROOT, Tier
+from runcores.profiling.decode import samples
+from runcores.profiling.native import sampling
+from runcores.profiling.record import sampler
+from tests.support.runs import every_tier, profiled, report_of, sub_row
+
+pytestmark = pytest.mark.skipif(not sampler.SUPPORTED, reason="there is no timer for a thread here")
+
+SPIN = """fun spin(n) {
+  var x = 0.5;
+  for (var i = 0; i < n; i = i + 1)
+    x = 1 / (x + 1 / (x + 1 / (x + 1 / (x + 1))));
+  return x;
+}
+"""
+
+
+def sampled(source, *arguments, jit=False, until=lambda report: report.profile.samples >= 200):
+    with VM(runcore=runcores.find("sample")(rate=10_000), jit=jit) as vm:
+        vm.register("host", lambda: sum(range(20_000)))
+        vm.run(source)
+        for _ in range(300):
+            vm.call("main", *arguments)
+            if until(report := report_of(vm)):
+                return report
+    pytest.fail("the samples that were expected never came")
+
+
+@pytest.fixture
+def only_built_ins(monkeypatch):
+    """An eager JIT's work is host time too, and may fall on any line. Tell it from a built-in's."""
+    monkeypatch.setattr(sampler, "RUNNING_HOST", RUNNING_GUEST)
+    monkeypatch.setattr(samples, "RUNNING_HOST", None)
+
+
+def stacks(report):
+    """Each sampled stack, as names and lines from the root up, with its ticks by tier."""
+    paths = {ROOT: ()}
+    for index, node in enumerate(report.profile.stacks):
+        line = report.position(node.sub, node.op)[1]
+        paths[index] = (*paths[node.parent], (report.name(node.sub), line))
+        if any(node.ticks):
+            yield paths[index], node.ticks
+
+
+@every_tier
+def test_samples_land_on_the_running_line_with_its_callers(jit):
+    source = SPIN + "fun middle(n) { return spin(n); }\nfun main() { middle(200000); }"
+    hot = ("main", 8), ("middle", 7), ("spin", 4)
+    report = sampled(source, jit=jit, until=lambda report: hot in dict(stacks(report)))
+    for path, _ in stacks(report):
+        names = [name for name, _ in path]
+        assert names in (["script"], ["main", "middle", "spin"][: len(path)])
+    assert sum(sum(ticks) for _, ticks in stacks(report)) == report.total_ticks
+    assert not report.profile.counted and not report.calls[0].calls
+
+
+@pytest.mark.parametrize("loop", ["", "for (var i = 0; i < 3; i = i + 1)"])
+def test_compiled_recursion_is_sampled_at_its_true_depth(loop):
+    source = f"""fun down(n, x) {{ if (n > 0) return down(n - 1, x) + 1;
+      {loop} x = {"1 / (1 + " * 60} x {")" * 60};
+      return x; }}
+    fun main() {{ var x = 0.5; for (var i = 0; i < 9000; i = i + 1) x = down(6, x); }}"""
+
+    def depths(report):
+        found = Counter()
+        for path, ticks in stacks(report):
+            found[len(path)] += ticks[Tier.COMPILED] * (path[-1] == ("down", 2))
+        return found
+
+    report = sampled(source, jit=True, until=lambda report: depths(report).total() > 50e6)
+    assert depths(report).most_common(1)[0][0] == 8
+
+
+def test_an_inlined_callee_is_a_frame_of_compiled_code():
+    source = """fun tiny(x) { return 1 / (x + 1 / (x + 1 / (x + 1))); }
+    fun main() { var x = 0.5; for (var i = 0; i < 500000; i = i + 1) x = tiny(x); return x; }"""
+
+    def seen(report):
+        tiny = sub_row(report, "tiny")
+        inlined = any(tiny.sub in each.inlined for each in report.profile.compiles)
+        return inlined and tiny.ticks[Tier.COMPILED]
+
+    report = sampled(source, jit=True, until=seen)
+    callers = {path[:-1] for path, _ in stacks(report) if path[-1][0] == "tiny"}
+    assert callers == {(("main", 2),)}
+
+
+@every_tier
+@pytest.mark.parametrize(
+    ("work", "tier"),
+    [
+        ("host();", Tier.BUILTIN),
+        ('find(text, "ab");', Tier.BUILTIN),
+        ("for (var j = 0; j < 2000; j = j + 1) kept = [kept];", Tier.COLLECTOR),
+    ],
+)
+def test_time_outside_bytecode_goes_to_its_line(jit, work, tier, only_built_ins):
+    source = f"""var kept; var text = join(List(100000, "a"), "");
+    fun main() {{ for (var i = 0; i < 20; i = i + 1)
+      {work}
+    }}"""
+    report = sampled(source, jit=jit, until=lambda report: sub_row(report, "main").ticks[tier])
+    main = sub_row(report, "main").sub
+    assert {row.line for row in report.lines if row.sub == main and row.ticks[tier]} == {3}
+
+
+def test_writing_the_output_is_host_time():
+    class SlowFile(io.BytesIO):
+        def write(self, data):
+            time.sleep(0.02)
+
+    with VM(runcore="sample", jit=False, stdout=SlowFile()) as vm:
+        vm.run('var text = join(List(100000, "a"), "");\nprint text;')
+        assert any(row.ticks[Tier.BUILTIN] for row in report_of(vm).lines if row.line == 2)
+
+
+def test_starting_the_jits_worker_is_on_no_line(monkeypatch):
+    start = worker.start_thread
+    monkeypatch.setattr(worker, "start_thread", lambda *a: time.sleep(0.05) or start(*a))
+    with VM(runcore="sample") as vm:
+        vm.run(SPIN + "spin(5000);")
+        assert vm.machine.thread.wake_file
+        assert sub_row(report_of(vm), "spin").ticks[Tier.BUILTIN] < 50e6
+
+
+@every_tier
+def test_a_callback_is_guest_code_above_the_built_in(jit, only_built_ins):
+    source = SPIN + "fun less(a, b) { return spin(50000) < 0; }\nfun main() { sort([1, 2], less); }"
+    report = sampled(source, jit=jit)
+    inside = [(path, ticks) for path, ticks in stacks(report) if path[-1][0] == "spin"]
+    assert {path[:-1] for path, _ in inside} == {(("main", 8), ("less", 7))}
+    assert not any(ticks[Tier.BUILTIN] for _, ticks in inside)
+
+
+@every_tier
+def test_a_deep_stack_keeps_its_root_and_its_top(jit):
+    source = SPIN + "fun down(n) { if (n > 0) down(n - 1); else spin(500000); }\n"
+    source += "fun main() { down(50000); }"
+    report = sampled(source, jit=jit, until=lambda report: sub_row(report, "spin").time)
+    for path, _ in stacks(report):
+        if path[-1][0] == "spin":
+            names = [name for name, _ in path]
+            assert (names[0], names[sampling.ENDS]) == ("main", "(frames left out)")
+            assert names.count("down") + 3 == len(names) < 2 * sampling.ENDS + 20
+
+
+def test_the_tree_stops_growing_but_the_time_is_kept():
+    source = """fun walk(n, path) {
+      if (n == 0) return 0;
+      path = (path * 75 + 74) % 65537;
+      if (path < 32768) return walk(n - 1, path) + 1;
+      return walk(n - 1, path) + 2;
+    }
+    fun main() { for (var i = 0; i < 40000; i = i + 1) walk(150, i); }"""
+    report = sampled(source, until=lambda r: any(node.sub == CUT for node in r.profile.stacks))
+    assert sampling.NODES // 2 < len(report.profile.stacks) < 2 * sampling.NODES
+    assert report.profile.lost_samples < report.profile.samples / 10
+
+
+@every_tier
+def test_tail_calls_throws_and_deopts_never_tear_the_profile(jit):
+    source = """
+    .sub ping n, load_global pong, load n, push 1, sub, tail_call 1, .end
+    .sub pong n, load n, push 0, gt, jump_if_true more, load n, throw
+    more:, load_global ping, load n, tail_call 1, .end
+    push 0, store i
+    again:, try caught, load_global ping, push 20, call 1, pop, end_try, push nil
+    caught:, pop, load i, push 1, add, store i, load i, push 50000, lt, jump_if_true again
+    """.replace(",", "\n")
+    report = profiled(source, jit, lang="asm", name="sample", options={"rate": 20_000})
+    assert report.profile.samples > report.profile.lost_samples
+    assert {path[0][0] for path, _ in stacks(report)} == {"script"}
+
+
+def test_calls_shorter_than_the_period_are_sampled():
+    with VM(runcore="sample", jit=False) as vm:
+        vm.run(SPIN)
+        for _ in range(3000):
+            vm.call("spin", 500)
+        report = report_of(vm)
+    assert sub_row(report, "spin").time > 0
+
+
+def test_vms_on_different_threads_keep_their_own_samples():
+    def names(own):
+        report = sampled(SPIN.replace("spin", own) + f"fun main() {{ {own}(200000); }}")
+        return {name for path, _ in stacks(report) for name, _ in path} - {"script"}
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(names, "abc")) == [{"main", own} for own in "abc"]
+
+
+def test_the_hosts_signal_mask_is_put_back():
+    everything = range(signal.SIGRTMIN, signal.SIGRTMAX)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, everything)
+    try:
+        assert sampled(SPIN + "fun main() { spin(200000); }").total_ticks
+        assert signal.pthread_sigmask(signal.SIG_BLOCK, []) >= set(everything)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def test_without_a_timer_ticks_are_exact(monkeypatch):
+    monkeypatch.setattr(sampler, "SUPPORTED", False)
+    report = profiled(SPIN + "spin(100);", name="sample")
+    assert report.profile.tick_method == "exact" and sub_row(report, "spin").time
+
+
+@pytest.mark.parametrize("options", [{"rate": 0}, {"rate": 1e6}, {"ticks": "some"}])
+def test_bad_options_are_refused(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        runcores.find("sample")(**options)
+
+
+def test_a_profile_is_taken_only_between_calls():
+    with VM(runcore="sample", jit=False) as vm:
+        dump.check(vm.runcore.profile())
+        vm.register("peek", vm.runcore.profile)
+        vm.run("var why; try { peek(); } catch (error) { why = error; }")
+        assert "between calls" in vm["why"]
+    with pytest.raises(UsageError, match="open"):
+        vm.runcore.profile()
