@@ -1,15 +1,13 @@
 """`python -m jit`: explains a saved specialization log."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 
 from jit.explain import format, text
 from jit.explain.format import Decision, Located, Log, Plan, Sub
-from profiler.support.wording import printable
+from profiler.support.command import BAD_FILE, NO_FILE, USAGE, Failure, exit_code, say, write_report
 
-USAGE, BAD_LOG, NO_FILE, CANNOT_WRITE, INTERRUPTED = 2, 65, 66, 70, 130
 EXTRAS = {
     "--entries": (["entries"], "the raw entries"),
     "--code": (["bytecode", "specialised"], "the code before and after specialisation"),
@@ -19,6 +17,10 @@ EXTRAS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    return exit_code("jit", lambda: _run(argv))
+
+
+def _run(argv: Sequence[str] | None) -> None:
     parser = _parser()
     args = parser.parse_args(argv)
     if args.shown and args.format != "text":
@@ -27,18 +29,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         with open(args.log, "rb") as stream:
             log = format.read(stream)
     except OSError as error:
-        return _say(f"{args.log}: {error.strerror}", NO_FILE)
+        raise Failure(NO_FILE, f"{args.log}: {error.strerror}") from None
     except format.LogError as error:
-        return _say(f"{args.log}: {error}", BAD_LOG)
+        raise Failure(BAD_FILE, f"{args.log}: {error}") from None
     if not log.complete:
-        _say(f"warning: {args.log} is cut off; it is read as far as it goes")
+        say("jit", f"warning: {args.log} is cut off; it is read as far as it goes")
     subs = None if args.sub is None else {sub.sub_id for sub in log.all(Sub, sub=args.sub)}
     if subs is not None and not subs:
-        return _say(f"{args.log} has no sub named {args.sub}", USAGE)
+        raise Failure(USAGE, f"{args.log} has no sub named {args.sub}")
     if args.format == "text":
-        return _write(text.report(log, subs, [name for names in args.shown for name in names]))
-    lines = format.lines(log) if subs is None else map(format.encode, _records_of(log, subs))
-    return _write("".join(line + "\n" for line in lines))
+        write_report(text.report(log, subs, [name for names in args.shown for name in names]))
+    else:
+        lines = format.lines(log) if subs is None else map(format.encode, _records_of(log, subs))
+        write_report("".join(line + "\n" for line in lines))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -67,27 +70,5 @@ def _records_of(log: Log, subs: set[int]) -> list[Located]:
     ]
 
 
-def _write(content: str) -> int:
-    if sys.stdout is None:
-        return _say("can't write the report: stdout is closed", CANNOT_WRITE)
-    try:
-        sys.stdout.buffer.write(content.encode(sys.stdout.encoding, "backslashreplace"))
-        sys.stdout.flush()
-    except OSError as error:
-        # Python flushes stdout again as it exits, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            return _say(f"can't write the report: {error.strerror}", CANNOT_WRITE)
-    return 0
-
-
-def _say(message: str, code: int = 0) -> int:
-    print(f"jit: {printable(message)}", file=sys.stderr)
-    return code
-
-
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+    sys.exit(main())

@@ -3,8 +3,6 @@
 import argparse
 import json
 import math
-import os
-import sys
 from collections.abc import Sequence
 
 from profiler import dump
@@ -12,34 +10,24 @@ from profiler.compare import Comparison
 from profiler.formats import callgrind, export, folded, text
 from profiler.formats.html import page
 from profiler.report import ORDERS, Report, at_assembly_positions
+from profiler.support.command import BAD_FILE, NO_FILE, USAGE, Failure, exit_code, say, write_report
 from profiler.support.files import same_file, write_atomically
-from profiler.support.wording import printable
 
-GREW, USAGE, BAD_DUMP, NO_FILE, CANNOT_WRITE, INTERRUPTED = 1, 2, 65, 66, 70, 130
+GREW = 1  # an exit code
 NEED_COUNTS = {"ops", "total-ops", "hits", "calls", "allocated"}  # of the weights and orders
 
 
-class Failure(Exception):
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-
-
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
-    try:
-        _check_options(args)
-        report = _load(args.dump, args.position)
-        if args.compare is None:
-            _write(_render(report, args), args)
-        else:
-            _compare(Comparison(_load(args.compare, args.position), report), args)
-    except Failure as failure:
-        _say(str(failure))
-        return failure.code
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    return 0
+    return exit_code("profiler", lambda: _run(_parser().parse_args(argv)))
+
+
+def _run(args: argparse.Namespace) -> None:
+    _check_options(args)
+    report = _load(args.dump, args.position)
+    if args.compare is None:
+        _write(_render(report, args), args)
+    else:
+        _compare(Comparison(_load(args.compare, args.position), report), args)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -111,7 +99,7 @@ def _load(path: str, position: str) -> Report:
     except OSError as error:
         raise Failure(NO_FILE, f"{path}: {error.strerror}") from None
     except dump.DumpError as error:
-        raise Failure(BAD_DUMP, f"{path}: {error}") from None
+        raise Failure(BAD_FILE, f"{path}: {error}") from None
     return Report(at_assembly_positions(profile) if position == "asm" else profile)
 
 
@@ -168,31 +156,19 @@ def _compare(comparison: Comparison, args: argparse.Namespace) -> None:
         differently = f"the runs ended differently: {old.profile.ending}, then {new.profile.ending}"
         if args.threshold is not None:  # a run that was cut short must not pass for a cheap one
             raise Failure(GREW, differently)
-        _say(differently)
+        say("profiler", differently)
     if args.threshold is not None and comparison.exceeds(args.threshold):
         growth = f"from {old.total_ops:,} to {new.total_ops:,}"
         raise Failure(GREW, f"ops grew {growth}, over the threshold of {args.threshold:g}%")
 
 
 def _write(content: str, args: argparse.Namespace) -> None:
-    if args.output is not None:
-        try:
-            write_atomically(args.output, content.encode())
-        except BrokenPipeError:
-            pass
-        except OSError as error:
-            raise Failure(USAGE, f"can't write {args.output}: {error.strerror}") from None
+    if args.output is None:
+        write_report(content, None if args.format == "text" else "utf-8")
         return
-    encoding = sys.stdout.encoding if args.format == "text" else "utf-8"
     try:
-        sys.stdout.buffer.write(content.encode(encoding, "backslashreplace"))
-        sys.stdout.flush()
+        write_atomically(args.output, content.encode())
+    except BrokenPipeError:
+        pass
     except OSError as error:
-        # Python flushes stdout again as it exits, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise Failure(CANNOT_WRITE, f"can't write the report: {error.strerror}") from None
-
-
-def _say(message: str) -> None:
-    print(f"profiler: {printable(message)}", file=sys.stderr)
+        raise Failure(USAGE, f"can't write {args.output}: {error.strerror}") from None

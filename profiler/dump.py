@@ -2,13 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Callable
-from functools import cache
-from typing import Any, Literal, get_args, get_origin
 
 import attrs
 
 from profiler.model import MAX_DEPTH, Profile
+from profiler.support import schema
 from profiler.support.files import StrPath, write_atomically
 from profiler.terms import CUT, NO_OP, ROOT, Tier
 
@@ -54,8 +52,7 @@ def loads(data: bytes) -> Profile:
             "upgrade interp to read it"
         )
     _require(dump.keys() <= {"format", "version", "crc32", "profile"}, "it", "has an unknown field")
-    profile: Profile = _reader(Profile)(dump.get("profile"), "profile")
-    _check_references(profile)
+    profile = _read(dump.get("profile"))
     if "crc32" in dump:
         _require(dump["crc32"] == _checksum(dump["profile"]), "crc32", "does not match the content")
     return profile
@@ -63,7 +60,7 @@ def loads(data: bytes) -> Profile:
 
 def check(profile: Profile) -> None:
     """Raise DumpError if a dump of this profile would be refused."""
-    _check_references(_reader(Profile)(attrs.asdict(profile), "profile"))
+    _read(attrs.asdict(profile))
 
 
 def _checksum(body: object) -> int:
@@ -75,38 +72,14 @@ def _require(condition: bool, where: str, problem: str) -> None:
         raise DumpError(f"damaged dump: {where} {problem}")
 
 
-@cache
-def _reader(kind: Any, least: int = 0) -> Callable[[Any, str], Any]:
-    """A function that turns JSON into the model's type `kind`, coercing nothing."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    fields = attrs.fields(kind) if attrs.has(kind) else ()
-    readers = {field.name: _reader(field.type, _MARKERS.get(field.name, 0)) for field in fields}
-
-    def record(value: Any, where: str) -> Any:
-        _require(type(value) is dict, where, "is not an object")
-        if value.keys() != readers.keys():
-            name = min(value.keys() ^ readers.keys())
-            problem = "lacks the field" if name in readers else "has the unknown field"
-            _require(False, where, f"{problem} {name[:40]!r}")
-        return kind(**{key: read(value[key], f"{where}.{key}") for key, read in readers.items()})
-
-    def items(value: Any, where: str) -> Any:
-        _require(type(value) is origin, where, f"is not a {origin.__name__}")
-        read = _reader(arguments[-1])
-        if origin is dict:
-            return {key: read(item, f"{where}[{key[:40]!r}]") for key, item in value.items()}
-        return [read(item, f"{where}[{index}]") for index, item in enumerate(value)]
-
-    def scalar(value: Any, where: str) -> Any:
-        if origin is Literal:
-            _require(value in arguments, where, f"is not one of {arguments}")
-        elif type(value) is not kind and (kind, type(value)) != (float, int):
-            _require(False, where, f"is not of type {kind.__name__}")
-        elif kind in (int, float):
-            _require(least <= value < 2**64, where, "is out of range")  # as NaN is
-        return value
-
-    return record if fields else items if origin in (list, dict) else scalar
+def _read(body: object) -> Profile:
+    try:
+        profile: Profile = schema.reader(Profile, _MARKERS)(body)
+    except schema.Mismatch as mismatch:
+        where = "".join(mismatch.path)
+        raise DumpError(f"damaged dump: profile{where} {mismatch.problem}") from None
+    _check_references(profile)
+    return profile
 
 
 def _check_references(profile: Profile) -> None:

@@ -4,8 +4,10 @@ import json
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO, TypeVar
+
+from profiler.support import schema
 
 FORMAT, VERSION = "interp-speshlog", 1
 LONGEST_HEADER, LONGEST_LINE = 1 << 16, 1 << 29  # bytes
@@ -117,6 +119,7 @@ CLASSES: dict[str, type[Record]] = {
     **{each.__name__.lower(): each for each in (Source, Sub, Plan, Compile)},
     **{each.__name__.lower(): each for each in (Guard, Inline, Allocation, Deopt)},
 }
+_READERS = {of: schema.reader(of, markers={}) for of in {Header, *CLASSES.values()}}
 R = TypeVar("R", bound=Record)
 
 
@@ -198,7 +201,7 @@ def _header(line: bytes) -> Header:
     if found.get("format") != FORMAT:
         raise LogError("not a specialization log: make one with --runcore speshlog --output FILE")
     version = found.get("version")
-    if not _fits(version, int) or not version:
+    if type(version) is not int or version < 1:
         raise LogError("the log is damaged: it has no valid version")
     if version > VERSION:
         raise LogError(f"the log is version {version}, and this reads {VERSION}: upgrade interp")
@@ -206,15 +209,10 @@ def _header(line: bytes) -> Header:
 
 
 def _build(of: type[R], found: dict[str, Any], number: int) -> R:
-    for each in fields(of):
-        if not _fits(found.get(each.name), each.type):
-            raise LogError(f"the log is damaged: line {number} has no valid {each.name!r}")
-    return of(*(found[each.name] for each in fields(of)))
-
-
-def _fits(value: Any, wanted: object) -> bool:
-    if wanted in (int, float):
-        return type(value) in (int, wanted) and 0 <= value < 2**63
-    if wanted == dict[str, str]:
-        return type(value) is dict and all(type(each) is str for each in value.values())
-    return type(value) is wanted
+    """Fields that the class doesn't have are passed over."""
+    try:
+        record: R = _READERS[of]({name: found.get(name) for name in of.__match_args__})
+    except schema.Mismatch as mismatch:
+        name = mismatch.path[0].removeprefix(".")
+        raise LogError(f"the log is damaged: line {number} has no valid {name!r}") from None
+    return record

@@ -191,6 +191,12 @@ def test_refusals(run, command, code, message):
     assert dump.load("old") == profiles.recursive()
 
 
+def test_a_closed_stdout_is_reported(run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        assert run("old", 70) == "profiler: can't write the report: stdout is closed\n"
+
+
 def test_a_closed_pipe_ends_quietly():
     reader, writer = os.pipe()
     os.close(reader)
