@@ -1,7 +1,8 @@
 """A stack VM for dynamic languages. docs/embedding.md describes the names exported here."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from interp.exports import on_demand
 
 if TYPE_CHECKING:
     from interp.bytecode.builder import Builder, SubBuilder
@@ -31,13 +32,5 @@ __all__ = [
     "UsageError",
 ]
 
-# Those that need no LLVM come first, so that a compiler can be used without loading it.
-_HOMES = ("errors", "bytecode.builder", "vm")
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for home in _HOMES if name in __all__ else ():
-            if found := getattr(import_module(f"interp.{home}"), name, None):
-                return found
-        raise AttributeError(f"module 'interp' has no attribute {name!r}")
+if not TYPE_CHECKING:  # a compiler can be used without loading LLVM
+    __getattr__ = on_demand(globals(), "interp.errors", "interp.bytecode.builder", "interp.vm")

@@ -23,11 +23,11 @@ from interp.machine import loader
 from interp.machine.machine import HeapOptions, Machine
 from interp.native.heap import values
 from interp.native.state import thread
+from jit.driver.worker import Jit
 from jit.options import JitOptions
 
 if TYPE_CHECKING:
     from interp.inspect.gcstats import HeapStatistics
-    from jit.driver.worker import Jit
 
 Source = str | os.PathLike[str] | Builder | Program
 SMALLEST_HEAP = 64 << 10
@@ -232,10 +232,10 @@ class VM:
             self._bridge.converter.collect(True)
 
     def heap_statistics(self) -> "HeapStatistics":
-        from interp.inspect.session import heap_statistics
+        from interp.inspect.gcstats import measure
 
         with self._bridge:
-            return heap_statistics(self.machine)
+            return measure(self.machine)
 
     def interrupt(self) -> None:
         """Stop the call in progress, if any, with Interrupted. Any thread may do this."""
@@ -315,7 +315,7 @@ def _no_python_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _make_jit(machine: Machine, runcore: runcores.Runcore, jit: bool | JitOptions) -> "Jit | None":
+def _make_jit(machine: Machine, runcore: runcores.Runcore, jit: bool | JitOptions) -> Jit | None:
     options = jit if isinstance(jit, JitOptions) else JitOptions(compiles=jit)
     options = options._replace(
         compiles=options.compiles and runcore.allows_jit,
@@ -324,8 +324,6 @@ def _make_jit(machine: Machine, runcore: runcores.Runcore, jit: bool | JitOption
     )
     if not (options.compiles or options.explains):
         return None
-    from jit.driver.worker import Jit
-
     return Jit(machine, options)
 
 

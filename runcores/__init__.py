@@ -3,9 +3,9 @@
 The names here are all that a plug-in needs. docs/runcores.md explains them.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from interp.exports import on_demand
 from interp.lowering import Ptr, Struct, address, inline, native
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
@@ -43,11 +43,6 @@ __all__ = [
     "inline",
     "native",
 ]
-_ON_DEMAND = {"GuestFrame": "frames", "Stepper": "stepper", "Opaque": "values"}
 
-
-def __getattr__(name: str) -> Any:
-    """A run with no hooks in Python doesn't import their machinery."""
-    if name not in _ON_DEMAND:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"runcores.stepping.{_ON_DEMAND[name]}"), name)
+if not TYPE_CHECKING:  # a run with no hooks in Python doesn't import their machinery
+    __getattr__ = on_demand(globals(), "runcores.stepping.values", "runcores.stepping.stepper")

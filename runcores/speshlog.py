@@ -18,7 +18,8 @@ from jit.driver.worker import Jit
 from jit.explain import format, text
 from jit.explain.format import Log
 from jit.feedback.statistics import Record
-from jit.options import JitOptions
+from jit.options import as_flags
+from jit.plan.planner import Planner
 from jit.records import Compilation, Place, constant_text
 from profiler.support.files import write_atomically
 from runcores.interface import Runcore
@@ -50,7 +51,7 @@ class SpeshLog(Runcore):
         self.jit.finish()
         self.jit.pipeline.read_log()
         subs, dropped = self.machine.subs, self.machine.thread.log_dropped
-        program, switches = subs[0].program.file if subs else "", _switches(self.jit.options)
+        program, switches = subs[0].program.file if subs else "", as_flags(self.jit.options)
         facts = format.FORMAT, format.VERSION, program, ending, switches, dropped
         return Log(format.Header("log", *facts), list(_Reader(self.jit).records(machine_code)))
 
@@ -101,8 +102,6 @@ class _Reader:
 
     def unused_plans(self) -> Iterator[format.Plan]:
         """What would have been compiled, of the hot code that wasn't."""
-        from jit.plan.planner import Planner
-
         options, done = self.jit.options, self.jit.compilations
         planner = Planner(self.pipeline.statistics)  # the JIT's own would count these as attempts
         compiled, requests = {each.entry for each in done}, (feedback.HOT, feedback.OSR)
@@ -225,17 +224,3 @@ def _shape_name(shape: Shape) -> str:
         fields.append(constant_text(shape.name))
         shape = shape.parent
     return f"{name}{{{' '.join(reversed(fields))}}}"
-
-
-def _switches(options: JitOptions) -> str:
-    given = {
-        "--no-jit": not options.compiles,
-        "--jit-eager": options.eager,
-        "--jit-blocking": options.blocking,
-        f"--jit-limit {options.limit}": options.limit is not None,
-        "--stress-deopt": options.stress_deopt,
-        "--no-inline": not options.inlining,
-        "--no-osr": not options.osr,
-        "--no-escape-analysis": not options.escape_analysis,
-    }
-    return " ".join(flag for flag, on in given.items() if on)

@@ -1,36 +1,118 @@
-"""The command line's options."""
+"""The command line's options. Each is declared once: here, or for the JIT in jit/options.py."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from jit.options import SWITCHES, JitOptions
+
 UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+PROGRAM, RUNCORES, LIMITS, JIT, HEAP = "the program", "runcores", "limits", "the JIT", "the heap"
+
+
+def _number(convert: Callable[[str], Any], least: float, most: float, wanted: str) -> Any:
+    def read(text: str) -> Any:
+        from argparse import ArgumentTypeError
+
+        try:
+            if least <= (value := convert(text)) <= most:
+                return value
+        except ValueError:
+            pass
+        raise ArgumentTypeError(f"{text!r} is not {wanted}")
+
+    return read
+
+
+def _size(least: int, most: int, wanted: str, off: bool = False) -> Any:
+    def to_bytes(text: str) -> int:
+        if match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmg]?)(?:i?b)?", text.lower()):
+            return int(float(match[1]) * UNITS[match[2]])
+        return 0 if off and text == "off" else -1
+
+    return _number(to_bytes, least, most, f"a size {wanted}, such as 512K or 64M")
+
+
+COUNT = _number(int, 0, 2**63 - 1, "a whole number")
+POSITIVE = _number(int, 1, 2**31 - 1, "a whole number above 0")
+DURATION = _number(float, 1e-9, 1e9, "a duration")
+HEAP_SIZE = _size(64 << 10, 1 << 60, "of 64K or more")
+NURSERY_SIZE = _size(1024, 1 << 34, "from 1K to 16G")
+TLAB_SIZE = _size(0, 1 << 30, "up to 1G", off=True)
+
+
+class _Option:
+    """An attribute of Options, which reads as its default until the parser sets it."""
+
+    def __init__(self, section: str, keyword: str = "", **for_argparse: Any) -> None:
+        self.section, self.keyword, self.for_argparse = section, keyword, for_argparse
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name, self.flag = name, "--" + name.replace("_", "-")
+
+    def __get__(self, options: object, owner: type) -> Any:
+        return self.for_argparse.get("default")
+
+
+def flag(section: str, help: str) -> Any:
+    return _Option(section, help=help, action="store_true", default=False)
+
+
+def option(section: str, help: str, value: str | None = None, read: Any = str, **more: Any) -> Any:
+    """`more` is for argparse, except `keyword`: a runcore's constructor gets the value by that."""
+    return _Option(section, help=help, metavar=value, type=read, **more)
 
 
 class Options:
-    """The values of the options that aren't given."""
-
     program: str | None = None
     args: Sequence[str] = ()
-    lang: str | None = None
-    disasm = stack_maps = False
-    runcore = "plain"
-    list_runcores = False
-    output: str | None = None
-    ticks: str | None = None
-    rate: int | None = None
-    gc_every: int | None = None
-    no_jit = jit_eager = jit_blocking = stress_deopt = jit_stats = False
-    no_inline = no_osr = no_escape_analysis = perf_map = False
-    jit_limit: int | None = None
-    max_ops: int | None = None
-    timeout: float | None = None
-    max_heap: int | None = None
-    nursery: int | None = None
-    tlab: int | None = None
-    gc_stats = False
-    vm_log: str | None = None
-    vm_log_mode: str | None = None
-    heap_snapshot: str | None = None
+    jit = JitOptions()
+
+    lang: str | None = option(PROGRAM, "its language, whatever its name", choices=["asm", "lox"])
+    disasm: bool = flag(PROGRAM, "print it as assembly, and don't run it")
+    stack_maps: bool = flag(PROGRAM, "with --disasm, show the live slots at each safepoint")
+
+    runcore: str = option(
+        RUNCORES, "a name, or module:Class (default: plain)", "NAME", default="plain"
+    )
+    list_runcores: bool = flag(RUNCORES, "list the runcores, and exit")
+    output: str | None = option(RUNCORES, "save the runcore's dump or log", "FILE")
+    ticks: str | None = option(
+        RUNCORES, "how a profiler measures time", choices=["sampled", "exact"], keyword="ticks"
+    )
+    rate: int | None = option(
+        RUNCORES, "a profiler's samples per second", "HZ", POSITIVE, keyword="rate"
+    )
+    gc_every: int | None = option(
+        RUNCORES, "gcdebug collects after every N allocations", "N", POSITIVE, keyword="every"
+    )
+
+    max_ops: int | None = option(LIMITS, "stop after this many ops", "N", COUNT)
+    timeout: float | None = option(LIMITS, "stop after this long", "SECONDS", DURATION)
+    max_heap: int | None = option(LIMITS, "cap the heap", "SIZE", HEAP_SIZE)
+
+    jit_stats: bool = flag(JIT, "print the count of compiles and deopts")
+
+    nursery: int | None = option(HEAP, "fix the nursery's size", "SIZE", NURSERY_SIZE)
+    tlab: int | None = option(HEAP, "the TLAB's size", "SIZE|off", TLAB_SIZE)
+    gc_stats: bool = flag(HEAP, "print the collector's statistics")
+    vm_log: str | None = option(HEAP, "turn on these loggers, separated by commas", "LOGGERS")
+    vm_log_mode: str | None = option(
+        HEAP, "print each record at once, or the last at exit", choices=["trace", "dump"]
+    )
+    heap_snapshot: str | None = option(HEAP, "save the live heap at exit", "FILE")
+
+    def for_runcore(self) -> list[tuple[str, str, Any]]:
+        """The flag, the keyword and the value of each option given for the runcore."""
+        found = [(each.flag, each.keyword, getattr(self, each.name)) for each in _DECLARED]
+        return [
+            (flag, keyword, value)
+            for flag, keyword, value in found
+            if keyword and value is not None
+        ]
+
+
+_DECLARED = [each for each in vars(Options).values() if isinstance(each, _Option)]
 
 
 def parse(argv: list[str]) -> Options:
@@ -46,34 +128,13 @@ def parse(argv: list[str]) -> Options:
     if unknown:
         hint = "" if unknown[0].startswith("-") else " (the program's own arguments go after --)"
         parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+    options.jit = JitOptions(**{each.field: vars(options).pop(each.flag) for each in SWITCHES})
     return options
 
 
 def _parser() -> Any:
     import argparse
-    import re
 
-    def number(kind: type, least: float, most: float, wanted: str) -> Any:
-        def read(text: str) -> Any:
-            try:
-                if least <= (value := kind(text)) <= most:
-                    return value
-            except ValueError:
-                pass
-            raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
-
-        return read
-
-    def size(least: int, most: int, wanted: str) -> Any:
-        def to_bytes(text: str) -> int:
-            match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmg]?)(?:i?b)?", text.lower())
-            return int(float(match[1]) * UNITS[match[2]]) if match else -1
-
-        return number(to_bytes, least, most, f"a size {wanted}, such as 512K or 64M")  # type: ignore[arg-type]
-
-    count = number(int, 0, 2**63 - 1, "a whole number")
-    positive = number(int, 1, 2**31 - 1, "a whole number above 0")
-    tlab = size(0, 1 << 30, "up to 1G")
     parser = argparse.ArgumentParser(
         prog="python -m interp",
         usage="%(prog)s [options] PROGRAM [-- ARGS...]",
@@ -84,48 +145,17 @@ def _parser() -> Any:
         allow_abbrev=False,
     )
     parser.add_argument("program", nargs="?", metavar="PROGRAM", help=argparse.SUPPRESS)
-
-    def group(title: str) -> Any:
-        def add(flag: str, help: str, metavar: str | None = None, **more: Any) -> None:
-            more = more | {"metavar": metavar} if metavar or more else {"action": "store_true"}
-            section.add_argument(flag, help=help, **more)
-
-        section = parser.add_argument_group(title)
-        return add
-
-    add = group("the program")
-    add("--lang", "its language, whatever its name", choices=["asm", "lox"])
-    add("--disasm", "print it as assembly, and don't run it")
-    add("--stack-maps", "with --disasm, show the live slots at each safepoint")
-    add = group("runcores")
-    add("--runcore", "a name, or module:Class (default: plain)", "NAME")
-    add("--list-runcores", "list the runcores, and exit")
-    add("--output", "save the runcore's dump or log", "FILE")
-    add("--ticks", "how a profiler measures time", choices=["sampled", "exact"])
-    add("--rate", "a profiler's samples per second", "HZ", type=positive)
-    add("--gc-every", "gcdebug collects after every N allocations", "N", type=positive)
-    add = group("limits")
-    add("--max-ops", "stop after this many ops", "N", type=count)
-    add("--timeout", "stop after this long", "SECONDS", type=number(float, 1e-9, 1e9, "a duration"))
-    add("--max-heap", "cap the heap", "SIZE", type=size(64 << 10, 1 << 60, "of 64K or more"))
-    add = group("the JIT")
-    add("--no-jit", "only interpret")
-    add("--jit-eager", "compile everything at once, on the program's thread")
-    add("--jit-blocking", "compile hot code on the program's thread, so that runs repeat")
-    add("--jit-limit", "stop compiling after N compiles", "N", type=count)
-    add("--stress-deopt", "make guards fail on a fixed schedule")
-    add("--no-inline", "don't inline calls")
-    add("--no-osr", "don't compile a loop while it runs")
-    add("--no-escape-analysis", "don't remove allocations")
-    add("--jit-stats", "print the count of compiles and deopts")
-    add("--perf-map", "name compiled code for Linux perf")
-    add = group("the heap")
-    add("--nursery", "fix the nursery's size", "SIZE", type=size(1024, 1 << 34, "from 1K to 16G"))
-    add("--tlab", "the TLAB's size", "SIZE|off", type=lambda s: 0 if s == "off" else tlab(s))
-    add("--gc-stats", "print the collector's statistics")
-    add("--vm-log", "turn on these loggers, separated by commas", "LOGGERS")
-    add(
-        "--vm-log-mode", "print each record at once, or the last at exit", choices=["trace", "dump"]
-    )
-    add("--heap-snapshot", "save the live heap at exit", "FILE")
+    titles = dict.fromkeys(each.section for each in _DECLARED)
+    sections = {title: parser.add_argument_group(title) for title in titles}
+    for switch in SWITCHES:
+        default = getattr(Options.jit, switch.field)
+        how: dict[str, Any] = {"action": "store_const", "const": not default}
+        if switch.value:
+            read = COUNT if switch.value == "N" else str
+            how = {"metavar": switch.value, "type": read, "choices": switch.choices}
+        sections[JIT].add_argument(
+            switch.flag, dest=switch.flag, default=default, help=switch.help, **how
+        )
+    for each in _DECLARED:
+        sections[each.section].add_argument(each.flag, **each.for_argparse)
     return parser

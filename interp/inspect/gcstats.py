@@ -2,18 +2,16 @@
 
 from bisect import bisect_left
 from itertools import accumulate
+from typing import NamedTuple
 
-import attrs
-
-from interp.inspect.units import size_text, time_text
 from interp.machine.machine import Machine
 from interp.native.heap.allocation import allocated_bytes, tenured_bytes
 from interp.native.heap.state import Heap
 from interp.native.heap.timing import BUCKETS, middle_of
+from profiler.support.wording import duration, size
 
 
-@attrs.frozen
-class HeapStatistics:
+class HeapStatistics(NamedTuple):
     """Times are in seconds. A pause is a minor collection, with the major one that may follow."""
 
     minor_collections: int
@@ -36,16 +34,15 @@ class HeapStatistics:
     def __str__(self) -> str:
         rows = {
             "collections": f"{self.minor_collections:,} minor, {self.major_collections:,} major",
-            "pauses": f"{time_text(self.total_pause)} in all; median {time_text(self.median_pause)}"
-            f", p99 {time_text(self.p99_pause)}, max {time_text(self.max_pause)}",
-            "preparing maps": f"{time_text(self.prepare_time)}, {self.frames_prepared:,} frames",
-            "allocated": size_text(self.allocated_bytes),
-            "promoted": size_text(self.promoted_bytes),
-            "tenured": f"{size_text(self.tenured_bytes)}, "
-            f"at most {size_text(self.peak_tenured_bytes)}",
-            "nursery": size_text(self.nursery_bytes),
+            "pauses": f"{duration(self.total_pause)} in all; median {duration(self.median_pause)}"
+            f", p99 {duration(self.p99_pause)}, max {duration(self.max_pause)}",
+            "preparing maps": f"{duration(self.prepare_time)}, {self.frames_prepared:,} frames",
+            "allocated": size(self.allocated_bytes),
+            "promoted": size(self.promoted_bytes),
+            "tenured": f"{size(self.tenured_bytes)}, at most {size(self.peak_tenured_bytes)}",
+            "nursery": size(self.nursery_bytes),
             "TLAB": f"{self.tlab_refills:,} refills, {self.slow_paths:,} slow paths, "
-            f"{size_text(self.wasted_bytes)} wasted",
+            f"{size(self.wasted_bytes)} wasted",
         }
         return "\n".join(["GC statistics", *(f"  {name:<16}{row}" for name, row in rows.items())])
 

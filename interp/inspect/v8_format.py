@@ -5,7 +5,7 @@ from array import array
 from collections import Counter
 from typing import TextIO
 
-from interp.inspect.units import size_text
+from profiler.support.wording import size as size_text
 
 NODE_FIELDS = ["type", "name", "id", "self_size", "edge_count"]
 NODE_TYPES = "hidden array string object code closure regexp number native synthetic".split()

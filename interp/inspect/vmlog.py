@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 
 from interp.inspect import describe as reader
-from interp.inspect.units import size_text, time_text
 from interp.lowering.library import prototype_of
 from interp.machine.machine import Machine
 from interp.native.heap.events import OPERATIONS, RECORD_SIZE, record_at, tracer
 from interp.native.heap.state import Log, Record
+from profiler.support.wording import duration, size
 
 CAPACITY = 4096
 
@@ -54,8 +54,8 @@ class VMLog(string.Formatter):
     ) -> None:
         self._started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
         self._formats: dict[str, Callable[[Any], str]] = {
-            "size": size_text,
-            "time": lambda nanoseconds: time_text(nanoseconds / 1e9),
+            "size": size,
+            "time": lambda nanoseconds: duration(nanoseconds / 1e9),
             "name": reader.text_of,
             "value": reader.describe,
             "word": reader.describe_word,

@@ -134,7 +134,7 @@ def test_a_skipped_barrier_is_caught_although_a_collection_came_before_the_store
 
 def test_a_damaged_header_is_caught_and_the_log_is_dumped_first():
     code, message = sabotage("""
-Inspection(machine, "gc", "dump", False, None)
+Inspection(machine, vm_log="gc", dumps=True)
 vm.run("var a = Map();")
 vm.collect()
 words_of(object_at(value("a")))[0] = 2

@@ -56,7 +56,7 @@ def test_lines_may_end_in_cr_alone():
 def test_options_go_on_either_side_and_the_programs_own_after_the_dashes():
     parsed = options.parse("--no-jit p.txt --max-heap 1.5M --tlab off -- --lang -- x".split())
     assert (parsed.program, parsed.args, parsed.lang) == ("p.txt", ["--lang", "--", "x"], None)
-    assert (parsed.no_jit, parsed.max_heap, parsed.tlab) == (True, 3 << 19, 0)
+    assert (parsed.jit.compiles, parsed.max_heap, parsed.tlab) == (False, 3 << 19, 0)
 
 
 def test_the_host_builtins_and_the_order_of_output():
@@ -115,6 +115,8 @@ def test_a_bad_program(file, source, code, message):
         ("p.lox --runcore none", "unknown runcore"),
         ("p.lox --output o", "nothing for --output"),
         ("p.lox --runcore subprof --output ./p.lox", "would overwrite the program"),
+        ("p.lox --heap-snapshot missing/a", "can't write missing/a"),
+        ("p.lox --vm-log gc --vm-log-mode loud", "invalid choice"),
         ("p.lox --heap-snapshot link", "would overwrite the program"),
         ("p.lox --runcore subprof --output none/o", "can't write none/o"),
         ("p.lox --rate 10", "doesn't take --rate"),

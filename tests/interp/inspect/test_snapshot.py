@@ -38,7 +38,7 @@ def follow(node, *labels):
 
 
 def inspect(vm, path):
-    return Inspection(vm.machine, None, "trace", False, str(path))
+    return Inspection(vm.machine, snapshot=str(path))
 
 
 def test_every_reference_is_labelled_by_what_holds_it(tmp_path):
@@ -102,10 +102,8 @@ def test_at_the_limit_it_shows_the_locals_that_hold_the_heap(tmp_path, jit):
     assert "(map)" not in [to["name"] for _, _, to in grow["edges"]]
 
 
-def test_a_path_that_cannot_be_written_is_refused_early_or_reported(tmp_path):
+def test_a_path_that_cannot_be_written_is_reported(tmp_path):
     with VM() as vm:
-        with pytest.raises(ValueError, match="can't write a heap snapshot"):
-            inspect(vm, tmp_path / "missing" / "a")
         inspection = inspect(vm, tmp_path / "a")
         tmp_path.rmdir()
         assert "No such file or directory" in inspection.report()

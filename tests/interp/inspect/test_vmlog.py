@@ -6,7 +6,8 @@ import pytest
 
 from interp import VM
 from interp.bytecode.disassembler import disassemble
-from interp.inspect.session import Inspection, stack_map_notes
+from interp.inspect.session import Inspection
+from interp.inspect.stack_maps import stack_map_notes
 from interp.inspect.vmlog import VMLog
 from interp.lowering import native
 from interp.lox import compile_lox
@@ -44,18 +45,17 @@ def test_loggers_and_operations_can_be_chosen(selection, expected):
 
 
 @pytest.mark.parametrize(
-    ("selection", "mode", "message"),
+    ("selection", "message"),
     [
-        ("gcc", "trace", r"'gcc': choose from all, gc \(gc.minor"),
-        ("gc.nothing", "trace", "'gc.nothing'"),
-        ("", "trace", "unknown logger"),
-        ("-gc", "trace", "leaves nothing to log"),
-        ("gc", "loud", "choose from trace, dump"),
+        ("gcc", r"'gcc': choose from all, gc \(gc.minor"),
+        ("gc.nothing", "'gc.nothing'"),
+        ("", "unknown logger"),
+        ("-gc", "leaves nothing to log"),
     ],
 )
-def test_a_bad_choice_is_explained(selection, mode, message):
+def test_a_bad_choice_is_explained(selection, message):
     with VM() as vm, pytest.raises(ValueError, match=message):
-        Inspection(vm.machine, selection, mode, False, None)
+        Inspection(vm.machine, vm_log=selection)
 
 
 def test_the_ring_keeps_the_last_records_that_a_trace_shows():
@@ -70,7 +70,7 @@ def test_the_ring_keeps_the_last_records_that_a_trace_shows():
 @pytest.mark.parametrize("mode", ["trace", "dump"])
 def test_records_come_at_once_or_in_the_report(mode, capsys):
     with VM() as vm:
-        inspection = Inspection(vm.machine, "gc.major", mode, False, None)
+        inspection = Inspection(vm.machine, vm_log="gc.major", dumps=mode == "dump")
         vm.collect()
         seen = {"trace": capsys.readouterr().err, "dump": inspection.report()}
         assert "gc.major #1 0 B of 0 B survived" in seen.pop(mode)
@@ -116,7 +116,7 @@ def test_reference_arguments_stay_valid_until_they_are_overwritten():
 
 def test_statistics_count_bytes_exactly():
     with VM(heap=SMALL, jit=False) as vm:
-        inspection = Inspection(vm.machine, None, "trace", True, None)
+        inspection = Inspection(vm.machine, gc_stats=True)
         vm.run("var kept = List(9, 0); for (var i = 0; i < 5000; i = i + 1) List(9, i);")
         statistics = vm.heap_statistics()
         assert statistics.allocated_bytes == 5001 * (16 + 80)

@@ -1,0 +1,28 @@
+"""How the command ends: its exit codes, and what it says on stderr."""
+
+import sys
+from contextlib import suppress
+
+from interp.cli import files
+
+USAGE, BAD_PROGRAM, NO_FILE, FAILED = 2, 65, 66, 70
+SIGINT, SIGPIPE, SIGTERM = 2, 13, 15  # a shell reports a signal as 128 more than its number
+
+
+class Refusal(Exception):
+    """The run can't start: an exit code and a message."""
+
+
+def say(text: str) -> None:
+    """Write to stderr, which may be closed. A guest's message may be any bytes."""
+    with suppress(OSError), open(2, "wb", closefd=False) as stderr:
+        if sys.stderr:
+            sys.stderr.flush()
+        stderr.write(text.encode(errors="surrogateescape") + b"\n")
+
+
+def output_failed(error: OSError) -> int:
+    if isinstance(error, BrokenPipeError):
+        return 128 + SIGPIPE
+    say(f"interp: can't write the output: {files.reason(error)}")
+    return FAILED

@@ -1,0 +1,131 @@
+"""Makes the VM that the options describe, runs it, and writes its reports."""
+
+import gc
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import runcores
+from interp.cli import files
+from interp.cli.exits import FAILED, SIGINT, SIGTERM, USAGE, Refusal, output_failed, say
+from interp.cli.options import Options
+from interp.errors import GuestExit, LimitError, RunError
+from interp.lowering import SubsetError
+from interp.machine.machine import HeapOptions
+from interp.vm import VM
+from runcores import Runcore
+
+LIMIT_NAMES = {"max_ops": "op limit", "timeout": "time limit", "max_heap": "out of memory"}
+YOUNG_PYTHON_OBJECTS = 50_000  # so that most compiles end before Python looks for garbage
+GIL_WAIT = 0.0002  # seconds. While the JIT's worker runs, every write or join here waits this long.
+
+
+def make_runcore(options: Options) -> Runcore:
+    try:
+        kind: Any = runcores.find(options.runcore)
+    except LookupError as error:
+        raise Refusal(USAGE, error.args[0]) from error
+    if options.output is not None and not kind.saves_output:
+        raise Refusal(USAGE, f"the {options.runcore} runcore has nothing for --output to save")
+    keywords = {}
+    for flag, keyword, value in options.for_runcore():
+        from inspect import signature  # slow to import, and few runs get here
+
+        if keyword not in signature(kind).parameters:
+            raise Refusal(USAGE, f"the {options.runcore} runcore doesn't take {flag}")
+        keywords[keyword] = value
+    try:
+        runcore: Runcore = kind(**keywords)
+    except (TypeError, ValueError) as error:
+        raise Refusal(USAGE, f"the {options.runcore} runcore: {error}") from error
+    runcore.will_save = options.output is not None
+    return runcore
+
+
+def make_vm(options: Options, runcore: Runcore) -> VM:
+    heap, stdin = HeapOptions(), files.Stdin()
+    if options.nursery is not None:
+        heap = heap._replace(nursery=options.nursery, largest_nursery=options.nursery)
+    if options.tlab is not None:
+        heap = heap._replace(tlab=options.tlab)
+    vm = VM(
+        runcore=runcore,
+        jit=options.jit,
+        max_ops=options.max_ops,
+        timeout=options.timeout,
+        max_heap=options.max_heap,
+        stdin=stdin,  # type: ignore[arg-type]
+        stdout=open(1, "wb", closefd=False),
+        args=options.args,
+        heap=heap,
+    )
+    tc = vm.machine.thread
+    vm.signals, stdin.must_stop = (SIGINT, SIGTERM), lambda: tc.interrupt
+    vm.register("read_file", lambda p: files.read_file(p, tc.heap.limit), arity=1, copy=False)
+    vm.register("write_file", files.write_file, arity=2, copy=False)
+    return vm
+
+
+def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) -> int:
+    """Do the work, and then write the reports, however it has ended."""
+    try:
+        vm, inspection = make_vm(options, runcore), None
+    except SubsetError as error:
+        raise Refusal(USAGE, str(error)) from error
+    if options.gc_stats or options.vm_log is not None or options.heap_snapshot:
+        from interp.inspect.session import Inspection
+
+        try:
+            inspection = Inspection(
+                vm.machine,
+                vm_log=options.vm_log,
+                dumps=options.vm_log_mode == "dump",
+                gc_stats=options.gc_stats,
+                snapshot=options.heap_snapshot,
+            )
+        except ValueError as error:
+            raise Refusal(USAGE, str(error)) from error
+    gc.freeze()  # what is loaded so far stays, so Python's collector needn't look at it
+    gc.set_threshold(YOUNG_PYTHON_OBJECTS)
+    gc.enable()
+    sys.setswitchinterval(GIL_WAIT)
+    code, ending = attempt(lambda: work(vm))
+    gc.disable()
+    if vm.jit and not runcore.explains_jit:
+        vm.jit.cancel()
+    reports = [inspection.report] if inspection else []
+    reports += [lambda: jit_statistics(vm)] * options.jit_stats
+    reports += [lambda: runcore.report(ending, options.output)]
+    for report in reports:
+        try:
+            if text := report():
+                say(text.rstrip("\n"))
+        except OSError as error:
+            say(f"interp: can't write {error.filename or 'a report'}: {files.reason(error)}")
+            code = code or FAILED
+    runcore.tear_down()
+    return code
+
+
+def attempt(work: Callable[[], object]) -> tuple[int, str]:
+    """Gives the exit code, and a phrase for how the run ended."""
+    try:
+        work()
+    except GuestExit as leaving:
+        return leaving.code & 255, f"exited with code {leaving.code}"
+    except RunError as error:
+        say(str(error))
+        return FAILED, LIMIT_NAMES[error.limit] if type(error) is LimitError else "runtime error"
+    except KeyboardInterrupt as stop:
+        say(str(stop.__cause__) if isinstance(stop.__cause__, RunError) else "Interrupted.")
+        return (128 + SIGTERM, "terminated") if SIGTERM in stop.args else (130, "interrupted")
+    except OSError as error:
+        return output_failed(error), "output closed"
+    return 0, "finished"
+
+
+def jit_statistics(vm: VM) -> str:
+    compiles = list(vm.jit.compilations) if vm.jit else []
+    deopts = sum(each.count for each in vm.jit.deopts()) if vm.jit else 0
+    seconds = sum(each.seconds for each in compiles)
+    return f"jit: {len(compiles)} compiles in {seconds:.3f} s, {deopts} deopts"
