@@ -1,4 +1,4 @@
-"""The half of the parser that reads expressions, by precedence climbing."""
+"""Reads expressions, by precedence climbing."""
 
 from interp.bytecode.program import MAX_ARGUMENTS
 from interp.lox.cursor import Cursor
@@ -33,59 +33,60 @@ EXPRESSION_STARTS = frozenset(
 )
 
 
-class ExpressionParser(Cursor):
-    def __init__(self, source: str, file: str) -> None:
-        super().__init__(source, file)
-        self.scopes = Scopes()
-        self.classes: list[bool] = []  # for each open class, whether it has a superclass
+class ExpressionParser:
+    def __init__(self, cursor: Cursor, scopes: Scopes) -> None:
+        self.cursor, self.scopes = cursor, scopes
         self.has_long_list = False
 
     def expression(self, lowest: int = ASSIGNMENT) -> Node:
         """Read an expression whose operators bind at least as tightly as `lowest`."""
-        kind = self.kind
+        cursor = self.cursor
+        kind = cursor.kind
         if kind not in EXPRESSION_STARTS:
-            self.advance()
-            self.error("Expect expression.")
-            return constant(self.line, None)
-        self.descend()
-        self.advance()
+            cursor.advance()
+            cursor.error("Expect expression.")
+            return constant(cursor.line, None)
+        cursor.descend()
+        cursor.advance()
         can_assign = lowest == ASSIGNMENT
         node = self.prefix(kind, can_assign)
-        while (kind := self.kind) in _INFIX:
+        while (kind := cursor.kind) in _INFIX:
             precedence, op = _INFIX[kind]
             if precedence < lowest:
                 break
-            self.advance()
+            cursor.advance()
             if op:
                 right = self.expression(precedence + 1)
-                node = Apply(self.line, op, (node, right))
+                node = Apply(cursor.line, op, (node, right))
             elif precedence == CALL:
                 node = self.postfix(kind, node, can_assign)
             else:
                 if type(node) is not Logical or node.stops_at != (kind == "or"):
-                    node = Logical(self.line, kind == "or", [node])
+                    node = Logical(cursor.line, kind == "or", [node])
                 node.terms.append(self.expression(precedence + 1))
-        if can_assign and self.match("="):
-            self.error("Invalid assignment target.")
-        self.nesting -= 1
+        if can_assign and kind == "=":
+            cursor.advance()
+            cursor.error("Invalid assignment target.")
+        cursor.nesting -= 1
         return node
 
     def prefix(self, kind: str, can_assign: bool) -> Node:
+        cursor = self.cursor
         if kind == "name":
-            return self.place(self.variable(self.text), can_assign)
+            return self.place(self.variable(cursor.text), can_assign)
         if kind == "number":
-            return constant(self.line, float(self.text))
+            return constant(cursor.line, float(cursor.text))
         if kind == "string":
-            return constant(self.line, self.text[1:-1])
+            return constant(cursor.line, cursor.text[1:-1])
         if kind in _LITERALS:
-            return constant(self.line, _LITERALS[kind])
+            return constant(cursor.line, _LITERALS[kind])
         if kind == "this":
-            if not self.classes:
-                self.error("Can't use 'this' outside of a class.")
+            if not self.scopes.classes:
+                cursor.error("Can't use 'this' outside of a class.")
             return self.variable("this")
         if kind == "(":
             node = self.expression()
-            self.expect(")", "Expect ')' after expression.")
+            cursor.expect(")", "Expect ')' after expression.")
             return node
         if kind == "[":
             return self.list_literal()
@@ -94,77 +95,82 @@ class ExpressionParser(Cursor):
         node = self.expression(UNARY)
         if kind == "-" and type(node) is Apply and node.op == "push":
             if isinstance(number := node.operands[0], float):
-                return constant(self.line, -number)
-        return Apply(self.line, "neg" if kind == "-" else "not", (node,))
+                return constant(cursor.line, -number)
+        return Apply(cursor.line, "neg" if kind == "-" else "not", (node,))
 
     def postfix(self, kind: str, left: Node, can_assign: bool) -> Node:
+        cursor = self.cursor
         if kind == "(":
             arguments = self.arguments()
-            return Apply(self.line, "call", (left, *arguments), len(arguments))
+            return Apply(cursor.line, "call", (left, *arguments), len(arguments))
         if kind == "[":
             key = self.expression()
-            self.expect("]", "Expect ']' after index.")
-            return self.place(Apply(self.line, "get_index", (left, key)), can_assign)
-        self.expect("name", "Expect property name after '.'.")
-        name = self.text
-        if self.match("("):
+            cursor.expect("]", "Expect ']' after index.")
+            return self.place(Apply(cursor.line, "get_index", (left, key)), can_assign)
+        cursor.expect("name", "Expect property name after '.'.")
+        name = cursor.text
+        if cursor.match("("):
             arguments = self.arguments()
-            return Apply(self.line, "invoke", (left, *arguments), name, len(arguments))
-        return self.place(Apply(self.line, "get_field", (left,), name), can_assign)
+            return Apply(cursor.line, "invoke", (left, *arguments), name, len(arguments))
+        return self.place(Apply(cursor.line, "get_field", (left,), name), can_assign)
 
     def variable(self, name: str) -> Read | Apply:
+        cursor = self.cursor
         variable = self.scopes.resolve(name)
         if variable is None:
-            return Apply(self.line, "load_global", (), name)
+            return Apply(cursor.line, "load_global", (), name)
         if not variable.ready:
-            self.error("Can't read local variable in its own initializer.")
-        return Read(self.line, variable)
+            cursor.error("Can't read local variable in its own initializer.")
+        return Read(cursor.line, variable)
 
     def place(self, node: Read | Apply, can_assign: bool) -> Node:
         """A variable, field or item has been read. If `=` follows, it is a target instead."""
-        if not (can_assign and self.match("=")):
+        if not (can_assign and self.cursor.match("=")):
             return node
         if isinstance(node, Read):
             node.variable.assigned = True
         value = self.expression()
-        return Assign(self.line, node, value)
+        return Assign(self.cursor.line, node, value)
 
     def arguments(self) -> list[Node]:
+        cursor = self.cursor
         arguments: list[Node] = []
-        more = self.kind != ")"
+        more = cursor.kind != ")"
         while more:
             arguments.append(self.expression())
             if len(arguments) == MAX_ARGUMENTS + 1:
-                self.error(f"Can't have more than {MAX_ARGUMENTS} arguments.")
-            more = self.match(",")
-        self.expect(")", "Expect ')' after arguments.")
+                cursor.error(f"Can't have more than {MAX_ARGUMENTS} arguments.")
+            more = cursor.match(",")
+        cursor.expect(")", "Expect ')' after arguments.")
         return arguments
 
     def list_literal(self) -> Node:
+        cursor = self.cursor
         items: list[Node] = []
-        more = self.kind != "]"
+        more = cursor.kind != "]"
         while more:
             items.append(self.expression())
-            more = self.match(",")
-        self.expect("]", "Expect ']' after list items.")
+            more = cursor.match(",")
+        cursor.expect("]", "Expect ']' after list items.")
         first, rest = items[:MAX_STACKED_ITEMS], items[MAX_STACKED_ITEMS:]
-        start = Apply(self.line, "list", first, len(first))
+        start = Apply(cursor.line, "list", first, len(first))
         if not rest:
             return start
         self.has_long_list = True
-        return LongList(self.line, start, rest)
+        return LongList(cursor.line, start, rest)
 
     def super_access(self) -> Node:
-        if not self.classes:
-            self.error("Can't use 'super' outside of a class.")
-        elif not self.classes[-1]:
-            self.error("Can't use 'super' in a class with no superclass.")
-        self.expect(".", "Expect '.' after 'super'.")
-        self.expect("name", "Expect superclass method name.")
-        name = self.text
+        cursor = self.cursor
+        if not self.scopes.classes:
+            cursor.error("Can't use 'super' outside of a class.")
+        elif not self.scopes.classes[-1]:
+            cursor.error("Can't use 'super' in a class with no superclass.")
+        cursor.expect(".", "Expect '.' after 'super'.")
+        cursor.expect("name", "Expect superclass method name.")
+        name = cursor.text
         this = self.variable("this")
-        if not self.match("("):
-            return Apply(self.line, "get_super", (this, self.variable("super")), name)
+        if not cursor.match("("):
+            return Apply(cursor.line, "get_super", (this, self.variable("super")), name)
         arguments = self.arguments()
         inputs = (this, *arguments, self.variable("super"))
-        return Apply(self.line, "invoke_super", inputs, name, len(arguments))
+        return Apply(cursor.line, "invoke_super", inputs, name, len(arguments))

@@ -1,7 +1,9 @@
-"""The half of the parser that reads declarations and statements. Each gives a list of nodes."""
+"""Reads declarations and statements. Each gives a list of nodes."""
 
 from interp.bytecode.program import MAX_ARGUMENTS
+from interp.lox.cursor import Cursor
 from interp.lox.expressions import EXPRESSION_STARTS, ExpressionParser
+from interp.lox.scopes import Scopes
 from interp.lox.tree import (
     Apply,
     Assign,
@@ -23,23 +25,25 @@ from interp.lox.tree import (
 _SOFT_KEYWORDS = {"break": {";"}, "continue": {";"}, "try": {"{"}, "throw": EXPRESSION_STARTS}
 
 
-class Parser(ExpressionParser):
+class Parser:
     def __init__(self, source: str, file: str) -> None:
-        super().__init__(source, file)
+        self.cursor, self.scopes = Cursor(source, file), Scopes()
+        self.expressions = ExpressionParser(self.cursor, self.scopes)
         self.context = "script"  # or "function", "method" or "initializer"
         self.loops = 0  # open in the current function
 
     def program(self, echo: bool) -> list[Node]:
+        cursor = self.cursor
         body: list[Node] = []
-        while self.kind != "end":
-            is_block = self.kind == "{"
+        while cursor.kind != "end":
+            is_block = cursor.kind == "{"
             nodes = self.declaration()
             if echo and not is_block and len(nodes) == 1 and isinstance(nodes[0], Discard):
                 nodes = _echo(nodes[0])
             body += nodes
-        if self.errors:
-            raise self.failure()
-        if self.has_long_list:  # keep the built-in before the program can redefine it
+        if cursor.errors:
+            raise cursor.failure()
+        if self.expressions.has_long_list:  # keep the built-in before the program can redefine it
             push = Apply(1, "load_global", (), "push")
             body.insert(0, Apply(1, "store_global", (push,), LongList.APPEND))
         return body
@@ -47,7 +51,8 @@ class Parser(ExpressionParser):
     # Declarations
 
     def declaration(self) -> list[Node]:
-        kind = self.kind
+        cursor = self.cursor
+        kind = cursor.kind
         if kind == "var":
             nodes = self.var_declaration()
         elif kind == "fun":
@@ -56,33 +61,35 @@ class Parser(ExpressionParser):
             nodes = self.class_declaration()
         else:
             nodes = self.statement()
-        if self.panic:
-            self.recover()
+        if cursor.panic:
+            cursor.recover()
         return nodes
 
     def declare(self, message: str) -> Variable | str:
         """Read the name in a declaration. At the top level it stays a name."""
-        self.expect("name", message)
-        return self.declare_local() if self.scopes.open else self.text
+        self.cursor.expect("name", message)
+        return self.declare_local() if self.scopes.open else self.cursor.text
 
     def declare_local(self) -> Variable:
-        if self.scopes.is_taken(self.text):
-            self.error("Already a variable with this name in this scope.")
-        return self.scopes.declare(self.text)
+        cursor = self.cursor
+        if self.scopes.is_taken(cursor.text):
+            cursor.error("Already a variable with this name in this scope.")
+        return self.scopes.declare(cursor.text)
 
     def var_declaration(self) -> list[Node]:
-        self.advance()
+        cursor = self.cursor
+        cursor.advance()
         target = self.declare("Expect variable name.")
         if isinstance(target, Variable):
             target.ready = False
-        value = self.expression() if self.match("=") else constant(self.line, None)
-        self.expect(";", "Expect ';' after variable declaration.")
+        value = self.expressions.expression() if cursor.match("=") else constant(cursor.line, None)
+        cursor.expect(";", "Expect ';' after variable declaration.")
         if isinstance(target, Variable):
             target.ready = True
-        return [_define(self.line, target, value)]
+        return [_define(cursor.line, target, value)]
 
     def fun_declaration(self) -> list[Node]:
-        self.advance()
+        self.cursor.advance()
         target = self.declare("Expect function name.")
         function = self.function("function")
         line = function.line
@@ -95,60 +102,69 @@ class Parser(ExpressionParser):
 
     def function(self, context: str) -> Function:
         """Read the parameters and body that follow a name."""
-        name, line = self.text, self.line
-        self.descend()
+        cursor = self.cursor
+        name, line = cursor.text, cursor.line
+        cursor.descend()
         outer = self.context, self.loops
         self.context, self.loops = context, 0
         self.scopes.function += 1
         self.scopes.begin()
         receiver = [] if context == "function" else [self.scopes.declare("this")]
         params = receiver + self.parameters()
-        self.expect("{", "Expect '{' before function body.")
+        cursor.expect("{", "Expect '{' before function body.")
         body = self.rest_of_block()
         if context == "initializer":
-            body.append(Apply(self.line, "ret", (self.variable("this"),)))
+            body.append(Apply(cursor.line, "ret", (self.expressions.variable("this"),)))
         self.scopes.end()
         self.scopes.function -= 1
         self.context, self.loops = outer
-        self.nesting -= 1
+        cursor.nesting -= 1
         return Function(line, name, params, body)
 
     def parameters(self) -> list[Variable]:
-        self.expect("(", "Expect '(' after function name.")
+        cursor = self.cursor
+        cursor.expect("(", "Expect '(' after function name.")
         params: list[Variable] = []
-        more = self.kind != ")"
+        more = cursor.kind != ")"
         while more:
             if len(params) >= MAX_ARGUMENTS:
-                self.error(f"Can't have more than {MAX_ARGUMENTS} parameters.", self.current)
-            self.expect("name", "Expect parameter name.")
+                cursor.error(f"Can't have more than {MAX_ARGUMENTS} parameters.", cursor.current)
+            cursor.expect("name", "Expect parameter name.")
             params.append(self.declare_local())
-            more = self.match(",")
-        self.expect(")", "Expect ')' after parameters.")
+            more = cursor.match(",")
+        cursor.expect(")", "Expect ')' after parameters.")
         return params
 
     def class_declaration(self) -> list[Node]:
-        self.advance()
+        cursor = self.cursor
+        cursor.advance()
         target = self.declare("Expect class name.")
-        name = self.text
-        nodes = [_define(self.line, target, Apply(self.line, "class", (), name))]
-        has_superclass = self.match("<")
+        name = cursor.text
+        nodes = [_define(cursor.line, target, Apply(cursor.line, "class", (), name))]
+        has_superclass = cursor.match("<")
         if has_superclass:
-            self.expect("name", "Expect superclass name.")
-            superclass = self.variable(self.text)
-            if self.text == name:
-                self.error("A class can't inherit from itself.")
+            cursor.expect("name", "Expect superclass name.")
+            superclass = self.expressions.variable(cursor.text)
+            if cursor.text == name:
+                cursor.error("A class can't inherit from itself.")
             self.scopes.begin()  # methods capture `super` like any other variable
-            nodes.append(Define(self.line, self.scopes.declare("super"), superclass))
-            nodes.append(Apply(self.line, "inherit", (self.variable(name), self.variable("super"))))
-        self.classes.append(has_superclass)
-        self.expect("{", "Expect '{' before class body.")
-        while self.kind != "}" and self.kind != "end":
-            self.expect("name", "Expect method name.")
-            owner = self.variable(name)
-            method = self.function("initializer" if self.text == "init" else "method")
+            nodes.append(Define(cursor.line, self.scopes.declare("super"), superclass))
+            nodes.append(
+                Apply(
+                    cursor.line,
+                    "inherit",
+                    (self.expressions.variable(name), self.expressions.variable("super")),
+                )
+            )
+        self.scopes.classes.append(has_superclass)
+        cursor.expect("{", "Expect '{' before class body.")
+        while cursor.kind != "}" and cursor.kind != "end":
+            cursor.expect("name", "Expect method name.")
+            owner = self.expressions.variable(name)
+            method = self.function("initializer" if cursor.text == "init" else "method")
             nodes.append(Apply(method.line, "method", (owner, method), method.name))
-        self.expect("}", "Expect '}' after class body.")
-        self.classes.pop()
+        cursor.expect("}", "Expect '}' after class body.")
+        self.scopes.classes.pop()
         if has_superclass:
             self.scopes.end()
         return nodes
@@ -156,23 +172,24 @@ class Parser(ExpressionParser):
     # Statements
 
     def statement(self) -> list[Node]:
-        keyword = self.kind
+        cursor = self.cursor
+        keyword = cursor.kind
         if keyword == "name":
-            word = self.current[1]
-            if word in _SOFT_KEYWORDS and self.kind_after_current() in _SOFT_KEYWORDS[word]:
+            word = cursor.current[1]
+            if word in _SOFT_KEYWORDS and cursor.kind_after_current() in _SOFT_KEYWORDS[word]:
                 keyword = word
         if keyword not in _STATEMENTS:
             return self.expression_statement()
-        self.descend()
-        self.advance()
+        cursor.descend()
+        cursor.advance()
         nodes = _STATEMENTS[keyword](self)
-        self.nesting -= 1
+        cursor.nesting -= 1
         return nodes
 
     def expression_statement(self) -> list[Node]:
-        value = self.expression()
-        self.expect(";", "Expect ';' after expression.")
-        return [Discard(self.line, value)]
+        value = self.expressions.expression()
+        self.cursor.expect(";", "Expect ';' after expression.")
+        return [Discard(self.cursor.line, value)]
 
     def block(self) -> list[Node]:
         self.scopes.begin()
@@ -181,65 +198,73 @@ class Parser(ExpressionParser):
         return nodes
 
     def rest_of_block(self) -> list[Node]:
+        cursor = self.cursor
         nodes: list[Node] = []
-        while self.kind != "}" and self.kind != "end":
+        while cursor.kind != "}" and cursor.kind != "end":
             nodes += self.declaration()
-        self.expect("}", "Expect '}' after block.")
+        cursor.expect("}", "Expect '}' after block.")
         return nodes
 
     def print_or_throw(self) -> list[Node]:
-        op = self.text
-        value = self.expression()
-        self.expect(";", "Expect ';' after value.")
-        return [Apply(self.line, op, (value,))]
+        cursor = self.cursor
+        op = cursor.text
+        value = self.expressions.expression()
+        cursor.expect(";", "Expect ';' after value.")
+        return [Apply(cursor.line, op, (value,))]
 
     def return_statement(self) -> list[Node]:
+        cursor = self.cursor
         if self.context == "script":
-            self.error("Can't return from top-level code.")
+            cursor.error("Can't return from top-level code.")
         in_initializer = self.context == "initializer"
         value: Node
-        if self.match(";"):
-            value = self.variable("this") if in_initializer else constant(self.line, None)
+        if cursor.match(";"):
+            value = (
+                self.expressions.variable("this") if in_initializer else constant(cursor.line, None)
+            )
         else:
             if in_initializer:
-                self.error("Can't return a value from an initializer.")
-            value = self.expression()
-            self.expect(";", "Expect ';' after return value.")
-        return [Apply(self.line, "ret", (value,))]
+                cursor.error("Can't return a value from an initializer.")
+            value = self.expressions.expression()
+            cursor.expect(";", "Expect ';' after return value.")
+        return [Apply(cursor.line, "ret", (value,))]
 
     def condition(self) -> Node:
-        self.expect("(", f"Expect '(' after '{self.text}'.")
-        node = self.expression()
-        self.expect(")", "Expect ')' after condition.")
+        cursor = self.cursor
+        cursor.expect("(", f"Expect '(' after '{cursor.text}'.")
+        node = self.expressions.expression()
+        cursor.expect(")", "Expect ')' after condition.")
         return node
 
     def if_statement(self) -> list[Node]:
-        node = If(self.line, [], [])
+        cursor = self.cursor
+        node = If(cursor.line, [], [])
         while True:  # a loop, so that a long chain of `else if` is not deep nesting
             node.arms.append((self.condition(), self.statement()))
-            if not self.match("else"):
+            if not cursor.match("else"):
                 return [node]
-            if not self.match("if"):
+            if not cursor.match("if"):
                 node.otherwise = self.statement()
                 return [node]
 
     def while_statement(self) -> list[Node]:
-        return [Loop(self.line, self.condition(), self.loop_body(), [])]
+        return [Loop(self.cursor.line, self.condition(), self.loop_body(), [])]
 
     def for_statement(self) -> list[Node]:
-        line = self.line
+        cursor = self.cursor
+        line = cursor.line
         self.scopes.begin()
-        self.expect("(", "Expect '(' after 'for'.")
+        cursor.expect("(", "Expect '(' after 'for'.")
         start: list[Node] = []
-        if not self.match(";"):
-            start = self.var_declaration() if self.kind == "var" else self.expression_statement()
-        condition = constant(line, True) if self.kind == ";" else self.expression()
-        self.expect(";", "Expect ';' after loop condition.")
+        if not cursor.match(";"):
+            start = self.var_declaration() if cursor.kind == "var" else self.expression_statement()
+        condition = constant(line, True) if cursor.kind == ";" else self.expressions.expression()
+        cursor.expect(";", "Expect ';' after loop condition.")
         increment: list[Node] = []
-        if self.kind != ")":
-            value = self.expression()
-            increment.append(Discard(self.line, value))
-        self.expect(")", "Expect ')' after for clauses.")
+        if cursor.kind != ")":
+            value = self.expressions.expression()
+            increment.append(Discard(cursor.line, value))
+        cursor.expect(")", "Expect ')' after for clauses.")
         body = self.loop_body()
         self.scopes.end()
         return [*start, Loop(line, condition, body, increment)]
@@ -251,27 +276,29 @@ class Parser(ExpressionParser):
         return body
 
     def break_or_continue(self) -> list[Node]:
-        node = Leave(self.line, self.text)
+        cursor = self.cursor
+        node = Leave(cursor.line, cursor.text)
         if not self.loops:
-            self.error(f"Can't use '{self.text}' outside of a loop.")
-        self.advance()  # the `;` that made it a keyword
+            cursor.error(f"Can't use '{cursor.text}' outside of a loop.")
+        cursor.advance()  # the `;` that made it a keyword
         return [node]
 
     def try_statement(self) -> list[Node]:
-        line = self.line
-        self.advance()  # the `{` that made it a keyword
+        cursor = self.cursor
+        line = cursor.line
+        cursor.advance()  # the `{` that made it a keyword
         body = self.block()
-        if self.current[1] != "catch":
-            self.error("Expect 'catch' after try block.", self.current)
+        if cursor.current[1] != "catch":
+            cursor.error("Expect 'catch' after try block.", cursor.current)
             return body
-        self.advance()
-        catch_line = self.line
+        cursor.advance()
+        catch_line = cursor.line
         self.scopes.begin()
-        self.expect("(", "Expect '(' after 'catch'.")
-        self.expect("name", "Expect variable name.")
+        cursor.expect("(", "Expect '(' after 'catch'.")
+        cursor.expect("name", "Expect variable name.")
         variable = self.declare_local()
-        self.expect(")", "Expect ')' after catch variable.")
-        self.expect("{", "Expect '{' before catch body.")
+        cursor.expect(")", "Expect ')' after catch variable.")
+        cursor.expect("{", "Expect '{' before catch body.")
         handler = self.rest_of_block()
         self.scopes.end()
         return [Try(line, body, catch_line, variable, handler)]

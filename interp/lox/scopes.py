@@ -7,6 +7,7 @@ class Scopes:
     def __init__(self) -> None:
         self.function = 0  # how many functions are open
         self.open: list[list[Variable]] = []  # empty at the top level, where names are global
+        self.classes: list[bool] = []  # for each open class, whether it has a superclass
         self._by_name: dict[str, list[Variable]] = {}  # innermost last
 
     def begin(self) -> None:
