@@ -72,12 +72,12 @@ class Call:
 
 
 @define
-class Node:
+class StackNode:
     """A frame in the tree of sampled stacks. A parent comes before its children in the list.
 
     A sample adds its ticks to the node of its top frame and to that frame's `Op.ticks`, so the
     tree and the ops have the same total. A stack that is too deep, or that would make the tree too
-    big, keeps its root and its top with `Node(parent, CUT, NO_OP)` between them.
+    big, keeps its root and its top with `StackNode(parent, CUT, NO_OP)` between them.
     """
 
     parent: int  # an index in `Profile.stacks`, or ROOT
@@ -121,6 +121,6 @@ class Profile:
     sources: dict[str, str] = Factory(dict)  # each file's text, where it is known
     subs: list[Sub] = Factory(list)
     calls: list[Call] = Factory(list)  # empty unless `counted`
-    stacks: list[Node] = Factory(list)  # empty with exact ticks
+    stacks: list[StackNode] = Factory(list)  # empty with exact ticks
     compiles: list[Compile] = Factory(list)
     deopts: list[Deopt] = Factory(list)

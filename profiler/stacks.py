@@ -12,7 +12,7 @@ from profiler.terms import CUT, NO_OP, ROOT
 _MAX_PATHS = 32  # to one sub in an estimated tree; a call graph can have exponentially many
 
 
-class Frame(NamedTuple):
+class FlameNode(NamedTuple):
     """A node of a flame graph. A parent comes before its children."""
 
     parent: int
@@ -21,11 +21,11 @@ class Frame(NamedTuple):
     cost: Sequence[int]  # with this frame on top: ticks by tier, or ops alone
 
 
-def frames(profile: Profile, weight: str) -> list[Frame]:
+def frames(profile: Profile, weight: str) -> list[FlameNode]:
     """The tree of stacks, weighted by "time" or "ops". Its costs sum to the profile's total."""
     if is_estimated(profile, weight):
         return _estimated_frames(profile, weight)
-    return [Frame(node.parent, node.sub, node.op, node.ticks) for node in profile.stacks]
+    return [FlameNode(node.parent, node.sub, node.op, node.ticks) for node in profile.stacks]
 
 
 def is_estimated(profile: Profile, weight: str) -> bool:
@@ -51,12 +51,12 @@ def sampled_calls(profile: Profile) -> list[Call]:
     return [Call(*edge, ticks=ticks) for edge, ticks in edges.items()]  # type: ignore[misc]
 
 
-def _estimated_frames(profile: Profile, weight: str) -> list[Frame]:
+def _estimated_frames(profile: Profile, weight: str) -> list[FlameNode]:
     """Share each sub's own cost among the paths to it, by what each caller spent in it.
 
     Recursion is folded. Each sub's cost stays exact; only its split between paths is a guess.
     """
-    tree = [Frame(ROOT, CUT, NO_OP, [0])]  # the parent of the paths that are not kept
+    tree = [FlameNode(ROOT, CUT, NO_OP, [0])]  # the parent of the paths that are not kept
     depths = {ROOT: 0, 0: 1}
     shares = {ROOT: {ROOT: 1.0}}  # for each sub, the part of its cost at each of its frames
     callers = _acyclic_callers(profile, weight)
@@ -78,7 +78,7 @@ def _estimated_frames(profile: Profile, weight: str) -> list[Frame]:
         for rank, (parent, share) in enumerate(parents.items()):
             shares[sub][len(tree)] = share
             depths[len(tree)] = depths[parent] + 1
-            tree.append(Frame(parent, sub, NO_OP, [part[rank] for part in parts]))
+            tree.append(FlameNode(parent, sub, NO_OP, [part[rank] for part in parts]))
     return tree
 
 

@@ -2,9 +2,9 @@
 
 from enum import IntEnum
 
-ROOT = -1  # as `Call.caller` or `Node.parent`: what the top level hangs from
-CUT = -2  # as `Node.sub`: the frames left out of a very deep stack
-NO_OP = -1  # as `Call.site` or `Node.op`: the root, a cut, or a frame whose op is not known
+ROOT = -1  # as `Call.caller` or `StackNode.parent`: what the top level hangs from
+CUT = -2  # as `StackNode.sub`: the frames left out of a very deep stack
+NO_OP = -1  # as `Call.site` or `StackNode.op`: the root, a cut, or a frame whose op is not known
 
 
 class Tier(IntEnum):

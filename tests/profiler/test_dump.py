@@ -12,7 +12,7 @@ from profiler import dump
 from profiler.compare import Comparison
 from profiler.formats import callgrind, folded, text
 from profiler.formats.html import page
-from profiler.model import MAX_DEPTH, Node
+from profiler.model import MAX_DEPTH, StackNode
 from profiler.report import Report, at_assembly_positions
 from profiler.support.files import check_writable
 from tests import ROOT
@@ -99,9 +99,9 @@ def test_truncation_and_flipped_bits_are_noticed():
 
 def test_check_refuses_an_uncut_deep_stack():
     profile = profiles.recursive()
-    profile.stacks = [Node(depth - 1, 1, 2) for depth in range(MAX_DEPTH)]
+    profile.stacks = [StackNode(depth - 1, 1, 2) for depth in range(MAX_DEPTH)]
     dump.check(profile)
-    profile.stacks.append(Node(MAX_DEPTH - 1, 1, 2))
+    profile.stacks.append(StackNode(MAX_DEPTH - 1, 1, 2))
     with pytest.raises(dump.DumpError, match="frames deep"):
         dump.check(profile)
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from profiler.formats import folded, text
-from profiler.model import MAX_DEPTH, Call, Node, Op, Profile, Sub
+from profiler.model import MAX_DEPTH, Call, Op, Profile, StackNode, Sub
 from profiler.report import Report, at_assembly_positions
 from profiler.stacks import frames
 from profiler.support.wording import duration
@@ -55,7 +55,11 @@ def test_levels_are_folded_unless_asked_for():
 
 def test_a_cut_stack_keeps_its_root_and_its_top():
     profile = profiles.sampled(graph(2, []))
-    profile.stacks = [Node(ROOT, 0, 0), Node(0, CUT, NO_OP), Node(1, 1, 0, [7, 0, 0, 0])]
+    profile.stacks = [
+        StackNode(ROOT, 0, 0),
+        StackNode(0, CUT, NO_OP),
+        StackNode(1, 1, 0, [7, 0, 0, 0]),
+    ]
     report = Report(profile)
     assert folded.render(report, "time") == "0;(frames left out);1 7\n"
     assert [row.total_ticks for row in report.subs] == [7, 7]

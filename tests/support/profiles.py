@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from attrs import evolve
 
-from profiler.model import Call, Compile, Deopt, Node, Op, Profile, Sub
+from profiler.model import Call, Compile, Deopt, Op, Profile, StackNode, Sub
 from profiler.terms import NO_OP, ROOT, Tier
 
 LEVEL_CAP = 3
@@ -82,7 +82,7 @@ class Recorder:
         key = parent, edge.callee, op
         if key not in self.nodes:
             self.nodes[key] = len(self.nodes)
-            self.profile.stacks.append(Node(*key))
+            self.profile.stacks.append(StackNode(*key))
         return self.nodes[key]
 
 

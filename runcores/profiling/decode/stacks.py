@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from functools import cache, reduce
 
-from profiler.model import Call, Node, Profile
+from profiler.model import Call, Profile, StackNode
 from profiler.stacks import sampled_calls, split
 from profiler.terms import CUT, NO_OP, ROOT
 from runcores.profiling.decode.samples import Frame, Samples
@@ -16,7 +16,7 @@ def add_stacks(profile: Profile, samples: Samples) -> None:
     def child(parent: int, frame: Frame) -> int:
         index = indexes.setdefault((parent, frame), len(indexes))
         if index == len(profile.stacks):
-            profile.stacks.append(Node(parent, *frame))
+            profile.stacks.append(StackNode(parent, *frame))
         return index
 
     found = {0: ROOT}  # by the sampler's node, unless it is torn
