@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from interp.bytecode import ops
-from interp.bytecode.errors import CompileError, Diagnostic, operand_count, suggest
+from interp.bytecode.errors import CompileError, Diagnostic, suggest, wrong_operands
 from interp.bytecode.literals import read_constant, read_name, read_numbered_name
 from interp.bytecode.operand_checks import MAX_LINE, count_fault
 from interp.bytecode.program import MAX_OPS, Instruction, Program, Sub
@@ -165,10 +165,7 @@ class _Assembler:
         kind = op.operand
         wanted = _OPERAND_WORDS[op]
         if len(words) != len(wanted):
-            described = " and ".join(f"a {word}" for word in wanted) or "no operand"
-            raise ValueError(
-                f"'{op.name}' takes {described}, but was given {operand_count(len(words))}"
-            )
+            raise ValueError(wrong_operands(op.name, wanted, len(words)))
         self.op_count += 1
         if self.op_count > MAX_OPS:
             raise ValueError(f"the program is too large: the limit is {MAX_OPS:,} ops")

@@ -22,7 +22,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from interp.bytecode import ops
-from interp.bytecode.errors import CompileError, Diagnostic, operand_count, suggest
+from interp.bytecode.errors import CompileError, Diagnostic, suggest, wrong_operands
 from interp.bytecode.operand_checks import constant_fault, count_fault, is_name
 from interp.bytecode.program import Instruction, Program, Sub
 from interp.bytecode.source_text import clean_file_name
@@ -171,10 +171,7 @@ class SubBuilder:
         elif kind is not ops.NONE and kind is not ops.NAME_COUNT and len(operands) == 1:
             operand = self._convert(op, operands[0])
         else:
-            wanted = " and ".join(f"a {word}" for word in kind.value.split()) or "no operand"
-            raise self._error(
-                f"'{op.name}' takes {wanted}, but was given {operand_count(len(operands))}"
-            )
+            raise self._error(wrong_operands(op.name, kind.value.split(), len(operands)))
         self._sub.code.append(Instruction(op, operand, self.file, self.line))
 
     def _find_op(self, mnemonic: str) -> ops.Op:

@@ -75,5 +75,6 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def operand_count(count: int) -> str:
-    return plural(count, "operand") if count else "none"
+def wrong_operands(op: str, wanted: Iterable[str], given: int) -> str:
+    takes = " and ".join(f"a {word}" for word in wanted) or "no operand"
+    return f"'{op}' takes {takes}, but was given {plural(given, 'operand') if given else 'none'}"
