@@ -22,7 +22,7 @@ from interp.lowering import Value, address
 from interp.machine import loader
 from interp.machine.machine import HeapOptions, Machine
 from interp.native.heap import values
-from interp.native.state import thread
+from interp.native.state.thread import Halt
 from jit.driver.worker import Jit
 from jit.options import JitOptions
 
@@ -75,7 +75,7 @@ class VM:
                 parts.callback(self.jit.close)
             bridge.max_ops = max_ops
             if timeout is not None:
-                bridge.watchdog = Watchdog(timeout, lambda: machine.interrupt(thread.TIMED_OUT))
+                bridge.watchdog = Watchdog(timeout, lambda: machine.interrupt(Halt.TIMED_OUT))
                 parts.callback(bridge.watchdog.close)
             self.runcore.set_up(machine, self.jit)
             parts.callback(self.runcore.tear_down)

@@ -1,14 +1,10 @@
 """What the JIT has done, for runcores to report."""
 
-import ctypes
 from typing import NamedTuple
 
-from interp.lowering import address
 from interp.machine.subs import LoadedSub
-from interp.native import types
-from interp.native.heap.objects import String
-from interp.native.heap.values import PAYLOAD
-from interp.native.state.thread import Unit
+from interp.native.state.units import Unit
+from interp.native.types import TYPE_NAMES
 
 KNOWN_PATH = "a path that has run before"  # what the guard on any other path expects
 
@@ -36,11 +32,11 @@ class GuardRecord(NamedTuple):
     def cause(self, came: int) -> str:
         """What failed it. If the code didn't say, the interpreter has logged that since."""
         if came >= 0:
-            return types.NAMES[came]
+            return TYPE_NAMES[came]
         if self.expected == KNOWN_PATH:
             return "a new one"
         new = self.place.sub.step(self.place.step).info.seen >> 16 * self.position & ~self.logged
-        names = (name for kind, name in enumerate(types.NAMES) if new >> kind & 1)
+        names = (name for kind, name in enumerate(TYPE_NAMES) if new >> kind & 1)
         return " or ".join(names) or "something else"
 
 
@@ -58,13 +54,13 @@ class Inlining(NamedTuple):
     refusal: str  # empty if it was inlined
 
 
-class BriefCall(NamedTuple):
-    """An inlined call that has the `brief` hook, and not `call` and `ret`."""
+class InlinedCall(NamedTuple):
+    """An inlined call that has the `inlined_call` hook, and not `call` and `ret`."""
 
     site: Place
     callee: LoadedSub
     ops: int  # inclusive
-    within: list[LoadedSub]  # the callees of the brief calls around it
+    within: list[LoadedSub]  # the callees of the finished inlined calls around it
 
 
 class Position(NamedTuple):
@@ -97,19 +93,13 @@ class Compilation:
         self.positions: list[Position] = []  # by the line numbers in `object_code`
         self.object_code = b""
         self.arrivals: dict[int, list[Place]] = {}  # counters, each in place of these steps' own
-        self.brief_calls: dict[int, BriefCall] = {}  # by the address of the hook's words
+        self.inlined_calls: dict[int, InlinedCall] = {}  # by the address of the hook's words
 
     def deopts(self) -> list[Deopt]:
         found = []
         for number, record in enumerate(self.guards if self.unit else ()):
             guard = Unit(self.unit).guards + number
             if guard.failures:
-                came = record.cause(guard.came)
+                came = record.cause(guard.actual)
                 found.append(Deopt(record.place, record.expected, came, guard.failures))
         return found
-
-
-def constant_text(string: int) -> str:
-    """A name. Those are immortal, so any thread may read one."""
-    held = String(string & PAYLOAD)
-    return ctypes.string_at(address(held.data), held.extent).decode(errors="replace")

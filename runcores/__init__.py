@@ -10,8 +10,9 @@ from interp.lowering import Ptr, Struct, address, inline, native
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.heap.state import Frame
+from interp.native.state.code import Code, Step
 from interp.native.state.hooks import Hooks
-from interp.native.state.thread import Code, Step, Thread
+from interp.native.state.thread import Thread
 from jit.driver.worker import Jit
 from runcores.interface import Runcore, hooked_steps
 from runcores.registry import available, find

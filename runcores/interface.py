@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
+from interp.native.state.code import Step
 from interp.native.state.hooks import Hooks
-from interp.native.state.thread import Step
 from jit.driver.worker import Jit
 
 if TYPE_CHECKING:

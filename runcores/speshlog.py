@@ -2,29 +2,31 @@
 
 from collections.abc import Iterator
 
+from interp.bytecode import ops
 from interp.bytecode.disassembler import describe
+from interp.bytecode.steps import slot_name
 from interp.errors import UsageError
 from interp.inspect.describe import describe_word
 from interp.lowering import Value, address
-from interp.lowering.types import size_of
-from interp.machine.subs import LoadedSub
-from interp.native import types
+from interp.machine.words import name_text
 from interp.native.heap.objects import Builtin
-from interp.native.heap.state import Root
-from interp.native.state import thread
-from interp.native.state.thread import Code, Global, Layout, Shape, Unit
+from interp.native.state.classes import MethodTable, Shape
+from interp.native.state.code import Code
+from interp.native.state.globals import Global, Mutability
+from interp.native.state.log import RESULT, Event
+from interp.native.state.units import Unit
 from interp.native.tiering import feedback
+from interp.native.types import TYPE_NAMES, Type
 from jit.driver.worker import Jit
 from jit.explain import format, text
 from jit.explain.format import Log
 from jit.feedback.statistics import Record
 from jit.options import as_flags
 from jit.plan.planner import Planner
-from jit.records import Compilation, Place, constant_text
+from jit.records import Compilation, Place
 from profiler.support.files import write_atomically
 from runcores.interface import Runcore
 
-CALLS = ("call", "tail_call", "invoke", "invoke_super")
 NO_CHECK = ("", "boxed")  # a unit has a guard record for each parameter register, checked or not
 
 
@@ -50,7 +52,7 @@ class SpeshLog(Runcore):
             raise UsageError("the log can be taken only between calls, while the VM is open")
         self.jit.finish()
         self.jit.pipeline.read_log()
-        subs, dropped = self.machine.subs, self.machine.thread.log_dropped
+        subs, dropped = self.machine.subs, self.machine.thread.log.dropped
         program, switches = subs[0].program.file if subs else "", as_flags(self.jit.options)
         facts = format.FORMAT, format.VERSION, program, ending, switches, dropped
         return Log(format.Header("log", *facts), list(_Reader(self.jit).records(machine_code)))
@@ -104,7 +106,7 @@ class _Reader:
         """What would have been compiled, of the hot code that wasn't."""
         options, done = self.jit.options, self.jit.compilations
         planner = Planner(self.pipeline.statistics)  # the JIT's own would count these as attempts
-        compiled, requests = {each.entry for each in done}, (feedback.HOT, feedback.OSR)
+        compiled, requests = {each.entry for each in done}, (Event.HOT, Event.OSR)
         inlined = {call.sub for each in done for call in each.inlinings if not call.refusal}
         hot: dict[Place, int] = {}  # with its heat when it first asked
         for record in self.pipeline.records:
@@ -127,55 +129,56 @@ class _Reader:
             yield format.Plan("plan", *head, plan.kind, plan.reason, plan.parameters, why)
 
     def entry(self, record: Record) -> format.Entry:
-        kind, place = feedback.KINDS[record.kind], record.place
-        unit = self.units.get(record.detail, 0) if record.kind >= feedback.INSTALL else 0
+        kind, place = Event(record.kind).name.lower(), record.place
+        unit = self.units.get(record.detail, 0) if record.kind >= Event.INSTALL else 0
         facts = *_at(place), place.step, _op(place), *self.observation(record)
-        kind = "first_deopt" if record.kind == feedback.DEOPT else kind
         return format.Entry(kind, *facts, record.activation, record.signature, unit)
 
     def observation(self, record: Record) -> tuple[str, str]:
         """What was looked at, and what was found there."""
-        sub, detail, kind = record.place.sub, record.detail, types.NAMES[record.type]
+        sub, detail, kind = record.place.sub, record.detail, TYPE_NAMES[record.type]
         match record.kind:
-            case feedback.ENTRY:
+            case Event.ENTRY:
                 count = min(sub.sub.arity, feedback.SIGNATURE_WIDTH)
-                return "", ", ".join(types.NAMES[detail >> 4 * at & 15] for at in range(count))
-            case feedback.PARAMETER:
-                return _slot_name(sub, record.position), kind
-            case feedback.TYPE:
+                return "", ", ".join(TYPE_NAMES[detail >> 4 * at & 15] for at in range(count))
+            case Event.PARAMETER:
+                return slot_name(sub.sub, record.position), kind
+            case Event.TYPE:
                 return _input_name(record), kind
-            case feedback.RETURN:
+            case Event.RETURN:
                 return "value", kind
-            case feedback.STATIC if record.position == thread.CONSTANT:
+            case Event.STATIC if record.position == Mutability.CONSTANT:
                 return "constant", self.constant(record.type, Global(detail).target)
-            case feedback.STATIC:
+            case Event.STATIC:
                 return "variable", f"{kind} at first"
-            case feedback.SHAPE:
+            case Event.SHAPE:
                 return "shape", _shape_name(Shape(detail))
-            case feedback.INVOKE:
+            case Event.INVOKE:
                 return "target", self.callee(record.type, detail)
-            case feedback.DISCARD | feedback.INVALIDATE:
+            case Event.DISCARD | Event.INVALIDATE:
                 return "", self.broken(Unit(detail))
         return "", ""
 
     def constant(self, kind: int, target: int) -> str:
         """A value that can move is known only by its type."""
-        if kind in (types.WHOLE, types.DOUBLE, types.INT, types.BOOL):
-            return f"{types.NAMES[kind]} {describe_word(Value(target))}"
-        return self.callee(kind, target) if kind == types.CLOSURE else types.NAMES[kind]
+        if kind in (Type.WHOLE, Type.DOUBLE, Type.INTEGER, Type.BOOLEAN):
+            return f"{TYPE_NAMES[kind]} {describe_word(Value(target))}"
+        return self.callee(kind, target) if kind == Type.CLOSURE else TYPE_NAMES[kind]
 
     def callee(self, kind: int, target: int) -> str:
-        if kind in (types.CLOSURE, types.BOUND):
-            return "bound " * (kind == types.BOUND) + constant_text(Code(target).name)
-        if kind == types.CLASS:
-            return f"class {constant_text(Layout(target).class_name)}"
-        if kind == types.BUILTIN:
-            return f"built-in {constant_text(Builtin(target).name)}"
-        return types.NAMES[kind]
+        if kind in (Type.CLOSURE, Type.BOUND):
+            return "bound " * (kind == Type.BOUND) + name_text(Code(target).name)
+        if kind == Type.CLASS:
+            return f"class {name_text(MethodTable(target).class_name)}"
+        if kind == Type.BUILTIN:
+            return f"built-in {name_text(Builtin(target).name)}"
+        return TYPE_NAMES[kind]
 
     def broken(self, unit: Unit) -> str:
-        """The unit's assumptions that no longer hold. A global's lies just after its root."""
-        names = {address(g) + size_of(Root): f"global {n}" for n, g in self.machine.globals.items()}
+        """The unit's assumptions that no longer hold."""
+        names = {
+            address(g.keeps_first_value): f"global {n}" for n, g in self.machine.globals.items()
+        }
         found, at = {}, unit.assumptions
         while at[0]:
             if at[0].broken:
@@ -191,36 +194,29 @@ def _at(place: Place) -> tuple[str, int, str, int]:
 
 
 def _op(place: Place) -> str:
-    name, sub = place.sub.steps[place.step].name, place.sub.sub
-    made_up = name in ("enter", "loop", "branch", "move", "nop") or place.index >= len(sub.code)
+    name, sub = place.sub.steps[place.step].op.name, place.sub.sub
+    made_up = name not in ops.OPS or place.index >= len(sub.code)
     return name if made_up else describe(sub, place.index)
-
-
-def _slot_name(loaded: LoadedSub, slot: int) -> str:
-    sub = loaded.sub
-    if slot == sub.arity:
-        return "(closure)"
-    return sub.locals[slot - (slot > sub.arity)] if slot <= len(sub.locals) else f"(slot {slot})"
 
 
 def _input_name(record: Record) -> str:
     step, position = record.place.sub.steps[record.place.step], record.position
-    if position == feedback.RESULT:
+    if position == RESULT:
         return "result"
-    if step.name in CALLS:
+    if step.op.is_call:
         return (
             f"argument {position}"
             if position
             else "receiver"
-            if "invoke" in step.name
+            if step.op.operand is ops.NAME_COUNT
             else "callee"
         )
     return "input" if len(step.inputs) == 1 else f"input {position + 1}"
 
 
 def _shape_name(shape: Shape) -> str:
-    name, fields = constant_text(shape.layout.class_name), []
+    name, fields = name_text(shape.table.class_name), []
     while shape and shape.count:
-        fields.append(constant_text(shape.name))
+        fields.append(name_text(shape.name))
         shape = shape.parent
     return f"{name}{{{' '.join(reversed(fields))}}}"

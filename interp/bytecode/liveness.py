@@ -1,9 +1,10 @@
 """Which slots may still be read at each step. This is the source of every reference map."""
 
-from interp.bytecode.steps import NO_FALL_THROUGH, Step
+from interp.bytecode import ops
+from interp.bytecode.steps import StepSpec
 
 
-def find_live_slots(steps: list[Step], always: int = 0) -> None:
+def find_live_slots(steps: list[StepSpec], always: int = 0) -> None:
     """Set each step's `live`. The slots in the mask `always` never die."""
     reads = []
     for step in steps:
@@ -12,12 +13,12 @@ def find_live_slots(steps: list[Step], always: int = 0) -> None:
             if isinstance(source, int):
                 mask |= 1 << source
         reads.append(mask)
-    has_loops = any(step.name == "loop" or step.catch >= 0 for step in steps)
+    has_loops = any(step.op is ops.LOOP or step.catch >= 0 for step in steps)
     changed = True
     while changed:
         changed, live = False, 0
         for step, read in zip(reversed(steps), reversed(reads), strict=True):
-            if step.name in NO_FALL_THROUGH:
+            if not step.falls_through:
                 live = 0
             if step.target >= 0:
                 live |= steps[step.target].live

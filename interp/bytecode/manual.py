@@ -1,15 +1,28 @@
-"""The table in docs/instructions.md. `python -m interp.bytecode.reference` prints it."""
+"""Writes the instruction reference: `python -m interp.bytecode.manual > docs/instructions.md`."""
 
-from interp.bytecode.ops import OPS
+from textwrap import fill
+
+from interp.bytecode.ops import SECTIONS
+
+INTRODUCTION = """\
+<!-- Generated: python -m interp.bytecode.manual > docs/instructions.md -->
+# Instructions
+
+The *Stack* column shows what an op takes, then `--`, then what it leaves. The top of the stack is
+on the right. `x...` is a run of values: as many as COUNT says, or as the sub has captures.
+[assembly.md](assembly.md) gives the syntax of operands and the verifier's rules."""
 
 
-def instruction_table() -> str:
-    rows = ["| Instruction | Stack | Meaning |", "|---|---|---|"]
-    for op in OPS.values():
-        usage = f"{op.name} {op.operand.value.upper()}".strip()
-        rows.append(f"| `{usage}` | `{op.effect}` | {op.doc} |")
-    return "\n".join(rows)
+def page() -> str:
+    parts = [INTRODUCTION]
+    for title, note, ops in SECTIONS:
+        rows = ["| Instruction | Stack | Meaning |", "|---|---|---|"]
+        for op in ops:
+            usage = f"{op.name} {op.operand.value.upper()}".strip()
+            rows.append(f"| `{usage}` | `{op.stack}` | {op.doc} |")
+        parts += f"## {title}", fill(note, 100), "\n".join(rows)
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 if __name__ == "__main__":
-    print(instruction_table())
+    print(page(), end="")

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from interp.bytecode.ops import COUNT, NAME_COUNT, SUB_NAME, Op
+from interp.bytecode.ops import COUNT, NAME_COUNT, Op
 
 MAX_ARGUMENTS = 255
 MAX_SLOTS = 60_000  # a frame's locals and stack together
@@ -21,13 +21,13 @@ class Instruction(NamedTuple):
     @property
     def pops(self) -> int:
         op = self.op
+        if not op.repeats:
+            return op.pops
         if op.operand is COUNT:
             return op.pops + int(self.operand)
         if op.operand is NAME_COUNT:
             return op.pops + int(self.operand[1])
-        if op.operand is SUB_NAME:
-            return len(self.operand.captures)
-        return op.pops
+        return op.pops + len(self.operand.captures)
 
 
 class Sub:

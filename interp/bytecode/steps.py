@@ -14,28 +14,23 @@ from interp.bytecode import ops
 from interp.bytecode.program import Sub
 from interp.bytecode.verifier import Flow
 
-CALLS = (ops.CALL, ops.TAIL_CALL, ops.INVOKE, ops.INVOKE_SUPER)
 BRANCHES = (ops.JUMP_IF_FALSE, ops.JUMP_IF_TRUE)
-TRANSFERS = frozenset((*CALLS, *BRANCHES, ops.JUMP, ops.RET, ops.THROW))
-COMPARISONS = frozenset((ops.EQ, ops.NE, ops.LT, ops.LE, ops.GT, ops.GE))
-TAKE_CONSTANT = COMPARISONS | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.MOD, ops.BAND, ops.SHR}
-TAKE_CONSTANT |= {ops.SHL, ops.GET_INDEX}
-TAKE_A_ROW = frozenset((*CALLS, ops.LIST, ops.CLOSURE))  # their inputs lie in consecutive slots
-NO_FALL_THROUGH = frozenset(("jump", "loop", "ret", "throw"))
+
+NEVER_STOP = (ops.MOVE, ops.NOP, ops.JUMP, ops.BRANCH)  # so they need no reference map
 
 Source = int | tuple[Any]  # a slot, or a constant in a tuple
 
 
-class Step:
-    """`name` is an op's, or one of `enter`, `move`, `nop`, `branch` and `loop` (a back edge)."""
+class StepSpec:
+    """A step as the host sees it. The loader lays it out as a `Step` for the interpreter."""
 
     __slots__ = (
-        *("catch", "charge", "dst", "first", "index", "inputs", "live", "name", "operand"),
+        *("catch", "charge", "dst", "first", "index", "inputs", "live", "op", "operand"),
         *("refund", "target", "when"),
     )
 
-    def __init__(self, name: str, index: int, inputs: list[Source], operand: Any = None) -> None:
-        self.name = name
+    def __init__(self, op: ops.Op, index: int, inputs: list[Source], operand: Any = None) -> None:
+        self.op = op
         self.index = index  # of the op that can fail, or else the nearest
         self.inputs = inputs
         self.operand = operand  # the op's; on a catch, the slot for the thrown value
@@ -48,16 +43,47 @@ class Step:
         self.refund = 0
         self.live = 0  # a bit for each slot that may be read from here on
 
+    @property
+    def falls_through(self) -> bool:
+        """A tail call does, to a `ret`: a built-in has no frame to take over, and returns."""
+        return self.op.falls_through or self.op is ops.TAIL_CALL
+
+    @property
+    def catches(self) -> bool:
+        return self.op.operand is ops.LABEL and self.operand is not None
+
+    @property
+    def has_constant(self) -> bool:
+        """Only the last input can be one."""
+        return bool(self.inputs) and type(self.inputs[-1]) is tuple
+
+
+def handler_name(name: str, constant: bool = False, when: bool | None = None) -> str:
+    """The symbol of the interpreter's code for a step: with a constant, or a branch, folded in."""
+    return f"step.{name}" + ".constant" * constant + ("" if when is None else f".if_{when}".lower())
+
 
 def slot_of_local(sub: Sub, local: int) -> int:
     return local + (local >= sub.arity)
+
+
+def slot_name(sub: Sub, slot: int) -> str:
+    if slot == sub.arity:
+        return "(closure)"
+    local = slot - (slot > sub.arity)
+    return sub.locals[local] if local < len(sub.locals) else f"(stack {local - len(sub.locals)})"
+
+
+def local_slots(sub: Sub) -> int:
+    """A bit for the slot of each parameter and local."""
+    return (1 << len(sub.locals) + 1) - 1 & ~(1 << sub.arity)
 
 
 def frame_size(sub: Sub, flow: Flow) -> int:
     return len(sub.locals) + flow.max_depth + 3  # the closure, and room for `swap` and a result
 
 
-def translate(sub: Sub, flow: Flow, fold: bool = True) -> list[Step]:
+def translate(sub: Sub, flow: Flow, fold: bool = True) -> list[StepSpec]:
     """Without `fold`, each op is one step or more, and the stack's slots are always up to date."""
     return _Translation(sub, flow, fold).steps
 
@@ -67,12 +93,12 @@ class _Translation:
         self.sub, self.code, self.flow, self.fold = sub, sub.code, flow, fold
         self.base = len(sub.locals) + 1
         self.labels = {each.operand for each in sub.code if each.op.operand is ops.LABEL}
-        self.steps = [Step("enter", 0, [])]
+        self.steps = [StepSpec(ops.ENTER, 0, [])]
         self.stack: list[Source] = []  # where each value is, until it must be in its own slot
         self.arrivals: dict[int, int] = {}  # op -> step
         self.pending = 0  # the op that starts a run whose first step isn't made yet, or -1
-        self.jumps: list[tuple[Step, int]] = []
-        self.tried: dict[int, list[Step]] = {}
+        self.jumps: list[tuple[StepSpec, int]] = []
+        self.tried: dict[int, list[StepSpec]] = {}
         self.at = 0
         while self.at <= len(self.code):
             if flow.depths[self.at] >= 0:
@@ -83,8 +109,8 @@ class _Translation:
             step.target = self.arrivals[label]
         self.set_charges()
 
-    def emit(self, name: str, index: int, inputs: list[Source], operand: Any = None) -> Step:
-        step = Step(name, index, inputs, operand)
+    def emit(self, op: ops.Op, index: int, inputs: list[Source], operand: Any = None) -> StepSpec:
+        step = StepSpec(op, index, inputs, operand)
         if self.pending >= 0:
             self.arrivals[self.pending] = len(self.steps)
             step.first, self.pending = self.pending, -1
@@ -94,7 +120,7 @@ class _Translation:
         return step
 
     def move(self, dst: int, source: Source) -> None:
-        self.emit("move", self.index, [source]).dst = dst
+        self.emit(ops.MOVE, self.index, [source]).dst = dst
 
     def settle(self, start: int = 0, only: int | None = None) -> None:
         """Put values in their own slots: all from `start` up, or those that copy one local."""
@@ -119,11 +145,11 @@ class _Translation:
             self.index = max(index - 1, 0)
             self.settle()
             if 0 <= self.pending < index:
-                self.emit("nop", self.index, [])
+                self.emit(ops.NOP, self.index, [])
             self.index = self.pending = index
             stack[:] = range(self.base, self.base + self.flow.depths[index])
         if index == len(self.code):
-            self.emit("ret", index, [(None,)])
+            self.emit(ops.RET, index, [(None,)])
             return
         op, operand = self.code[index][:2]
         if op is ops.LOAD:
@@ -155,48 +181,48 @@ class _Translation:
         elif not self.fold:
             self.settle()
             if len(self.steps) == made:
-                self.emit("nop", index, [])
+                self.emit(ops.NOP, index, [])
 
-    def jump(self, index: int, label: int, backward: bool) -> Step:
-        step = self.emit("loop" if backward else "jump", index, [])
+    def jump(self, index: int, label: int, backward: bool) -> StepSpec:
+        step = self.emit(ops.LOOP if backward else ops.JUMP, index, [])
         self.jumps.append((step, label))
         return step
 
     def operate(self, index: int, op: ops.Op, operand: Any) -> None:
         stack = self.stack
         depth = len(stack) - self.code[index].pops
-        if op in TAKE_A_ROW:
+        if op.takes_row:
             self.settle(depth)
         inputs = stack[depth:]
         del stack[depth:]
         for position, source in enumerate(inputs):
-            folds = op is ops.RET or (position == 1 and op in TAKE_CONSTANT)
+            folds = op is ops.RET or (position == 1 and op.takes_constant)
             if isinstance(source, tuple) and not folds:
                 inputs[position] = self.base + depth + position
                 self.move(self.base + depth + position, source)
-        if op is ops.LOAD_CAPTURE:
+        if op.operand is ops.CAPTURE:
             inputs = [self.sub.arity]
         if op in BRANCHES:
-            self.branch("branch", index, inputs, op is ops.JUMP_IF_TRUE, operand)
-        elif op in COMPARISONS and (jump := self.follower(*BRANCHES)):
-            self.branch(op.name, index, inputs, jump.op is ops.JUMP_IF_TRUE, jump.operand)
+            self.branch(ops.BRANCH, index, inputs, op is ops.JUMP_IF_TRUE, operand)
+        elif op.compares and (jump := self.follower(*BRANCHES)):
+            self.branch(op, index, inputs, jump.op is ops.JUMP_IF_TRUE, jump.operand)
         elif op.pushes and (store := self.follower(ops.STORE)):
             slot = slot_of_local(self.sub, store.operand)
             self.settle(only=slot)
-            self.emit(op.name, index, inputs, operand).dst = slot
+            self.emit(op, index, inputs, operand).dst = slot
         else:
-            step = self.emit(op.name, index, inputs, operand)
+            step = self.emit(op, index, inputs, operand)
             if op.pushes or op is ops.TAIL_CALL:
                 step.dst = self.base + depth
                 stack.append(step.dst)
-        if op is ops.TAIL_CALL:  # a built-in has no frame to take over, and returns here
-            self.emit("ret", index, [self.base + depth])
-        elif op in CALLS:
+        if op is ops.TAIL_CALL:
+            self.emit(ops.RET, index, [self.base + depth])
+        elif op.is_call:
             self.pending = index + 1
 
-    def branch(self, name: str, index: int, inputs: list[Source], when: bool, label: int) -> None:
+    def branch(self, op: ops.Op, index: int, inputs: list[Source], when: bool, label: int) -> None:
         self.settle()
-        step = self.emit(name, index, inputs)
+        step = self.emit(op, index, inputs)
         if label > self.at:
             step.when = when
             self.jumps.append((step, label))
@@ -211,7 +237,7 @@ class _Translation:
             label = self.code[start].operand
             for step in covered:
                 step.catch = len(self.steps)
-            catch = Step("loop" if label <= covered[-1].index else "jump", start, [])
+            catch = StepSpec(ops.LOOP if label <= covered[-1].index else ops.JUMP, start, [])
             catch.operand = self.base + self.flow.depths[start]
             self.jumps.append((catch, label))
             self.steps.append(catch)
@@ -219,9 +245,9 @@ class _Translation:
     def set_charges(self) -> None:
         ends = [len(self.code)] * (len(self.code) + 1)  # for each op, the one after its run
         for index in reversed(range(len(self.code))):
-            ends[index] = index + 1 if self.code[index].op in TRANSFERS else ends[index + 1]
+            ends[index] = index + 1 if self.code[index].op.transfers else ends[index + 1]
         for step in self.steps:
             if step.first >= 0:
                 step.charge = ends[step.first] - step.first
-            if step.name not in ("enter", "loop"):
+            if step.op not in (ops.ENTER, ops.LOOP):
                 step.refund = max(ends[step.index] - step.index - 1, 0)

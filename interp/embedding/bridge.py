@@ -24,17 +24,18 @@ from interp.errors import (
 from interp.lowering import Value, address
 from interp.lowering.types import offset_of
 from interp.machine.machine import BOUNDARIES, Machine
-from interp.native.calls.calling import STACK_OVERFLOW
 from interp.native.calls.host import enter_guest, leave_guest
+from interp.native.calls.resolving import STACK_OVERFLOW
 from interp.native.heap import values
 from interp.native.heap.state import STACK_SLOTS
-from interp.native.heap.values import FAIL, NIL, PAYLOAD
-from interp.native.state import thread
+from interp.native.heap.values import FAIL, NIL, PAYLOAD, Tag
+from interp.native.state.code import Step
+from interp.native.state.thread import Halt, Request, Status, Thread
 from runcores import Runcore
 
 SMALL = 2**47  # integers from -SMALL up to SMALL fit in a value
-INT_BITS = values.tagged(0, values.INT_TAG)
-FIRST_TAGGED = values.tagged(0, values.OBJECT_TAG)  # a word from here up to 0 is not a double
+INT_BITS = values.tagged(0, Tag.INT)
+FIRST_TAGGED = values.tagged(0, Tag.OBJECT)  # a word from here up to 0 is not a double
 HALTS = (LimitError, Interrupted, GuestExit)  # a guest's `try` can't catch these
 DEEPLY_NESTED = 4 * BOUNDARIES  # a row past this may be under many host functions
 SPARE_FRAMES = 80  # of Python's, so that no callback meets its recursion limit
@@ -73,12 +74,12 @@ class Bridge:
         self._wrapped: dict[Any, Value] = {}
         self._thrown: Thrown | None = None
         tc = self._tc = machine.thread
-        self._first_slot = address(tc.first_slot)
+        self._first_slot = address(tc.stack.first_slot)
         stack = memoryview((ctypes.c_char * (8 * STACK_SLOTS)).from_address(self._first_slot))
         self._words: Any = stack.cast("B").cast("q")
         self._doubles: Any = stack.cast("B").cast("d")
         self._arguments, self._interrupt, self._ops, self._max_ops = (
-            Cell.from_address(address(tc) + offset_of(thread.Thread, field))
+            Cell.from_address(address(tc) + offset_of(Thread, field))
             for field in ("arguments", "interrupt", "ops", "max_ops")
         )
         self._tc_address = address(tc)
@@ -86,9 +87,9 @@ class Bridge:
             self.machine.library.address(enter_guest)
         )
         machine.guarded |= {Bridge._run_host.__code__, Console.flush.__code__}
-        machine.requests[thread.CALL_HOST] = self._serve
-        machine.requests[thread.FLUSH] = self._flush
-        machine.requests[thread.HEAP_FULL] = lambda a, b: NIL
+        machine.requests[Request.CALL_HOST] = self._serve
+        machine.requests[Request.FLUSH] = self._flush
+        machine.requests[Request.HEAP_FULL] = lambda a, b: NIL
 
     def __enter__(self) -> None:
         """Claim the VM for this thread."""
@@ -170,7 +171,7 @@ class Bridge:
     def _failure(self) -> RunError:
         tc, frames = self._tc, self._traceback()
         error: RunError
-        if tc.status == thread.THROWING:
+        if tc.failure.status == Status.THROWING:
             value, converter = tc.result, self.converter
             error = GuestError(converter.to_host(value), decode(converter.text(value)))
             error.original = Handle(converter, value)
@@ -179,29 +180,33 @@ class Bridge:
         elif isinstance(self.machine.escaped, RunError):
             error, frames = self.machine.escaped, [*self.machine.escaped.traceback, *frames]
         else:
-            if tc.halt == thread.HOST_FAILED and not (self.machine.escaped or tc.interrupt):
+            if tc.failure.halt == Halt.HOST_FAILED and not (self.machine.escaped or tc.interrupt):
                 self.machine.escaped = KeyboardInterrupt()  # see leave_guest
-            error = self._halt_error(tc.halt)
+            error = self._halt_error(tc.failure.halt)
         error.traceback = frames
         return error
 
     def _halt_error(self, reason: int) -> RunError:
-        if reason == thread.EXITED:
-            return GuestExit(f"Exited with code {self._tc.exit_code}.", self._tc.exit_code)
-        if reason == thread.OUT_OF_OPS:
+        if reason == Halt.EXITED:
+            return GuestExit(
+                f"Exited with code {self._tc.failure.exit_code}.", self._tc.failure.exit_code
+            )
+        if reason == Halt.OUT_OF_OPS:
             return LimitError(f"Op limit of {self.max_ops} reached.", "max_ops")
-        if reason == thread.TIMED_OUT and self.watchdog:
+        if reason == Halt.TIMED_OUT and self.watchdog:
             return LimitError(f"Time limit of {self.watchdog.seconds:g} s reached.", "timeout")
-        if reason == thread.OUT_OF_MEMORY:
+        if reason == Halt.OUT_OF_MEMORY:
             return LimitError(OUT_OF_MEMORY, "max_heap")
         return Interrupted("Interrupted.")
 
     def _traceback(self) -> list[GuestFrame]:
-        count = self._tc.trace_length
-        steps = struct.unpack(f"{count}q", ctypes.string_at(address(self._tc.trace), 8 * count))
+        count = self._tc.failure.trace_length
+        steps = struct.unpack(
+            f"{count}q", ctypes.string_at(address(self._tc.failure.trace), 8 * count)
+        )
         frames = {}
         for step in set(steps):  # a deep stack has few different ones
-            each, index = self.machine.locate(thread.Step(step))
+            each, index = self.machine.locate(Step(step))
             file, line = each.position(index)
             is_main = each.sub is each.program.subs[0]
             frames[step] = GuestFrame(each.sub.name, file, line, is_main, file in self.lox_files)
@@ -271,13 +276,17 @@ class Bridge:
                 thing = error.original if ours else error.message
         tc, value = self._tc, self.converter.to_guest([thing])[0]
         self._thrown = Thrown(Handle(self.converter, value), cause, frames)
-        tc.status, tc.result, tc.trace_length = thread.THROWING, value, 0
+        tc.failure.status, tc.result, tc.failure.trace_length = Status.THROWING, value, 0
         return FAIL
 
     def _halt(self, error: BaseException) -> Value:
         """Stop the guest, past all its `try`s, and raise the error where Python called it."""
         tc, self.machine.escaped = self._tc, self.machine.escaped or error
-        tc.status, tc.halt, tc.trace_length = thread.HALTED, thread.HOST_FAILED, 0
+        tc.failure.status, tc.failure.halt, tc.failure.trace_length = (
+            Status.HALTED,
+            Halt.HOST_FAILED,
+            0,
+        )
         return FAIL
 
     def _flush(self, a: int, b: int) -> int:

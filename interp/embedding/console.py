@@ -10,6 +10,7 @@ from interp.embedding.conversion import encode
 from interp.lowering import address
 from interp.lowering.types import offset_of
 from interp.machine.machine import Machine
+from interp.native.heap.state import Buffer
 
 
 class Sink:
@@ -42,9 +43,7 @@ class Console:
 
     def __init__(self, machine: Machine, stdin: Any, stdout: Any, stderr: Any) -> None:
         self._output = output = machine.thread.output
-        self.waiting = ctypes.c_int64.from_address(
-            address(output) + offset_of(type(output), "used")
-        )
+        self.waiting = ctypes.c_int64.from_address(address(output) + offset_of(Buffer, "used"))
         self._stdout, self._stderr = Sink(stdout, "stdout"), Sink(stderr, "stderr")
         if getattr(self._stdout.stream, "isatty", bool)():
             machine.thread.flush_at = 1

@@ -10,10 +10,12 @@ from typing import Any, Protocol
 
 from interp.errors import LimitError, UsageError
 from interp.lowering import Ptr, Value, address
-from interp.machine.machine import Machine, bits_of
+from interp.machine.machine import Machine
+from interp.machine.words import encode_immediate
 from interp.native.calls import host
 from interp.native.heap import objects, values
-from interp.native.heap.values import FAIL, PAYLOAD
+from interp.native.heap.objects import Kind
+from interp.native.heap.values import FAIL, PAYLOAD, Tag
 from interp.native.ops import lists, maps, numbers, strings, text
 
 SPECIALS = {values.NIL: None, values.TRUE: True, values.FALSE: False}
@@ -151,7 +153,7 @@ class Converter:
         if thing is None or isinstance(thing, bool):
             return self.machine.constant(thing)
         if isinstance(thing, float):
-            return bits_of(thing)
+            return encode_immediate(thing)
         if isinstance(thing, int):
             if not -(2**63) <= thing < 2**63:
                 raise OverflowError("a guest integer has 64 bits")
@@ -183,9 +185,9 @@ class Converter:
             if value in made:
                 return made[value]
             if _is_container(value):
-                made[value] = [] if values.has_tag(value, values.LIST_TAG) else {}
+                made[value] = [] if values.has_tag(value, Tag.LIST) else {}
                 unfilled.append(value)
-            elif values.has_tag(value, values.STRING_TAG):  # one long string may be in many slots
+            elif values.has_tag(value, Tag.STRING):  # one long string may be in many slots
                 made[value] = self._read_leaf(value)
             else:
                 return self._read_leaf(value)
@@ -193,7 +195,7 @@ class Converter:
 
         result = convert(value)
         for container in unfilled:  # which grows meanwhile
-            if values.has_tag(container, values.LIST_TAG):
+            if values.has_tag(container, Tag.LIST):
                 array = objects.List(container & PAYLOAD).array
                 made[container] += map(convert, _items(array, _header(container)[1]))
                 continue
@@ -206,20 +208,20 @@ class Converter:
 
     def _read_leaf(self, value: Value) -> Any:
         tag = value >> values.PAYLOAD_BITS
-        if not values.OBJECT_TAG <= tag < 0:
+        if not Tag.OBJECT <= tag < 0:
             return struct.unpack("d", struct.pack("q", value))[0]
-        if tag == values.INT_TAG:
+        if tag == Tag.INT:
             return (value + 2**47 & PAYLOAD) - 2**47
-        if tag == values.SPECIAL_TAG:
+        if tag == Tag.SPECIAL:
             return SPECIALS.get(value)
         bits, extent = _header(value)
-        if tag == values.STRING_TAG:
-            if bits & objects.KIND_BITS == objects.VIEW:
+        if tag == Tag.STRING:
+            if bits & objects.KIND_BITS == Kind.VIEW:
                 start = address(objects.Bytes(objects.View(value & PAYLOAD).buffer & PAYLOAD).data)
             else:
                 start = (value & PAYLOAD) + 8
             return decode(ctypes.string_at(start, extent))
-        if bits & objects.KIND_BITS == objects.WIDE_INT:
+        if bits & objects.KIND_BITS == Kind.WIDE_INT:
             return objects.WideInt(value & PAYLOAD).integer
         return Handle(self, value)
 
@@ -249,13 +251,13 @@ def _header(value: Value) -> Any:
 
 def _is_object(value: Value) -> bool:
     tag = value >> values.PAYLOAD_BITS
-    return values.OBJECT_TAG <= tag < values.INT_TAG and tag != values.STRING_TAG
+    return Tag.OBJECT <= tag < Tag.INT and tag != Tag.STRING
 
 
 def _is_container(value: Value) -> bool:
-    if values.has_tag(value, values.OBJECT_TAG):
-        return bool(_header(value)[0] & objects.KIND_BITS == objects.MAP)
-    return values.has_tag(value, values.LIST_TAG)
+    if values.has_tag(value, Tag.OBJECT):
+        return bool(_header(value)[0] & objects.KIND_BITS == Kind.MAP)
+    return values.has_tag(value, Tag.LIST)
 
 
 def _items(array: Value, count: int) -> Sequence[Value]:

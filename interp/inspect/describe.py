@@ -4,40 +4,41 @@ import ctypes
 import struct
 from collections.abc import Iterator
 
-from interp.bytecode.program import Sub
+from interp.bytecode.steps import slot_name
 from interp.lowering import Value, address
 from interp.machine.machine import Machine
 from interp.native.gc.roots import safepoint_of
 from interp.native.heap import objects, values
-from interp.native.heap.objects import Class, Closure, kind_of, object_at
+from interp.native.heap.objects import Class, Closure, Kind, kind_of, object_at
 from interp.native.heap.state import COMPILED, PC_FLAGS, Frame
-from interp.native.heap.values import PAYLOAD
-from interp.native.ops.classes import class_of, layout_of
+from interp.native.heap.values import PAYLOAD, Tag
+from interp.native.ops.classes import class_of, table_of
 from interp.native.ops.strings import bytes_of
-from interp.native.state.thread import Code, Layout, Site, Step
-from interp.native.tiering.tiers import BOXED
+from interp.native.state.classes import MethodTable
+from interp.native.state.code import Code, Step
+from interp.native.state.units import DeoptPoint, Form, Where, first_source, next_sources
 
 LONGEST_TEXT = 100
-KINDS = {
-    objects.WIDE_INT: "integer",
-    objects.STRING: "string",
-    objects.BYTES: "string buffer",
-    objects.VIEW: "string",
-    objects.LIST: "list",
-    objects.CELL: "cell",
-    objects.BUILTIN: "built-in",
-    objects.BOUND: "bound method",
-    objects.CLASS: "class",
-    objects.MAP: "map",
-    objects.ARRAY: "array",
-    objects.CLOSURE: "closure",
-    objects.INSTANCE: "instance",
+KINDS: dict[int, str] = {
+    Kind.WIDE_INT: "integer",
+    Kind.STRING: "string",
+    Kind.BYTES: "string buffer",
+    Kind.VIEW: "string",
+    Kind.LIST: "list",
+    Kind.CELL: "cell",
+    Kind.BUILTIN: "built-in",
+    Kind.BOUND: "bound method",
+    Kind.CLASS: "class",
+    Kind.MAP: "map",
+    Kind.ARRAY: "array",
+    Kind.CLOSURE: "closure",
+    Kind.INSTANCE: "instance",
 }
 SPECIALS = {values.NIL: "nil", values.TRUE: "true", values.FALSE: "false", values.FAIL: "no value"}
 
 
 def is_pointer(value: int) -> bool:
-    return values.OBJECT_TAG <= value >> values.PAYLOAD_BITS < values.INT_TAG
+    return Tag.OBJECT <= value >> values.PAYLOAD_BITS < Tag.INT
 
 
 def text_of(string: Value) -> str:
@@ -50,7 +51,7 @@ def describe_word(value: Value) -> str:
     """Follows no pointer, so it is safe on a word that has gone stale."""
     if is_pointer(value):
         return f"{value & PAYLOAD:#x}"
-    if values.has_tag(value, values.INT_TAG):
+    if values.has_tag(value, Tag.INT):
         return str((value & PAYLOAD ^ 1 << 47) - (1 << 47))
     return SPECIALS.get(value) or repr(struct.unpack("d", struct.pack("q", value))[0])
 
@@ -59,31 +60,24 @@ def describe(value: Value) -> str:
     if not is_pointer(value):
         return describe_word(value)
     at, kind = value & PAYLOAD, kind_of(object_at(value))
-    if values.has_tag(value, values.STRING_TAG):
+    if values.has_tag(value, Tag.STRING):
         return repr(text_of(value))
-    if kind == objects.WIDE_INT:
+    if kind == Kind.WIDE_INT:
         return str(objects.WideInt(at).integer)
-    if kind == objects.INSTANCE:
-        return f"<{text_of(layout_of(class_of(value)).class_name)} instance>"
-    if kind == objects.CLASS:
-        return f"<class {text_of(Layout(Class(at).layout).class_name)}>"
-    if kind == objects.CLOSURE:
+    if kind == Kind.INSTANCE:
+        return f"<{text_of(table_of(class_of(value)).class_name)} instance>"
+    if kind == Kind.CLASS:
+        return f"<class {text_of(MethodTable(Class(at).table).class_name)}>"
+    if kind == Kind.CLOSURE:
         return f"<fn {text_of(Code(Closure(at).sub).name)}>"
     return f"<{KINDS[kind]}>"
-
-
-def slot_name(sub: Sub, slot: int) -> str:
-    if slot == sub.arity:
-        return "(closure)"
-    local = slot - (slot > sub.arity)
-    return sub.locals[local] if local < len(sub.locals) else f"(stack {local - len(sub.locals)})"
 
 
 def steps_at(pc: int) -> list[Step]:
     """Where each logical frame is, outermost first. A frame of native code has none."""
     if not pc & COMPILED:
         return [Step(pc & ~PC_FLAGS)]
-    site = Site(pc & ~PC_FLAGS)
+    site = DeoptPoint(pc & ~PC_FLAGS)
     return [site.steps[level] for level in range(site.inlined + 1)] if site.steps else []
 
 
@@ -99,7 +93,7 @@ def frames(machine: Machine) -> Iterator[tuple[str, list[tuple[str, Value]]]]:
     """From the top down, each frame's description and the named slots that its map holds live."""
     tc = machine.thread
     frame = tc.frame
-    while frame >= tc.first_frame:
+    while frame >= tc.stack.first_frame:
         point = safepoint_of(frame)
         first = frame - point.inlined
         count = point.size if frame == tc.frame else point.kept
@@ -114,15 +108,14 @@ def _slot_names(machine: Machine, frame: Frame, live: list[int]) -> dict[int, st
     subs = [machine.locate(step)[0].sub for step in steps_at(frame.pc)]
     if not frame.pc & COMPILED:
         return {slot: slot_name(subs[0], slot) for slot in live}
-    # Compiled code puts values where it likes, and its recipe for leaving says where.
-    at, names = Site(frame.pc & ~PC_FLAGS).recipe, {}
-    if at:
-        unallocated, at = at[0], at + 1
-        for _ in range(unallocated):
-            at += 3 + 2 * at[2]
-        for sub in subs:
-            for entry in range(2, 2 + 3 * at[1], 3):
-                if at[entry + 1] == BOXED:
-                    names[at[entry + 2]] = slot_name(sub, at[entry])
-            at += 2 + 3 * at[1]
+    # Compiled code puts values where it likes, and its deopt metadata says where.
+    point, names = DeoptPoint(frame.pc & ~PC_FLAGS), {}
+    sources = point.metadata
+    for _ in range(point.objects):
+        sources = next_sources(sources)
+    for sub in subs:
+        for source in (first_source(sources) + at for at in range(sources.count)):
+            if source.where is Where.SLOT and source.form is Form.BOXED:
+                names[source.word] = slot_name(sub, source.to)
+        sources = next_sources(sources)
     return names

@@ -7,7 +7,7 @@ from interp.inspect.snapshot import take_snapshot
 from interp.inspect.vmlog import VMLog
 from interp.machine.machine import Machine
 from interp.native.heap.values import NIL
-from interp.native.state.thread import HEAP_FULL
+from interp.native.state.thread import Request
 
 
 class Inspection:
@@ -29,7 +29,7 @@ class Inspection:
             self._log = VMLog(machine, vm_log, None if self._dumps else self._trace)
         self._die = machine.on_fatal
         machine.on_fatal = self._on_fatal  # type: ignore[method-assign]
-        machine.requests[HEAP_FULL] = self._on_heap_full
+        machine.requests[Request.HEAP_FULL] = self._on_heap_full
 
     def report(self) -> str:
         """Write the snapshot, unless the heap limit already has, and give the text for stderr."""

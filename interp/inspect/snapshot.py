@@ -12,11 +12,18 @@ from interp.inspect.describe import KINDS, describe, frames, is_pointer, text_of
 from interp.inspect.v8_format import SnapshotFile
 from interp.lowering import Value, address
 from interp.machine.machine import Machine
-from interp.native.heap import objects
-from interp.native.heap.objects import HASH_SHIFT, KIND_BITS, Object, size_in_words
+from interp.native.heap.objects import (
+    HASH_SHIFT,
+    KIND_BITS,
+    MAX_CAPACITY,
+    Kind,
+    Object,
+    size_in_words,
+)
 from interp.native.heap.values import PAYLOAD, UNDEFINED
-from interp.native.ops.shapes import MAX_CAPACITY, shape_with_key
-from interp.native.state.thread import Code, Layout
+from interp.native.ops.shapes import shape_with_key
+from interp.native.state.classes import MethodTable
+from interp.native.state.code import Code
 
 Edges = Iterable[tuple[str, str | int, Value]]  # V8's type of edge, the label, and the target
 _MEMORY = ctypes.cast(8, ctypes.POINTER(ctypes.c_int64))  # many times quicker than a Struct
@@ -92,7 +99,7 @@ class _Walk:
         kind, extent, size = _word(value, 0) & KIND_BITS, _extent(value), self.size(value)
         node, name, first = "object", f"({KINDS[kind]})", _word(value, 1) if size > 8 else UNDEFINED
         edges: Edges = ()
-        if kind == objects.INSTANCE:
+        if kind == Kind.INSTANCE:
             name, labels = self.fields(extent)
             held = _words(value, 2, 2 + (extent & MAX_CAPACITY))
             if len(labels) > len(held):
@@ -100,24 +107,24 @@ class _Walk:
                 first, *others = _words(first, 1, 1 + _extent(first))
                 held += others
             edges = [*_labelled("property", labels, held), ("internal", "class", first)]
-        elif kind == objects.LIST:
+        elif kind == Kind.LIST:
             size += self.size(first)
             edges = _labelled("element", range(extent), _words(first, 1, 1 + extent))
-        elif kind == objects.MAP:
+        elif kind == Kind.MAP:
             size += self.size(first) + self.size(_word(value, 2))
             edges = _entries(_words(first, 1, 1 + 2 * _word(value, 3))) if extent else ()
-        elif kind == objects.CLOSURE:
+        elif kind == Kind.CLOSURE:
             node, (name, labels) = "closure", self.captures(first)
             edges = _labelled("context", labels, _words(value, 2, 2 + extent))
-        elif kind == objects.CLASS:
+        elif kind == Kind.CLASS:
             name, size = describe(value).strip("<>"), size + self.size(_word(value, 2))
-            edges = _methods(Layout(first), _word(value, 2))
-        elif kind == objects.STRING or kind == objects.VIEW:
+            edges = _methods(MethodTable(first), _word(value, 2))
+        elif kind == Kind.STRING or kind == Kind.VIEW:
             node, name = "string", text_of(value)
-            edges = [("internal", "buffer", first)] if kind == objects.VIEW else ()
-        elif kind == objects.CELL:
+            edges = [("internal", "buffer", first)] if kind == Kind.VIEW else ()
+        elif kind == Kind.CELL:
             edges = [("internal", "value", first)]
-        elif kind == objects.BOUND:
+        elif kind == Kind.BOUND:
             edges = _labelled("internal", ("receiver", "method"), _words(value, 1, 3))
         self.add_edges(edges)
         self.file.add_node(node, name, size)
@@ -127,7 +134,7 @@ class _Walk:
         while shape.parent:
             names.append(text_of(shape.name))
             shape = shape.parent
-        return text_of(shape.layout.class_name), names[::-1]
+        return text_of(shape.table.class_name), names[::-1]
 
     def _captures(self, code: int) -> tuple[str, list[str]]:
         sub = self.machine.subs[Code(code).number].sub
@@ -146,9 +153,9 @@ def _entries(entries: list[Value]) -> Edges:
                 yield "property", f"[{describe(key)}]", value
 
 
-def _methods(layout: Layout, methods: Value) -> Edges:
+def _methods(table: MethodTable, methods: Value) -> Edges:
     names = {}
-    while layout.parent:
-        names[layout.index] = text_of(layout.name)
-        layout = layout.parent
+    while table.parent:
+        names[table.index] = text_of(table.name)
+        table = table.parent
     return [("property", name, _word(methods, 1 + index)) for index, name in names.items()]

@@ -2,13 +2,12 @@
 
 from functools import cache
 
-from interp.bytecode import steps
+from interp.bytecode import ops, steps
 from interp.bytecode.disassembler import Notes
 from interp.bytecode.liveness import find_live_slots, slots_in
 from interp.bytecode.program import Program, Sub
+from interp.bytecode.steps import NEVER_STOP, slot_name
 from interp.bytecode.verifier import verify
-from interp.inspect.describe import slot_name
-from interp.machine.loader import NEVER_STOP
 
 
 def stack_map_notes(program: Program) -> Notes:
@@ -19,7 +18,7 @@ def stack_map_notes(program: Program) -> Notes:
     def maps(sub: Sub) -> dict[int, int]:
         translated = steps.translate(sub, flows[sub])
         find_live_slots(translated)
-        stops = [step for step in translated if step.name not in (*NEVER_STOP, "enter")]
+        stops = [step for step in translated if step.op not in (*NEVER_STOP, ops.ENTER)]
         return {step.index: step.live for step in reversed(stops)}
 
     def notes(sub: Sub, index: int) -> str:

@@ -11,7 +11,7 @@ from interp.inspect import describe as reader
 from interp.lowering.library import prototype_of
 from interp.machine.machine import Machine
 from interp.native.heap.events import OPERATIONS, RECORD_SIZE, record_at, tracer
-from interp.native.heap.state import Log, Record
+from interp.native.heap.state import EventLog, EventRecord
 from profiler.support.wording import duration, size
 
 CAPACITY = 4096
@@ -62,11 +62,11 @@ class VMLog(string.Formatter):
             "kind": lambda kind: reader.KINDS.get(kind, "not a pointer,"),
             "frame": partial(reader.describe_frame, machine),
         }
-        self._log = log = machine.new(Log)
+        self._log = log = machine.new(EventLog)
         log.enabled, log.capacity = choose(selection), 1 << (capacity - 1).bit_length()
         log.records = machine.allocate(log.capacity * RECORD_SIZE)
         if trace:
-            self._tracer = prototype_of(tracer)(lambda at: trace(self.decode(Record(at))))
+            self._tracer = prototype_of(tracer)(lambda at: trace(self.decode(EventRecord(at))))
             log.tracer = ctypes.cast(self._tracer, ctypes.c_void_p).value or 0
         machine.thread.heap.log = log
 
@@ -75,7 +75,7 @@ class VMLog(string.Formatter):
             return self._formats[format_spec](value)
         return format(value, format_spec)
 
-    def decode(self, record: Record) -> str:
+    def decode(self, record: EventRecord) -> str:
         operation, words = OPERATIONS[record.operation], record.arguments
         arguments = {name: words[index] for index, name in enumerate(operation.parameters)}
         text, seconds = (

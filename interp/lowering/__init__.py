@@ -14,13 +14,28 @@ from interp.lowering.functions import (
     native,
     prototype,
 )
-from interp.lowering.intrinsics import address, below, indirect, likely, unlikely
-from interp.lowering.types import U8, U16, U32, Inline, Ptr, Struct, Value
+from interp.lowering.intrinsics import address, below, indirect, likely, pointer_to, unlikely
+from interp.lowering.types import (
+    U8,
+    U16,
+    U32,
+    Alias,
+    Byte,
+    Embedded,
+    Inline,
+    Ptr,
+    Struct,
+    Value,
+    size_of,
+)
 
 __all__ = [
     "U8",
     "U16",
     "U32",
+    "Alias",
+    "Byte",
+    "Embedded",
     "Inline",
     "Ptr",
     "Struct",
@@ -35,6 +50,8 @@ __all__ = [
     "instruction",
     "likely",
     "native",
+    "pointer_to",
     "prototype",
+    "size_of",
     "unlikely",
 ]

@@ -5,9 +5,20 @@ import builtins
 import struct
 from typing import Any, NamedTuple, NoReturn, Protocol
 
-from interp.lowering.functions import SubsetError, marks_of, signature_of
+from interp.lowering import pointer_to
+from interp.lowering.functions import Parameter, SubsetError, marks_of, signature_of
 from interp.lowering.intrinsics import address, indirect
-from interp.lowering.types import BOOL, FLOAT, INT, TEXT, VOID, Kind, fields_of, kind_of, size_of
+from interp.lowering.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    TEXT,
+    VOID,
+    NativeType,
+    fields_of,
+    native_type,
+    size_of,
+)
 
 INT_OPERATORS = {"Add": "add", "Sub": "sub", "Mult": "mul", "FloorDiv": "sdiv", "Mod": "srem"}
 INT_OPERATORS |= {"LShift": "shl", "RShift": "ashr"}
@@ -33,13 +44,15 @@ NOT_CONSTANT = object()
 
 class Register(NamedTuple):
     name: str
-    kind: Kind
+    kind: NativeType
 
     def __str__(self) -> str:
         return f"{self.kind.llvm} {self.name}"
 
 
 class Symbols(Protocol):
+    arguments: dict[str, Any]  # what each `Parameter` stands for
+
     def function(self, function: Any) -> str: ...
     def text(self, text: str) -> str: ...
 
@@ -49,13 +62,16 @@ class Expressions:
         code = function.__code__
         cells = (cell.cell_contents for cell in function.__closure__ or ())
         self.scope = {**function.__globals__, **dict(zip(code.co_freevars, cells, strict=True))}
-        self.local_names = set(code.co_varnames)
+        for name in code.co_names:
+            if isinstance(parameter := self.scope.get(name), Parameter):
+                self.scope[name] = symbols.arguments[parameter.name]
+        self.local_names = {*code.co_varnames, *code.co_cellvars}
         self.function = function
         self.symbols = symbols
         self.lines: list[str] = []
         self.block = "start"
         self.count = 0
-        self.locals: dict[str, Kind] = {}
+        self.locals: dict[str, NativeType] = {}
         self.stale: set[str] = set()  # locals that a collection may have left pointing nowhere
         self.collections = 0
 
@@ -67,7 +83,7 @@ class Expressions:
         self.count += 1
         return f"t{self.count}"
 
-    def emit(self, kind: Kind, text: str) -> Register:
+    def emit(self, kind: NativeType, text: str) -> Register:
         name = "%" + self.fresh()
         self.lines.append(text if kind is VOID else f"{name} = {text}")
         return Register(name, kind)
@@ -103,7 +119,7 @@ class Expressions:
             return Register(self.symbols.function(value), TEXT)
         self.refuse(node, f"a {type(value).__name__} is not a native value")
 
-    def expression(self, node: ast.expr, expected: Kind | None = None) -> Register:
+    def expression(self, node: ast.expr, expected: NativeType | None = None) -> Register:
         value = self.constant(node)
         if value is not NOT_CONSTANT:
             return self.checked(node, self.literal(node, value), expected)
@@ -112,7 +128,7 @@ class Expressions:
             self.refuse(node, f"`{ast.unparse(node)}` is outside the native subset")
         return self.checked(node, lower(node), expected)
 
-    def checked(self, node: ast.AST, value: Register, expected: Kind | None) -> Register:
+    def checked(self, node: ast.AST, value: Register, expected: NativeType | None) -> Register:
         if expected and value.kind.llvm != expected.llvm:
             self.refuse(node, f"expected {expected.python}, found {value.kind.python}")
         return value
@@ -127,6 +143,22 @@ class Expressions:
             values.append(value)
         return values
 
+    def spread(self, nodes: list[ast.expr]) -> list[Register]:
+        """A call's arguments. `*` takes the caller's `*rest`, or a generator over a constant."""
+        if not nodes or not isinstance(nodes[-1], ast.Starred):
+            return self.operands(nodes)
+        values, rest = self.operands(nodes[:-1]), nodes[-1].value
+        if isinstance(rest, ast.Name):
+            names = list(signature_of(self.function)[0])[self.function.__code__.co_argcount :]
+            return values + [self.on_Name(ast.Name(name)) for name in names]
+        if not isinstance(rest, ast.GeneratorExp):
+            self.refuse(rest, f"`*{ast.unparse(rest)}` is outside the native subset")
+        (loop,) = rest.generators
+        for item in self.constant(loop.iter):
+            self.scope[ast.unparse(loop.target)] = item
+            values.append(self.expression(rest.elt))
+        return values
+
     def condition(self, node: ast.expr) -> Register:
         known = self.constant(node)
         value = self.expression(node) if known is NOT_CONSTANT else self.literal(node, bool(known))
@@ -136,7 +168,7 @@ class Expressions:
             self.refuse(node, "a float is not a condition")
         return self.emit(BOOL, f"icmp ne {value}, zeroinitializer")
 
-    def place(self, node: ast.expr) -> tuple[str, Kind]:
+    def place(self, node: ast.expr) -> tuple[str, NativeType]:
         """The address and type of a field or an item."""
         if isinstance(node, ast.Attribute):
             base = self.expression(node.value)
@@ -157,20 +189,20 @@ class Expressions:
         stride = kind.item.size if kind.item else size_of(kind.python)
         return self.emit(kind, f"getelementptr [{stride} x i8], {pointer}, {count}")
 
-    def widen(self, value: str, kind: Kind) -> Register:
+    def widen(self, value: str, kind: NativeType) -> Register:
         if kind.stored == kind.llvm:
             return Register(value, kind)
         cast = "trunc" if kind is BOOL else "zext"
         wide = BOOL if kind is BOOL else INT
         return self.emit(wide, f"{cast} {kind.stored} {value} to {kind.llvm}")
 
-    def narrow(self, value: Register, kind: Kind) -> str:
+    def narrow(self, value: Register, kind: NativeType) -> str:
         if kind.stored == kind.llvm:
             return str(value)
         cast = "zext" if kind is BOOL else "trunc"
         return f"{kind.stored} {self.emit(kind, f'{cast} {value} to {kind.stored}').name}"
 
-    def load(self, at: str, kind: Kind) -> Register:
+    def load(self, at: str, kind: NativeType) -> Register:
         if kind.is_inline:
             return Register(at, kind)
         return self.widen(self.emit(kind, f"load {kind.stored}, ptr {at}, align 1").name, kind)
@@ -266,17 +298,20 @@ class Expressions:
         callee = self.constant(node.func)
         if marks_of(callee):
             return self.call(node, callee, "", tail)
+        if callee is pointer_to:
+            field, item = self.place(node.args[0])
+            return Register(field, TEXT._replace(item=item, traced=True))
         if callee in (builtins.min, builtins.max) and len(node.args) == 2:
             left, right = (self.checked(node, value, INT) for value in self.operands(node.args))
             return self.emit(INT, f"call i64 @llvm.s{callee.__name__}.i64({left}, {right})")
         try:
-            kind = INT if callee is address else kind_of(callee)
+            kind = INT if callee is address else native_type(callee)
             (argument,) = node.args
             return self.cast(self.expression(argument), kind)
         except (TypeError, ValueError, KeyError):
             self.refuse(node, f"`{ast.unparse(node.func)}` is not a native function or a cast")
 
-    def cast(self, value: Register, kind: Kind) -> Register:
+    def cast(self, value: Register, kind: NativeType) -> Register:
         if value.kind.llvm == kind.llvm:
             return Register(value.name, kind)
         result = self.emit(kind, f"{CASTS[value.kind.llvm, kind.llvm]} {value} to {kind.llvm}")
@@ -285,7 +320,7 @@ class Expressions:
 
     def call(self, node: ast.Call, callee: Any, target: str, tail: bool) -> Register:
         marks, (parameters, result) = callee.marks, signature_of(callee)
-        values = self.operands(node.args)
+        values = self.spread(node.args)
         if missing := len(parameters) - len(values):
             defaults = callee.__defaults__ or ()
             if not 0 < missing <= len(defaults):

@@ -1,10 +1,11 @@
 """The decorators that mark a Python function as native. Marking is cheap: lowering comes later."""
 
 from collections.abc import Callable
+from functools import wraps
 from types import FunctionType
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast, overload
 
-from interp.lowering.types import Kind, kind_of
+from interp.lowering.types import NativeType, native_type
 
 F = TypeVar("F", bound=Callable[..., Any])
 KEEPS_NONE = "preserve_nonecc"  # the calling convention of handlers and of compiled code
@@ -18,9 +19,16 @@ class Marks(NamedTuple):
     attributes: str = ""  # LLVM's
     convention: str = "ccc"
     collects: bool = False  # objects may move during a call
-    symbol: str = ""  # of a function that libc or LLVM provides
+    symbol: str = ""  # if it isn't named after its module
+    is_extern: bool = False  # libc or LLVM provides it
     fixed_arguments: int = 0  # of a variadic one
     template: tuple[str, ...] = ()  # IR that stands in for a call
+
+
+class Parameter(NamedTuple):
+    """A global that stands for a constant, which each `Module` is given."""
+
+    name: str
 
 
 def mark(function: F, marks: Marks) -> F:
@@ -42,9 +50,9 @@ def named(name: str, function: F) -> F:
     return function
 
 
-def signature_of(function: Any) -> tuple[dict[str, Kind], Kind]:
+def signature_of(function: Any) -> tuple[dict[str, NativeType], NativeType]:
     try:
-        kinds = {name: kind_of(each) for name, each in function.__annotations__.items()}
+        kinds = {name: native_type(each) for name, each in function.__annotations__.items()}
         result = kinds.pop("return")
     except (TypeError, KeyError) as error:
         code = function.__code__
@@ -74,18 +82,39 @@ def inline(function: F) -> F:
     return mark(function, Marks("alwaysinline"))
 
 
-def handler(function: F) -> F:
+def handler(function: F, symbol: str = "") -> F:
     """A function that keeps no registers. When one returns another's result, it jumps there."""
-    return mark(function, Marks("noinline", KEEPS_NONE, collects=True))
+    return mark(function, Marks("noinline", KEEPS_NONE, collects=True, symbol=symbol))
+
+
+def inline_handler(function: F) -> F:
+    """The last part of a handler, jump included, copied into each that returns its result."""
+    return mark(function, Marks("alwaysinline", KEEPS_NONE, collects=True))
 
 
 def extern(symbol: str = "", fixed_arguments: int = 0) -> Callable[[F], F]:
     """A function of libc, or an intrinsic of LLVM."""
-    return lambda function: mark(
-        function, Marks(symbol=symbol or function.__name__, fixed_arguments=fixed_arguments)
-    )
+
+    def declare(function: F) -> F:
+        marks = Marks(symbol=symbol or function.__name__, is_extern=True)
+        return mark(_not_python(function), marks._replace(fixed_arguments=fixed_arguments))
+
+    return declare
 
 
-def instruction(*template: str) -> Callable[[F], F]:
-    """LLVM instructions. `{0}`, `{1}`... are the arguments, and then the earlier lines' results."""
-    return lambda function: mark(function, Marks(template=template))
+def instruction(*template: str, portable: bool = False) -> Callable[[F], F]:
+    """LLVM instructions. `{0}`, `{1}`... are the arguments, and then the earlier lines' results.
+
+    If it is `portable`, its body does the same in Python, for the host.
+    """
+    return lambda it: mark(it if portable else _not_python(it), Marks(template=template))
+
+
+def _not_python(function: F) -> F:
+    """The host may call a native function as Python, unless it reaches one that has no body."""
+
+    @wraps(function)
+    def refuse(*arguments: object) -> NoReturn:
+        raise TypeError(f"`{function.__name__}` runs only as native code")
+
+    return cast(F, refuse)

@@ -1,9 +1,10 @@
 """What the machine can do that Python has no operator for."""
 
+import struct
 from typing import Any
 
 from interp.lowering.functions import F, extern, instruction
-from interp.lowering.types import Ptr
+from interp.lowering.types import Ptr, T
 
 
 def address(pointer: Any) -> int:
@@ -13,23 +14,32 @@ def address(pointer: Any) -> int:
 
 def indirect(prototype: F, at: int) -> F:
     """`indirect(prototype, at)(...)` calls the code at `at`, which has the prototype's type."""
+    raise TypeError("`indirect` runs only as native code")
 
 
-@instruction("icmp ult i64 {0}, {1}")
+def pointer_to(field: T) -> Ptr[T]:
+    """`pointer_to(cell.value)` is C's `&cell->value`."""
+    raise TypeError("`pointer_to` runs only as native code")
+
+
+@instruction("icmp ult i64 {0}, {1}", portable=True)
 def below(left: int, right: int) -> bool:
     """Unsigned `<`, so `below(index, length)` also refuses a negative index."""
+    return left % 2**64 < right % 2**64
 
 
 @instruction("lshr i64 {0}, {1}")
 def unsigned_shift(word: int, count: int) -> int: ...
 
 
-@instruction("bitcast double {0} to i64")
-def bits_of(number: float) -> int: ...
+@instruction("bitcast double {0} to i64", portable=True)
+def bits_of(number: float) -> int:
+    return int(struct.unpack("q", struct.pack("d", number))[0])
 
 
-@instruction("bitcast i64 {0} to double")
-def float_from_bits(word: int) -> float: ...
+@instruction("bitcast i64 {0} to double", portable=True)
+def float_from_bits(word: int) -> float:
+    return float(struct.unpack("d", struct.pack("q", word))[0])
 
 
 @instruction("fcmp uno double {0}, {1}")
@@ -82,7 +92,7 @@ def prefetch(at: Ptr[int]) -> None: ...
 
 
 @instruction("fence release")
-def publish() -> None:
+def release_fence() -> None:
     """Make the writes so far visible to other threads before any later one."""
 
 

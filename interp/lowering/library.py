@@ -8,7 +8,6 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
 from importlib.util import source_hash
 from pathlib import Path
 from typing import Any
@@ -19,17 +18,8 @@ from interp.lowering.functions import F, signature_of, symbol_of
 
 def fingerprint(files: Iterable[Path], *facts: object) -> str:
     """Names a build by everything that it depends on."""
-    return _digest(files, _compiler(), facts)
-
-
-@cache
-def _compiler() -> str:
-    return _digest(Path(__file__).parent.rglob("*.py"), llvm.identity())
-
-
-def _digest(files: Iterable[Path], *facts: object) -> str:
-    parts = [file.read_bytes() for file in sorted(set(files), key=str)]
-    return source_hash(b"\0".join([*parts, repr(facts).encode()])).hex()
+    parts = [file.read_bytes() for file in sorted(files, key=str)]
+    return source_hash(b"\0".join([*parts, repr((llvm.identity(), facts)).encode()])).hex()
 
 
 def cached(name: str, build: Callable[[], Any]) -> Any:
@@ -65,14 +55,18 @@ class Library:
     """`roots` lists the functions to compile. It is called only if the cache lacks `name`."""
 
     def __init__(
-        self, name: str, roots: Callable[[], Iterable[Any]], base: "Library | None" = None
+        self,
+        name: str,
+        roots: Callable[[], Iterable[Any]],
+        base: "Library | None" = None,
+        **arguments: Any,
     ) -> None:
         inherited = base.addresses if base else {}
 
         def build() -> tuple[bytes, list[str], list[str]]:
-            from interp.lowering.statements import Module
+            from interp.lowering.module import Module
 
-            module = Module(inherited)
+            module = Module(inherited, **arguments)
             code = llvm.compile_ir(module.lower(roots()))
             return code, module.defined, [name for name in module.functions if name in inherited]
 
@@ -91,7 +85,7 @@ class Library:
         if function not in self._callables:
             raw, result = prototype_of(function)(self.address(function)), signature_of(function)[1]
             raw.engine = self._engine  # the code must last as long as anything can call it
-            if result.ctype is ctypes.c_uint64:
+            if result.wrapper:
                 self._callables[function] = lambda *arguments: result.python(raw(*arguments))
             else:
                 self._callables[function] = raw

@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, total_ordering
 from struct import Struct as Packer
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, NewType, Self, TypeVar, get_origin
@@ -12,6 +12,10 @@ Value = NewType("Value", int)  # a word that may refer to something that a colle
 U8 = Annotated[int, 8]
 U16 = Annotated[int, 16]
 U32 = Annotated[int, 32]
+# Ways to lay out a field
+Byte = Annotated[T, 8]  # an enumeration, in one byte
+Embedded = Annotated[T, "embedded"]  # a struct that lies inside this one
+Alias = Annotated[T, "alias"]  # the field before, under another name and type, as in a C union
 
 
 @total_ordering
@@ -70,15 +74,15 @@ class Ptr(Generic[T]):
         return self._as_parameter_
 
     def __add__(self, count: int) -> "Ptr[T]":
-        kind = kind_of(self.__orig_class__)
+        kind = native_type(self.__orig_class__)
         return _wrap(kind, self._as_parameter_ + count * kind.item.size)  # type: ignore[no-any-return]
 
     def __getitem__(self, index: int) -> T:
-        item = kind_of(self.__orig_class__).item
+        item = native_type(self.__orig_class__).item
         return _read(item, self._as_parameter_ + index * item.size)  # type: ignore[no-any-return]
 
     def __setitem__(self, index: int, value: T) -> None:
-        item = kind_of(self.__orig_class__).item
+        item = native_type(self.__orig_class__).item
         _write(item, self._as_parameter_ + index * item.size, value)
 
 
@@ -86,7 +90,7 @@ class Inline(Ptr[T]):
     """As a struct's last field: items that lie in the struct itself."""
 
 
-class Kind(NamedTuple):
+class NativeType(NamedTuple):
     """What the lowering and the host need to know of a type."""
 
     llvm: str  # in a register
@@ -95,60 +99,69 @@ class Kind(NamedTuple):
     python: Any
     item: Any = None  # the Kind that a Ptr points to
     traced: bool = False
+    is_inline: bool = False  # the field is the thing itself, so reading it gives its address
 
     @property
     def size(self) -> int:
         return ctypes.sizeof(self.ctype)
 
     @property
+    def wrapper(self) -> Any:
+        """What the host makes of the raw number, or None if that is all there is to it."""
+        return None if self.python in (int, float, bool, str, Value, None) else self.python
+
+    @property
     def is_struct(self) -> bool:
         return isinstance(self.python, type) and issubclass(self.python, Struct)
 
-    @property
-    def is_inline(self) -> bool:
-        return get_origin(self.python) is Inline
 
-
-INT = Kind("i64", "i64", ctypes.c_int64, int)
-FLOAT = Kind("double", "double", ctypes.c_double, float)
-BOOL = Kind("i1", "i8", ctypes.c_bool, bool)
-TEXT = Kind("ptr", "ptr", ctypes.c_char_p, str)
-VOID = Kind("void", "void", None, None)
-_SCALARS: dict[Any, Kind] = {
+INT = NativeType("i64", "i64", ctypes.c_int64, int)
+FLOAT = NativeType("double", "double", ctypes.c_double, float)
+BOOL = NativeType("i1", "i8", ctypes.c_bool, bool)
+TEXT = NativeType("ptr", "ptr", ctypes.c_char_p, str)
+VOID = NativeType("void", "void", None, None)
+_SCALARS: dict[Any, NativeType] = {
     **{kind.python: kind for kind in (INT, FLOAT, BOOL, TEXT, VOID)},
     Value: INT._replace(python=Value, traced=True),
-    U8: Kind("i64", "i8", ctypes.c_uint8, int),
-    U16: Kind("i64", "i16", ctypes.c_uint16, int),
-    U32: Kind("i64", "i32", ctypes.c_uint32, int),
 }
 
 
 @cache
-def kind_of(annotation: Any) -> Kind:
+def native_type(annotation: Any) -> NativeType:
     if annotation in _SCALARS:
         return _SCALARS[annotation]
+    if get_origin(annotation) is Annotated:
+        inner, marks = native_type(annotation.__origin__), annotation.__metadata__
+        if isinstance(bits := marks[0], int):
+            return inner._replace(stored=f"i{bits}", ctype=getattr(ctypes, f"c_uint{bits}"))
+        return inner._replace(is_inline="embedded" in marks)
+    if isinstance(annotation, type) and issubclass(annotation, int):  # an IntEnum or an IntFlag
+        return INT._replace(python=annotation)
     if isinstance(annotation, type) and issubclass(annotation, Struct):
-        return Kind("ptr", "ptr", ctypes.c_uint64, annotation, traced=annotation.movable)
+        return NativeType("ptr", "ptr", ctypes.c_uint64, annotation, traced=annotation.movable)
     if get_origin(annotation) in (Ptr, Inline):
-        return Kind("ptr", "ptr", ctypes.c_uint64, annotation, kind_of(annotation.__args__[0]))
+        item, is_inline = native_type(annotation.__args__[0]), get_origin(annotation) is Inline
+        return NativeType("ptr", "ptr", ctypes.c_uint64, annotation, item, is_inline=is_inline)
     raise TypeError(f"{annotation!r} is not a native type")
 
 
 @cache
-def _layout(struct: type) -> tuple[dict[str, tuple[int, Kind]], int]:
+def _layout(struct: type) -> tuple[dict[str, tuple[int, NativeType]], int]:
     fields, end = {}, 0
     for base in reversed(struct.__mro__[:-2]):
         for name, annotation in base.__annotations__.items():
             if isinstance(annotation, str):
                 annotation = eval(annotation, vars(sys.modules[base.__module__]))
-            kind = kind_of(annotation)
-            end += -end % kind.size
-            fields[name] = (end, kind)
-            end += 0 if kind.is_inline else kind.size
+            kind = native_type(annotation)
+            if "alias" not in getattr(annotation, "__metadata__", ()):
+                start = end + -end % kind.size
+                own = size_of(kind.python) if kind.is_inline and kind.is_struct else 0
+                end = start + (own if kind.is_inline else kind.size)
+            fields[name] = (start, kind)
     return fields, end + -end % 8
 
 
-def fields_of(struct: type) -> dict[str, tuple[int, Kind]]:
+def fields_of(struct: type) -> dict[str, tuple[int, NativeType]]:
     return _layout(struct)[0]
 
 
@@ -156,36 +169,58 @@ def size_of(struct: type) -> int:
     return _layout(struct)[1]
 
 
-def offset_of(struct: type, field: str) -> int:
-    return fields_of(struct)[field][0]
-
-
 @cache
-def packer(struct: type, names: str) -> Packer:
-    """Packs the named fields, given in the order of their declaration, into a whole struct."""
+def offset_of(struct: type, path: str) -> int:
+    """Of a field or, with dots, of a field of an embedded struct."""
+    name, _, rest = path.partition(".")
+    offset, kind = fields_of(struct)[name]
+    return offset + (offset_of(kind.python, rest) if rest else 0)
+
+
+def _format(struct: type, names: Iterable[str]) -> Packer:
+    """The named fields, in the order of their declaration, with padding for the others."""
     layout, end = "=", 0
-    for name in names.split():
+    for name in names:
         offset, kind = fields_of(struct)[name]
         layout += f"{offset - end}x" + {1: "B", 2: "H", 4: "I", 8: "q"}[kind.size]
         end = offset + kind.size
     return Packer(f"{layout}{size_of(struct) - end}x")
 
 
+@cache
+def packer(struct: type) -> Callable[..., bytes]:
+    """A function that takes a struct's fields by keyword, as numbers, and gives its bytes."""
+    places = {
+        offset: name
+        for name, (offset, kind) in reversed(fields_of(struct).items())
+        if not kind.is_inline
+    }
+    names = [places[offset] for offset in sorted(places)]
+    # Like `namedtuple`, write the function out: nothing else takes keywords quickly enough.
+    text = f"lambda *, {'=0, '.join(names)}=0: pack({', '.join(names)})"
+    return eval(text, {"pack": _format(struct, names).pack})  # type: ignore[no-any-return]
+
+
+@cache
+def _reader(struct: type, names: str) -> Packer:
+    return _format(struct, names.split())
+
+
 def read_rows(first: Struct, count: int, names: str) -> Iterator[tuple[int, ...]]:
     """The named fields of structs that lie in a row. Far quicker than a field at a time."""
-    layout = packer(first.__class__, names)  # type: ignore[arg-type]
+    layout = _reader(first.__class__, names)  # type: ignore[arg-type]
     return layout.iter_unpack(ctypes.string_at(first._as_parameter_, count * layout.size))
 
 
-def _wrap(kind: Kind, raw: Any) -> Any:
-    return kind.python(raw) if kind.ctype is ctypes.c_uint64 else raw
+def _wrap(kind: NativeType, raw: Any) -> Any:
+    return kind.wrapper(raw) if kind.wrapper else raw
 
 
-def _read(kind: Kind, at: int) -> Any:
+def _read(kind: NativeType, at: int) -> Any:
     return _wrap(kind, at if kind.is_inline else kind.ctype.from_address(at).value)
 
 
-def _write(kind: Kind, at: int, value: Any) -> None:
+def _write(kind: NativeType, at: int, value: Any) -> None:
     kind.ctype.from_address(at).value = getattr(value, "_as_parameter_", value)
 
 
@@ -198,8 +233,7 @@ class _HostField:
     @cached_property
     def place(self) -> tuple[int, Any, Any]:
         offset, kind = fields_of(self.struct)[self.name]
-        wrap = kind.python if kind.ctype is ctypes.c_uint64 else None
-        return offset, None if kind.is_inline else kind.ctype.from_address, wrap
+        return offset, None if kind.is_inline else kind.ctype.from_address, kind.wrapper
 
     def __get__(self, struct: Struct | None, owner: type) -> Any:
         if struct is None:

@@ -1,48 +1,81 @@
 """Builds the runtime, or finds it in the cache. It is loaded once and shared by every VM."""
 
-import sys
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from interp.lowering.functions import marks_of, symbol_of
 from interp.lowering.library import Library, fingerprint
-from interp.native.registry import BUILTINS, MEANINGS
+from interp.native.registry import BUILTINS, OP_FUNCTIONS
 from interp.native.state.hooks import Hooks
 
-PACKAGE = Path(__file__).parent.parent
+ROOT = Path(__file__).parent.parent.parent
+# All that our own native code is made from. A test holds that it imports nothing else.
+SOURCES = ["interp/native/**/*.py", "interp/lowering/**/*.py", "interp/bytecode/**/*.py"]
+SOURCES += ["runcores/profiling/native/**/*.py", "profiler/terms.py"]
+
+
+@cache
+def _sources() -> frozenset[Path]:
+    return frozenset(file for pattern in SOURCES for file in ROOT.glob(pattern))
 
 
 @cache
 def _fingerprint() -> str:
-    files = list(PACKAGE.glob("native/**/*.py"))
-    return fingerprint([*files, PACKAGE / "bytecode/ops.py", PACKAGE / "bytecode/steps.py"])
+    return fingerprint(_sources())
 
 
-for _file in PACKAGE.glob("native/*/*.py"):
-    __import__("interp.native." + _file.parent.name + "." + _file.stem)
-
-
-def _shared_functions() -> list[Any]:
-    found = [each.function for each in MEANINGS.values()]
-    found += [each.function for each in BUILTINS.values()]
-    for name, module in list(sys.modules.items()):
-        if name.startswith("interp.native."):
-            for each in vars(module).values():
-                if (marks := marks_of(each)) and "noinline" in marks.attributes:
-                    found.append(each)
-    return found
+def _modules(*folders: str) -> list[ModuleType]:
+    """Importing them registers what they declare, so a new file needs no mention anywhere."""
+    files = (
+        file
+        for folder in folders
+        for file in _sources()
+        if file.is_relative_to(ROOT / "interp/native" / folder)
+    )
+    names = (
+        ".".join(file.relative_to(ROOT).with_suffix("").parts)
+        for file in files
+        if file.stem != "__init__"
+    )
+    return [import_module(name) for name in sorted(names)]
 
 
 @cache
 def runtime() -> Library:
-    return Library(f"the runtime-{_fingerprint()}", _shared_functions)
+    """Everything but the interpreter, which each runcore has its own copy of."""
+
+    def roots() -> list[Any]:
+        found = [each.function for each in OP_FUNCTIONS.values()]
+        found += [each.function for each in BUILTINS.values()]
+        for module in _modules("errors.py", "heap", "gc", "ops", "tiering", "calls", "builtins"):
+            found += [
+                it
+                for it in vars(module).values()
+                if (marks := marks_of(it)) and "noinline" in marks.attributes
+            ]
+        return found
+
+    _modules("ops", "builtins")
+    return Library(f"the runtime-{_fingerprint()}", roots)
 
 
 def name_for(title: str, functions: list[Any]) -> str:
-    """A cache name for something built from the runtime and these other functions."""
-    files = [Path(each.__code__.co_filename) for each in functions]
-    return f"{title}-{fingerprint(files, _fingerprint(), [symbol_of(each) for each in functions])}"
+    """A cache name for something built from the runtime and these other functions.
+
+    A plug-in's functions may read any file, or constants that a factory gave them. The only thing
+    sure to cover all that they read is their IR.
+    """
+    facts = [symbol_of(each) for each in functions]
+    if any(
+        each.__closure__ or Path(each.__code__.co_filename) not in _sources() for each in functions
+    ):
+        from interp.lowering.module import Module
+
+        facts.append(Module(runtime().addresses).lower(functions))
+    return f"{title}-{fingerprint((), _fingerprint(), facts)}"
 
 
 @cache
@@ -54,9 +87,8 @@ def extension(title: str, *functions: Any) -> Library:
 @cache
 def handlers(hooks: Hooks) -> Library:
     def roots() -> list[Any]:
-        from interp.native.interpreter.handlers import all_handlers
-
-        return all_handlers(hooks)
+        _modules("interpreter")
+        return [*hooks.functions, *import_module("interp.native.interpreter.dispatch").ENTRY_POINTS]
 
     hooks.validate()
-    return Library(name_for(hooks.title, hooks.functions), roots, runtime())
+    return Library(name_for(hooks.title, hooks.functions), roots, runtime(), hooks=hooks)

@@ -8,34 +8,41 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
+from interp.bytecode.steps import handler_name
 from interp.lowering import Ptr, Struct, Value, address
 from interp.lowering.library import prototype_of
 from interp.lowering.types import packer, size_of
 from interp.machine import build
 from interp.machine.arena import Arena
 from interp.machine.subs import LoadedSub
+from interp.machine.words import encode_immediate, is_small
 from interp.native import errors
-from interp.native.builtins import system
-from interp.native.calls import calling
+from interp.native.builtins.system import LOX_TYPE_NAMES
+from interp.native.calls.compiled import interpreter_stub
 from interp.native.gc import collector
-from interp.native.heap import allocation, memory, objects, values
-from interp.native.heap.state import MAX_DEPTH, STACK_SLOTS, Buffer, Frame, Heap
+from interp.native.heap import allocation, memory, values
+from interp.native.heap.objects import INTERNED, OWN_TAGS, STRUCTS, Kind, String
+from interp.native.heap.state import MAX_DEPTH, STACK_SLOTS, Frame, Heap
+from interp.native.heap.values import Tag
 from interp.native.ops import variables
 from interp.native.ops.shapes import MEMBER_CACHE
 from interp.native.registry import BUILTINS
-from interp.native.state import thread
+from interp.native.state.classes import Member
+from interp.native.state.code import Step
+from interp.native.state.globals import Global
 from interp.native.state.hooks import Hooks
-from interp.native.state.thread import Entry, Global, Member, Site, Step, Thread
-from interp.native.tiering import feedback
+from interp.native.state.log import LOG_SIZE, LogEntry
+from interp.native.state.thread import NO_LIMIT, Halt, Thread, VMState
+from interp.native.state.units import DeoptPoint
 from interp.native.tiering.deopt import SCRATCH_OFFSET
 
 S = TypeVar("S", bound=Struct)
 PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-BOUNDARY = packer(Site, "live size kept")
 BOUNDARIES = 260  # a call's row, and a few slots more
 CHARACTERS = [bytes([byte]) for byte in range(256)]
 CHARACTER_OBJECTS = b"".join(
-    struct.pack("II8s", objects.STRING | objects.INTERNED, 1, each) for each in CHARACTERS
+    packer(String)(bits=Kind.STRING | INTERNED, extent=1) + each.ljust(8, b"\0")
+    for each in CHARACTERS
 )
 
 
@@ -65,18 +72,23 @@ class Machine:
         self._mappings: list[tuple[int, int]] = []
         self.thread = tc = self.new(Thread)
         tc.heap = self._heap = self.new(Heap)
+        tc.vm = self.new(VMState)
         try:
             self._open_heap(heap)
             self._open_thread()
+            self._open_vm()
         except MemoryError:
             self.close()
             raise
         for name, each in BUILTINS.items():
-            self.set_global(name, self.new_builtin(name, *each[:3], each.reenters))
+            entry = self.library.address(each.function)
+            self.set_global(
+                name, self.new_builtin(name, entry, each.fewest, each.most, each.reenters)
+            )
 
     def _open_heap(self, options: HeapOptions) -> None:
         heap = self.thread.heap
-        heap.limit, heap.remembered = min(options.limit, 1 << 40), self.new(Buffer)
+        heap.limit = min(options.limit, 1 << 40)
         heap.largest_nursery = min(max(options.largest_nursery, options.nursery), heap.limit // 4)
         heap.nursery_size = min(options.nursery, heap.largest_nursery)
         heap.tlab_size = min(options.tlab, heap.nursery_size // 2) & -8
@@ -84,38 +96,45 @@ class Machine:
         heap.fatal = ctypes.cast(self._fatal, ctypes.c_void_p).value or 0
 
     def _open_thread(self) -> None:
-        tc = self.thread
-        tc.first_frame = Frame(self.reserve((MAX_DEPTH + 8) * size_of(Frame))) + 1
-        tc.frame, tc.last_frame = tc.first_frame - 1, tc.first_frame + MAX_DEPTH
-        tc.frame_limit, tc.max_ops = address(tc.last_frame), 2**63 - 1
-        tc.first_slot = Ptr[Value](self.reserve(8 * (STACK_SLOTS + 8 * SCRATCH_OFFSET)))
-        tc.reference_map = Ptr[int](self.reserve(STACK_SLOTS // 8 + (1 << 16)))
-        tc.trace = Ptr[Step](self.reserve(8 * (MAX_DEPTH + 8)))
-        tc.log = Entry(self.reserve(feedback.BUFFER * feedback.QUOTA * size_of(Entry)))
+        tc, stack = self.thread, self.thread.stack
+        stack.first_frame = Frame(self.reserve((MAX_DEPTH + 8) * size_of(Frame))) + 1
+        stack.last_frame = stack.first_frame + MAX_DEPTH
+        stack.first_slot = Ptr[Value](self.reserve(8 * (STACK_SLOTS + 8 * SCRATCH_OFFSET)))
+        stack.reference_map = Ptr[int](self.reserve(STACK_SLOTS // 8 + (1 << 16)))
+        tc.frame, tc.frame_limit = stack.first_frame - 1, address(stack.last_frame)
+        tc.failure.trace = Ptr[Step](self.reserve(8 * (MAX_DEPTH + 8)))
+        tc.log.entries = LogEntry(self.reserve(LOG_SIZE * size_of(LogEntry)))
         tc.members = Member(self.reserve(MEMBER_CACHE * size_of(Member)))
+        tc.scratch, tc.native.room = Ptr[int](self.allocate(2048)), 48 << 10
+        tc.max_ops, tc.flush_at = NO_LIMIT, 1 << 16
         if not self.library[collector.open_heap](tc):
             raise MemoryError
-        tc.scratch, tc.native_room = Ptr[int](self.allocate(2048)), 48 << 10
-        tc.output, tc.text, tc.work, tc.shapes = (self.new(Buffer) for _ in range(4))
-        tc.flush_at, tc.init = 1 << 16, self.constant(b"init")
-        type_names = map(self.constant, system.TYPE_NAMES.encode().split())
-        tc.characters = Ptr[Value](self.words([*self._intern_characters(), *type_names]))
-        everything = self.bitmap((1 << BOUNDARIES) - 1)
-        sites = b"".join(BOUNDARY.pack(everything, count, count) for count in range(BOUNDARIES))
-        tc.boundaries = Site(self.store(sites))
+
+    def _open_vm(self) -> None:
+        vm, addresses = self.thread.vm, self.library.addresses
+        vm.characters = Ptr[Value](self.words(self._intern_characters()))
+        vm.type_names = Ptr[Value](
+            self.words([self.constant(it.encode()) for it in LOX_TYPE_NAMES])
+        )
+        vm.init, live, pack = (
+            self.constant(b"init"),
+            self.bitmap((1 << BOUNDARIES) - 1),
+            packer(DeoptPoint),
+        )
+        points = b"".join(pack(live=live, size=count, kept=count) for count in range(BOUNDARIES))
+        vm.boundaries = DeoptPoint(self.store(points))
         self._host = prototype_of(errors.host_request)(self._answer)
-        tc.host = ctypes.cast(self._host, ctypes.c_void_p).value or 0
-        tc.interpret = self.library.addresses["interp.native.interpreter.control.interpret"]
-        tc.watch = self.library.addresses["interp.native.interpreter.control.watch"]
-        if self.hooks.allocation:
-            tc.on_allocation = self.library.addresses[
-                "interp.native.interpreter.control.on_allocation"
-            ]
-        tc.bridge = self.library.address(calling.bridge)
+        vm.host = ctypes.cast(self._host, ctypes.c_void_p).value or 0
+        vm.interpreter_stub = self.library.address(interpreter_stub)
+        vm.interpret, vm.watch = (
+            addresses[handler_name("interpret")],
+            addresses[handler_name("watch")],
+        )
+        vm.on_allocation = addresses[handler_name("on_allocation")] if self.hooks.allocation else 0
 
     def _intern_characters(self) -> list[Value]:
         """All at once, since one at a time they would take half of a new machine's time."""
-        first = values.tagged(self._store_immortal(CHARACTER_OBJECTS), values.STRING_TAG)
+        first = values.tagged(self._store_immortal(CHARACTER_OBJECTS), Tag.STRING)
         strings = [Value(first + 16 * byte) for byte in range(256)]
         self._constants.update(zip(CHARACTERS, strings, strict=True))
         return strings
@@ -130,7 +149,7 @@ class Machine:
     def escape(self, error: BaseException) -> None:
         """An exception can't pass through native frames, so halt the guest and raise it after."""
         self.escaped = self.escaped or error
-        self.interrupt(thread.HOST_FAILED)
+        self.interrupt(Halt.HOST_FAILED)
 
     def on_fatal(self, message: bytes) -> None:
         """An invariant of the heap is broken, and nothing can safely go on."""
@@ -140,9 +159,8 @@ class Machine:
     def close(self) -> None:
         tc = self.thread
         self.library[collector.close_heap](tc)
-        for buffer in (tc.output, tc.text, tc.work, tc.shapes):
-            if buffer:
-                self.library[memory.free_buffer](buffer)
+        for buffer in (tc.output, tc.text, tc.work, tc.vm.shapes):
+            self.library[memory.free_buffer](buffer)
         for start, size in self._mappings:
             self.library[collector.unmap](start, size)
         self._mappings.clear()
@@ -170,8 +188,9 @@ class Machine:
             self._bitmaps[mask] = self.store(mask.to_bytes(mask.bit_length() // 8 + 1, "little"))
         return self._bitmaps[mask]
 
-    def _immortal(self, tag: int, kind: int, extent: int, body: bytes) -> Value:
-        return values.tagged(self._store_immortal(struct.pack("II", kind, extent) + body), tag)
+    def _immortal(self, kind: Kind, tail: bytes = b"", flags: int = 0, **fields: int) -> Value:
+        data = packer(STRUCTS[kind])(bits=kind | flags, **fields) + tail
+        return values.tagged(self._store_immortal(data), OWN_TAGS.get(kind, Tag.OBJECT))
 
     def _store_immortal(self, data: bytes) -> int:
         start = self.library[allocation.allocate_immortal](self._heap, len(data))
@@ -181,36 +200,33 @@ class Machine:
 
     def constant(self, value: None | bool | int | float | bytes) -> Value:
         """A value that never moves. Strings are interned."""
-        if value is None or isinstance(value, bool):
-            return values.NIL if value is None else values.from_bool(value)
-        if isinstance(value, float):
-            return bits_of(value)
-        if isinstance(value, int) and -(2**47) <= value < 2**47:
-            return values.from_small(value)
+        if not isinstance(value, bytes) and (type(value) is not int or is_small(value)):
+            return encode_immediate(value)
         if value not in self._constants:
             self._constants[value] = (
-                self._immortal(values.OBJECT_TAG, objects.WIDE_INT, 0, struct.pack("q", value))
+                self._immortal(Kind.WIDE_INT, integer=value)
                 if isinstance(value, int)
-                else self._immortal(
-                    values.STRING_TAG, objects.STRING | objects.INTERNED, len(value), value
-                )
+                else self._immortal(Kind.STRING, value, INTERNED, extent=len(value))
             )
         return self._constants[value]
 
     def closure_of(self, sub: LoadedSub) -> Value:
         """For a sub with no captures."""
-        body = struct.pack("q", address(sub.code))
-        return self._immortal(values.CLOSURE_TAG, objects.CLOSURE, 0, body)
+        return self._immortal(Kind.CLOSURE, sub=address(sub.code))
 
     def new_builtin(
-        self, name: str, function: Any, fewest: int, most: int, reenters: bool
+        self, name: str, function: int, fewest: int, most: int, reenters: bool
     ) -> Value:
-        """`function` is one of the runtime's, or else an address."""
-        entry = function if isinstance(function, int) else self.library.address(function)
-        fields = (entry, self.constant(name.encode()), fewest, most)
         self.builtin_names.append(name)
-        body = struct.pack("5q", *fields, reenters)
-        return self._immortal(values.OBJECT_TAG, objects.BUILTIN, len(self.builtin_names) - 1, body)
+        return self._immortal(
+            Kind.BUILTIN,
+            extent=len(self.builtin_names) - 1,
+            function=function,
+            name=self.constant(name.encode()),
+            fewest=fewest,
+            most=most,
+            reenters=reenters,
+        )
 
     def new_root(self) -> Global:
         root, heap = self.new(Global), self._heap
@@ -226,7 +242,7 @@ class Machine:
     def set_global(self, name: str, value: Value) -> None:
         self.library[variables.set_global](self.thread, self.global_named(name), value)
 
-    def interrupt(self, reason: int = thread.INTERRUPTED) -> None:
+    def interrupt(self, reason: Halt = Halt.INTERRUPTED) -> None:
         """Stop the program at its next poll. Any thread may do this."""
         self.thread.interrupt = reason
         self.thread.frame_limit = 0
@@ -234,10 +250,3 @@ class Machine:
     def locate(self, step: Step) -> tuple[LoadedSub, int]:
         """A step's sub, and the index of its op."""
         return self.subs[step.info.code.number], step.info.index
-
-
-def bits_of(number: float) -> Value:
-    """A NaN from outside may have any payload, and so could pass for a pointer."""
-    return Value(
-        struct.unpack("q", struct.pack("d", number if number == number else float("nan")))[0]
-    )

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from interp.bytecode import steps
+from interp.bytecode import ops, steps
 from interp.bytecode.liveness import find_live_slots
 from interp.bytecode.program import Program, Sub
 from interp.bytecode.verifier import Flow
-from interp.lowering.types import size_of
-from interp.native.state.thread import Code, Step
+from interp.lowering import size_of
+from interp.native.state.code import Code, Step
 
 
 class LoadedSub:
@@ -23,8 +23,7 @@ class LoadedSub:
         self.program, self.sub, self.flow = program, sub, flow
         self.size = steps.frame_size(sub, flow)
         self.steps = steps.translate(sub, flow, fold)
-        named_locals = (1 << len(sub.locals) + 1) - 1 & ~(1 << sub.arity)
-        find_live_slots(self.steps, 0 if fold else named_locals)
+        find_live_slots(self.steps, 0 if fold else steps.local_slots(sub))
         self._start_locals_as_nil()
         self.code = Code(allocate(size_of(Code)))
         self.first = allocate((len(self.steps) + 1) * size_of(Step) + 63) + 63 & -64
@@ -36,7 +35,7 @@ class LoadedSub:
         moves = []
         for slot in range(unset.bit_length()):
             if unset >> slot & 1:
-                move = steps.Step("move", 0, [(None,)])
+                move = steps.StepSpec(ops.MOVE, 0, [(None,)])
                 move.dst, move.live = slot, self.steps[0].live & ~(unset >> slot << slot)
                 moves.append(move)
         if moves:

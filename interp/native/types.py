@@ -1,15 +1,59 @@
 """The types of values, as the specialization log and the JIT tell them apart."""
 
-from interp.lowering import Value, below, inline, native
-from interp.native.heap import objects, values
-from interp.native.heap.objects import kind_of, object_at
-from interp.native.heap.values import as_float, from_float, is_float
+from enum import IntEnum, auto
 
-NAMES = "nil boolean whole double integer wide string list map closure instance class".split()
-NAMES += "bound builtin cell".split()
-NIL, BOOL, WHOLE, DOUBLE, INT, WIDE, STRING, LIST, MAP, CLOSURE, INSTANCE, CLASS = range(12)
-BOUND, BUILTIN, CELL = range(12, 15)
-WHOLE_LIMIT = 1 << 53  # WHOLE is a double that is an integer of smaller size than this, and not -0
+from interp.lowering import Value, below, inline
+from interp.native.heap.objects import Kind, kind_of, object_at
+from interp.native.heap.values import NIL, Tag, as_float, from_float, has_tag, is_float, is_pointer
+
+WHOLE_LIMIT = 1 << 53
+
+
+class Type(IntEnum):
+    """The names are those of the saved log's format. A step has room for 16."""
+
+    NIL = 0
+    BOOLEAN = auto()
+    WHOLE = auto()  # a double that is an integer of smaller size than WHOLE_LIMIT, and not -0
+    DOUBLE = auto()
+    INTEGER = auto()
+    WIDE = auto()  # an integer that is boxed
+    STRING = auto()
+    LIST = auto()
+    MAP = auto()
+    CLOSURE = auto()
+    INSTANCE = auto()
+    CLASS = auto()
+    BOUND = auto()
+    BUILTIN = auto()
+    CELL = auto()
+
+
+TypeSet = int  # a bit for each Type
+
+
+def mask(*types: int) -> TypeSet:
+    return sum(1 << each for each in types)
+
+
+ANY = mask(*Type)
+FLOATS, INTS = mask(Type.WHOLE, Type.DOUBLE), mask(Type.INTEGER, Type.WIDE)
+STRINGS, LISTS, BOOLEANS = mask(Type.STRING), mask(Type.LIST), mask(Type.BOOLEAN)
+TYPE_NAMES = [each.name.lower() for each in Type]
+TYPE_OF_KIND = {
+    Kind.WIDE_INT: Type.WIDE,
+    Kind.STRING: Type.STRING,
+    Kind.VIEW: Type.STRING,
+    Kind.LIST: Type.LIST,
+    Kind.CELL: Type.CELL,
+    Kind.BUILTIN: Type.BUILTIN,
+    Kind.BOUND: Type.BOUND,
+    Kind.CLASS: Type.CLASS,
+    Kind.MAP: Type.MAP,
+    Kind.CLOSURE: Type.CLOSURE,
+    Kind.INSTANCE: Type.INSTANCE,
+}
+_BY_KIND = sum(type << 2 * kind for kind, type in TYPE_OF_KIND.items())
 
 
 @inline
@@ -20,28 +64,11 @@ def is_whole(value: Value) -> bool:
 
 
 @inline
-def type_of(value: Value) -> int:
+def type_of(value: Value) -> Type:
     if is_float(value):
-        return WHOLE if is_whole(value) else DOUBLE
-    tag = value >> values.PAYLOAD_BITS
-    if tag == values.OBJECT_TAG:
-        return type_of_object(value)
-    if tag == values.SPECIAL_TAG:
-        return NIL if value == values.NIL else BOOL
-    if tag == values.INT_TAG:
-        return INT
-    if tag == values.INSTANCE_TAG:
-        return INSTANCE
-    return STRING if tag == values.STRING_TAG else LIST if tag == values.LIST_TAG else CLOSURE
-
-
-@native
-def type_of_object(value: Value) -> int:
-    kind = kind_of(object_at(value))
-    if kind == objects.MAP:
-        return MAP
-    if kind == objects.CELL:
-        return CELL
-    if kind == objects.CLASS:
-        return CLASS
-    return BOUND if kind == objects.BOUND else BUILTIN if kind == objects.BUILTIN else WIDE
+        return Type.WHOLE if is_whole(value) else Type.DOUBLE
+    if is_pointer(value):
+        return Type(_BY_KIND >> 2 * kind_of(object_at(value)) & 15)
+    if has_tag(value, Tag.INT):
+        return Type.INTEGER
+    return Type.NIL if value == NIL else Type.BOOLEAN

@@ -10,7 +10,14 @@ from jit.ir.graph import EVERYTHING, Block
 
 QUICK_FROM = 170  # nodes. A smaller unit compiles quickly enough with everything on.
 TIGHT_QUICK_FROM = 700  # with a loop that makes no call, where the quick passes lose the most
-HOOK_NODES = {"arrived", "hook", "brief_hook", "allocation_hook", "set_thread", "add_to_thread"}
+HOOK_NODES = {
+    "arrived",
+    "hook",
+    "inlined_call_hook",
+    "allocation_hook",
+    "set_thread",
+    "add_to_thread",
+}
 HOOK_PASSES = llvm.passes("always_inliner", "simplify_cfg")
 SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
 SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
@@ -34,5 +41,5 @@ def wants_quick(blocks: list[Block]) -> bool:
 
 def generate(text: str, hooks: Hooks, quick: bool, emit: str = "object") -> Any:
     options = frozenset(QUICK if quick else ())
-    options = options.union(LINES if hooks.publishes else ())
+    options = options.union(LINES if hooks.sampled else ())
     return llvm.compile_ir(text, HOOK_PASSES if hooks.functions else None, 1, options, emit)

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from interp.lowering import address
-from interp.lowering.functions import symbol_of
 from interp.lowering.types import offset_of, size_of
 from interp.machine.machine import Machine
 from interp.native.heap import values
 from interp.native.heap.state import Frame
 from interp.native.state.thread import Thread
+from jit.codegen.hook_code import hook_code
 from jit.codegen.spills import Homes
 from jit.ir import graph as ir
 from jit.ir.graph import Node
@@ -88,8 +88,8 @@ class Emitter:
         return self.let(f"{tail}call {function.marks.convention} i64 {target}({listed})")
 
     def call_hook(self, name: str, *arguments: str) -> None:
-        symbol = symbol_of(getattr(self.hooks, name))
-        self.put(f'call void @"{symbol}"(ptr {self.tc}, {", ".join(arguments)})')
+        symbol = hook_code(self.hooks).names[getattr(self.hooks, name)]
+        self.put(f"call void {symbol}(ptr {self.tc}, {', '.join(arguments)})")
 
     def unless(self, test: str, target: str = "") -> str:
         """Go on if the test holds, which it nearly always does. Gives the other label."""

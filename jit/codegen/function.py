@@ -58,15 +58,15 @@ class Generator(Operations):
                 self.leave(state, exit)
         for depth in sorted(self.failed_calls):
             self.start(f"failed{depth}")
-            self.hand_over(deopt.leave_call, f"i64 {depth}")
-        scope = line_table.SCOPE if self.hooks.publishes else ""
+            self.hand_over(deopt.deoptimise_call, f"i64 {depth}")
+        scope = line_table.SCOPE if self.hooks.sampled else ""
         head = f'define {KEEPS_NONE} i64 @"{self.name}"({PARAMETERS}) nounwind {scope} {{'
-        metadata = line_table.metadata(len(self.positions)) if self.hooks.publishes else ""
+        metadata = line_table.metadata(len(self.positions)) if self.hooks.sampled else ""
         # LLVM parses a reference to metadata faster if that has come already.
         return "\n".join([WEIGHTS + metadata, head, *self.lines, "}"])
 
     def locate(self, places: tuple[Place, ...], block: int) -> None:
-        if self.hooks.publishes:
+        if self.hooks.sampled:
             where = Position(places, block, self.shown == UNSHOWN)
             number = self.positions.setdefault(where, len(self.positions))
             self.location = line_table.location(number)
@@ -76,7 +76,7 @@ class Generator(Operations):
         merged = self.arrive(block)
         located = None
         for node in block.nodes:
-            if self.hooks.publishes and node.places and (node.places, self.shown) != located:
+            if self.hooks.sampled and node.places and (node.places, self.shown) != located:
                 located = node.places, self.shown
                 self.locate(node.places, block.number)
             if node is not block.nodes[-1]:
@@ -167,7 +167,7 @@ class Generator(Operations):
             return f"switch i64 {args[0]}, {labels[0]} [{cases}]"
         if node.op == "exit":
             return f"br label %{self.way_out(node.exit, node.data, *args)}"
-        if self.hooks.publishes:
+        if self.hooks.sampled:
             self.show_depth(UNSHOWN)
         return f"ret i64 {args[0]}"
 
@@ -187,7 +187,7 @@ class Generator(Operations):
                 self.save(node, slots[node])
         recipe = recipe_for(state, slots)
         site = self.sites.site(state.places, recipe, hooks_ran=state.hooks_ran, owed=state.owed)
-        self.hand_over(deopt.leave, pointer(site), *known)
+        self.hand_over(deopt.deoptimise, pointer(site), *known)
 
     def hand_over(self, function: Any, *arguments: str) -> None:
         result = self.runtime(function, "ptr %frame", "ptr %slots", *arguments, tail="tail ")

@@ -1,6 +1,8 @@
 """A runcore's hooks as LLVM IR, to be inlined into compiled code."""
 
+import re
 from functools import cache
+from typing import Any, NamedTuple
 
 from interp.lowering import llvm
 from interp.lowering.library import cached
@@ -8,20 +10,37 @@ from interp.machine import build
 from interp.native.state.hooks import Hooks
 
 
+class HookCode(NamedTuple):
+    text: str
+    names: dict[Any, str]  # of each hook in the text
+    imports: dict[str, int]  # the addresses of the functions that they call
+
+
 @cache
-def hook_code(hooks: Hooks) -> tuple[str, dict[str, int]]:
-    """The hooks' definitions, and the addresses of the runtime's functions that they call."""
+def hook_code(hooks: Hooks) -> HookCode:
     if not hooks.functions:
-        return "", {}
+        return HookCode("", {}, {})
     addresses = build.handlers(hooks).addresses
 
-    def lower() -> tuple[str, list[str]]:
-        from interp.lowering.statements import Module
+    def lower() -> tuple[str, list[str], list[str]]:
+        from interp.lowering.module import Module
 
-        module = Module(addresses)
-        text = llvm.compile_ir(module.lower(hooks.functions), emit="ir")
-        called = [symbol for symbol in module.functions if symbol in addresses]
-        return text.replace("\ndefine ", "\ndefine internal "), called
+        module = Module(build.runtime().addresses)
+        # What a hook calls was compiled with the handlers, so no unit needs a copy.
+        text = re.sub(
+            "(?m)^define (?=.* noinline)",
+            "define available_externally ",
+            module.lower(hooks.functions),
+        )
+        text = llvm.compile_ir(text, emit="ir").replace("\ndefine ", "\ndefine internal ")
+        called = [
+            name for name, it in module.functions.items() if "noinline" in it.marks.attributes
+        ]
+        return text, [module.function(each) for each in hooks.functions], called
 
-    text, called = cached(build.name_for(f"the hooks of {hooks.name}", hooks.functions), lower)
-    return text, {symbol: addresses[symbol] for symbol in called}
+    text, names, called = cached(
+        build.name_for(f"the hooks of {hooks.name}", hooks.functions), lower
+    )
+    return HookCode(
+        text, dict(zip(hooks.functions, names, strict=True)), {it: addresses[it] for it in called}
+    )

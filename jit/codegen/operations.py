@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from interp.bytecode import ops
 from interp.lowering import address
 from interp.lowering.functions import KEEPS_NONE
 from interp.lowering.types import offset_of
@@ -10,15 +11,16 @@ from interp.machine.machine import Machine
 from interp.native.calls import compiled
 from interp.native.heap import allocation, values
 from interp.native.heap.state import COMPILED
-from interp.native.registry import MEANINGS
-from interp.native.state.hooks import BRIEF_WORDS
-from interp.native.state.thread import Unit
-from interp.native.tiering import deopt, tiers
+from interp.native.heap.values import Tag
+from interp.native.registry import OP_FUNCTIONS
+from interp.native.state.hooks import INLINED_CALL_WORDS
+from interp.native.state.units import NO_GUARD, REGISTER_PARAMETERS, Unit
+from interp.native.tiering import tiers
 from jit.codegen.emitter import Emitter, pointer
 from jit.codegen.spills import Homes
 from jit.codegen.stack_maps import Sites, recipe_for
 from jit.ir.graph import FrameState, Node
-from jit.records import BriefCall, Place
+from jit.records import InlinedCall, Place
 
 STRESS_PERIOD = 37
 UNSHOWN, UNKNOWN = -1, -2  # in place of a depth: the caller's header, or one that varies by path
@@ -30,7 +32,7 @@ class Exit(NamedTuple):
     label: str
     names: dict[Node, str]
     stored: set[Node]
-    ways: list[tuple[str, int, str]]  # a block, and the `way` and `came` of `deopt.leave`
+    ways: list[tuple[str, int, str]]  # a block, and the `way` and `came` of `deopt.deoptimise`
 
 
 class Operations(Emitter):
@@ -41,7 +43,7 @@ class Operations(Emitter):
         self.failed_calls: set[int] = set()  # the depths that have a way out for a failed call
         self.shown = UNSHOWN  # the depth of the header that the sampler takes for the top one
         self.arrivals: dict[int, list[Place]] = {}
-        self.brief_calls: dict[int, BriefCall] = {}
+        self.inlined_calls: dict[int, InlinedCall] = {}
 
     def same(self, node: Node) -> str:
         return self.value(node.args[0])
@@ -107,9 +109,7 @@ class Operations(Emitter):
         def refill() -> str:
             self.put(f"store i64 {start}, ptr {top}")
             found = self.runtime(allocation.allocate_young, f"i64 {size}")
-            self.unless(
-                self.let(f"icmp ne i64 {found}, 0"), self.way_out(node.exit, deopt.NO_GUARD)
-            )
+            self.unless(self.let(f"icmp ne i64 {found}, 0"), self.way_out(node.exit, NO_GUARD))
             return found
 
         placed = self.rarely(full, refill, start)
@@ -124,7 +124,7 @@ class Operations(Emitter):
         integer = self.value(node.args[0])
         small = self.let(f"ashr i64 {self.let(f'shl i64 {integer}, 16')}, 16")
         payload = self.let(f"and i64 {integer}, {values.PAYLOAD}")
-        tagged = self.let(f"or i64 {payload}, {values.INT_TAG << values.PAYLOAD_BITS}")
+        tagged = self.let(f"or i64 {payload}, {Tag.INT << values.PAYLOAD_BITS}")
         wide = self.let(f"icmp ne i64 {small}, {integer}")
         return self.rarely(
             wide, lambda: self.runtime(tiers.box_regardless, f"i64 {integer}"), tagged
@@ -132,16 +132,16 @@ class Operations(Emitter):
 
     def equal(self, node: Node) -> str:
         """Two more arguments say whether the runtime must be asked, and the answer if not."""
-        left, right, *shortcut = map(self.value, node.args)
+        left, right, *fast_path = map(self.value, node.args)
         self.show_places(node.places)
 
         def ask() -> str:
-            return self.runtime(MEANINGS["eq"].function, f"i64 {left}", f"i64 {right}")
+            return self.runtime(OP_FUNCTIONS[ops.EQ].function, f"i64 {left}", f"i64 {right}")
 
-        if not shortcut:
+        if not fast_path:
             return self.let(f"icmp eq i64 {ask()}, {values.TRUE}")
         known = self.word(node.args[3]).removeprefix("i64 ")
-        return self.let(f"icmp eq i64 {self.rarely(shortcut[0], ask, known)}, {values.TRUE}")
+        return self.let(f"icmp eq i64 {self.rarely(fast_path[0], ask, known)}, {values.TRUE}")
 
     # Hooks
 
@@ -151,11 +151,11 @@ class Operations(Emitter):
         count = self.let(f"add i64 {self.let(f'load i64, {pointer(counter)}')}, 1")
         self.put(f"store i64 {count}, {pointer(counter)}")
 
-    def brief_hook(self, node: Node) -> None:
-        call, words = node.data, self.machine.words([0] * BRIEF_WORDS)
-        self.brief_calls[words] = call
+    def inlined_call_hook(self, node: Node) -> None:
+        call, words = node.data, self.machine.words([0] * INLINED_CALL_WORDS)
+        self.inlined_calls[words] = call
         addresses = address(call.site.sub.code), address(call.callee.code), words
-        self.call_hook("brief", *map(pointer, addresses))
+        self.call_hook("inlined_call", *map(pointer, addresses))
 
     def hook(self, node: Node) -> None:
         name, depth = node.data
@@ -171,7 +171,7 @@ class Operations(Emitter):
 
     def show_places(self, places: tuple[Place, ...], in_builtin: bool = False) -> None:
         """`show`, where there is no safepoint to give a site."""
-        if self.hooks.publishes:
+        if self.hooks.sampled:
             self.show(self.sites.site(places, in_builtin=in_builtin), len(places) - 1)
 
     def show_depth(self, depth: int) -> None:
@@ -195,13 +195,13 @@ class Operations(Emitter):
         self.show_places(node.places, is_builtin)
         return self.runtime(function, *arguments)
 
-    def wait(self, node: Node, call: Callable[[str], str], guard: int = deopt.NO_GUARD) -> str:
+    def wait(self, node: Node, call: Callable[[str], str], guard: int = NO_GUARD) -> str:
         """Make a call at a safepoint. `call` is given the top header, and emits it."""
         across, slots, depth = self.homes.across[node], self.homes.slots, len(node.places) - 1
         self.send_home(across)
         references = [slots[each] for each in across if each.moves]
         site = self.sites.site(node.places, recipe_for(node.exit, slots), references, guard)
-        if self.hooks.publishes:
+        if self.hooks.sampled:
             self.show(site, depth)
         else:
             self.put(f"store i64 {site | COMPILED}, ptr {self.header(depth)}")
@@ -222,7 +222,7 @@ class Operations(Emitter):
     def call_sub(self, node: Node) -> str:
         link, in_registers, guard = node.data
         registers = [self.value(arg) for arg in node.args[:in_registers]]
-        registers += ["poison"] * (tiers.REGISTER_PARAMETERS - in_registers)
+        registers += ["poison"] * (REGISTER_PARAMETERS - in_registers)
         slots = self.row(node.args[in_registers:], in_registers)
 
         def call(top: str) -> str:

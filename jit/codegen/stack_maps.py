@@ -4,17 +4,15 @@ from collections.abc import Iterable
 
 from interp.lowering import address
 from interp.lowering.types import packer
-from interp.machine.machine import Machine, bits_of
+from interp.machine.machine import Machine
+from interp.machine.words import encode_immediate
 from interp.native.heap import values
-from interp.native.state.thread import Site
-from interp.native.tiering import deopt
+from interp.native.state.units import NO_GUARD, DeoptPoint, Form, Where
 from jit.ir import counts
 from jit.ir import graph as ir
 from jit.ir.graph import FrameState, Node
 from jit.plan.planner import FORMS
 from jit.records import Place
-
-SITE = packer(Site, "live size kept inlined unit steps recipe guard hooks_ran in_builtin owed")
 
 
 class Sites:
@@ -26,7 +24,7 @@ class Sites:
         places: tuple[Place, ...],
         recipe: list[int] | None = None,
         references: Iterable[int] = (),
-        guard: int = deopt.NO_GUARD,
+        guard: int = NO_GUARD,
         hooks_ran: bool = False,
         owed: tuple[counts.Debt, ...] = (),
         in_builtin: bool = False,
@@ -34,35 +32,48 @@ class Sites:
         live = sum(1 << slot for slot in references)
         size, words = live.bit_length(), self.machine.words
         steps = words([address(place.sub.step(place.step)) for place in places])
-        safepoint = self.machine.bitmap(live), size, size, len(places) - 1
-        to_pay = words(counts.as_words(owed)) if owed else 0
-        own = self.unit, steps, words(recipe or [0]), guard, hooks_ran, in_builtin, to_pay
-        return self.machine.store(SITE.pack(*safepoint, *own))
+        data = packer(DeoptPoint)(
+            live=self.machine.bitmap(live),
+            size=size,
+            kept=size,
+            inlined=len(places) - 1,
+            unit=self.unit,
+            steps=steps,
+            objects=recipe[0] if recipe else 0,
+            metadata=words(recipe[1:]) if recipe else 0,
+            guard=guard,
+            deferred=words(counts.as_words(owed)) if owed else 0,
+            hooks_ran=hooks_ran,
+            in_builtin=in_builtin,
+        )
+        return self.machine.store(data)
 
 
 def recipe_for(state: FrameState, slots: dict[Node, int]) -> list[int]:
-    """`slots` says where each of the state's values is. The format is in runtime.deopt."""
     numbers = {node: number for number, node in enumerate(state.objects)}
 
-    def source(node: Node) -> tuple[int, int]:
+    def source(node: Node, to: int) -> tuple[int, int]:
         if node.op == "virtual":
-            return deopt.REBUILT, numbers[node]
+            return Where.OBJECT | to << 32, numbers[node]
         if node.op != "constant":
-            return FORMS.get(node.rep, FORMS[ir.BOXED]), slots[node]
+            return Where.SLOT | FORMS.get(node.rep, Form.BOXED) << 8 | to << 32, slots[node]
+        head = Where.CONSTANT | to << 32
         if node.rep == ir.INT:
-            return deopt.LITERAL_INT, node.data
+            return head | Form.INT << 8, node.data
         if node.rep == ir.BOOL:
-            return deopt.LITERAL, values.from_bool(node.data)
-        is_double = node.rep in (ir.WHOLE, ir.DOUBLE)
-        return deopt.LITERAL, bits_of(float(node.data)) if is_double else node.data
+            return head, values.from_bool(node.data)
+        return head, encode_immediate(float(node.data)) if node.rep in (
+            ir.WHOLE,
+            ir.DOUBLE,
+        ) else node.data
 
     words = [len(numbers)]
-    for tag, header, contents in state.objects.values():
-        words += tag, header, len(contents)
-        for node in contents:
-            words += source(node)
+    for _, header, contents in state.objects.values():
+        words += len(contents), header
+        for at, node in enumerate(contents, 1):
+            words += source(node, at)
     for offset, live in state.frames:
-        words += offset, len(live)
+        words += len(live), offset
         for slot, node in live.items():
-            words += slot, *source(node)
+            words += source(node, slot)
     return words

@@ -5,8 +5,8 @@ to, {d} is the node's data, {tc} the thread, {r} the result, and {r}a, {r}b... a
 """
 
 from interp.lowering.types import offset_of
-from interp.native.heap.objects import KIND_BITS, VIEW, Bytes, String
-from interp.native.heap.values import FALSE, INSTANCE_TAG, INT_TAG, OBJECT_TAG, PAYLOAD
+from interp.native.heap.objects import KIND_BITS, Bytes, Kind, String
+from interp.native.heap.values import FALSE, PAYLOAD, Tag
 from interp.native.state.thread import Thread
 
 _FIELD = "{r}a = getelementptr i8, ptr {p}, i64 {d}"
@@ -31,12 +31,12 @@ TEMPLATES = {
     "to_double": "{r} = sitofp i64 {0} to double",
     "truncate": "{r}a = fptosi double {0} to i64\n{r} = freeze i64 {r}a",
     "untag_int": "{r}a = shl i64 {0}, 16\n{r} = ashr i64 {r}a, 16",
-    "tag_int": f"{{r}}a = and i64 {{0}}, {PAYLOAD}\n{{r}} = or i64 {{r}}a, {INT_TAG << 48}",
+    "tag_int": f"{{r}}a = and i64 {{0}}, {PAYLOAD}\n{{r}} = or i64 {{r}}a, {Tag.INT << 48}",
     "tag_bool": f"{{r}}a = zext i1 {{0}} to i64\n{{r}} = sub i64 {FALSE}, {{r}}a",
     # Tests
     "has_tag": "{r}a = ashr i64 {0}, 48\n{r} = icmp eq i64 {r}a, {d}",
-    "is_float": f"{{r}} = icmp ult i64 {{0}}, {OBJECT_TAG << 48}",
-    "unbox_int": _header_if(OBJECT_TAG) + "{r}a = getelementptr i8, ptr {r}h, i64 8\n"
+    "is_float": f"{{r}} = icmp ult i64 {{0}}, {Tag.OBJECT << 48}",
+    "unbox_int": _header_if(Tag.OBJECT) + "{r}a = getelementptr i8, ptr {r}h, i64 8\n"
     "{r}b = load i64, ptr {r}a\n{r}c = shl i64 {0}, 16\n{r}d = ashr i64 {r}c, 16\n"
     "{r} = select i1 {r}u, i64 {r}b, i64 {r}d",
     "compare": "{r} = icmp {d} i64 {0}, {1}",
@@ -54,9 +54,9 @@ TEMPLATES = {
     "select": "{r} = select i1 {0}, i64 {1}, i64 {2}",
     "select_double": "{r} = select i1 {0}, double {1}, double {2}",
     # Objects
-    "is_kind": _header_if(OBJECT_TAG) + f"{{r}}a = load i8, ptr {{r}}h\n"
+    "is_kind": _header_if(Tag.OBJECT) + f"{{r}}a = load i8, ptr {{r}}h\n"
     f"{{r}}b = and i8 {{r}}a, {KIND_BITS}\n{{r}} = icmp eq i8 {{r}}b, {{d}}",
-    "shape_key": _header_if(INSTANCE_TAG) + "{r}a = getelementptr i8, ptr {r}h, i64 4\n"
+    "shape_key": _header_if(Tag.INSTANCE) + "{r}a = getelementptr i8, ptr {r}h, i64 4\n"
     "{r}b = load i32, ptr {r}a\n{r} = zext i32 {r}b to i64",
     "extent": "{r}a = getelementptr i8, ptr {p}, i64 4\n{r}b = load i32, ptr {r}a\n"
     "{r} = zext i32 {r}b to i64",
@@ -66,7 +66,7 @@ TEMPLATES = {
     "load_item": _ITEM + "\n{r} = load i64, ptr {r}b",
     # The word after a string's header is always readable, whether it is text or a view's buffer.
     "load_byte": f"{{r}}a = load i8, ptr {{p}}\n{{r}}b = and i8 {{r}}a, {KIND_BITS}\n"
-    f"{{r}}c = icmp eq i8 {{r}}b, {VIEW}\n"
+    f"{{r}}c = icmp eq i8 {{r}}b, {Kind.VIEW}\n"
     f"{{r}}d = getelementptr i8, ptr {{p}}, i64 {offset_of(String, 'data')}\n"
     f"{{r}}e = load i64, ptr {{r}}d\n{{r}}f = and i64 {{r}}e, {PAYLOAD}\n"
     "{r}g = inttoptr i64 {r}f to ptr\n"

@@ -8,7 +8,8 @@ from interp.lowering.types import packer, size_of
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.heap.state import NARROW_FRAME
-from interp.native.state.thread import Assumption, Guard, Unit
+from interp.native.state.globals import Assumption
+from interp.native.state.units import Guard, Unit
 from jit.backend import line_table, passes
 from jit.codegen.function import Generator
 from jit.codegen.hook_code import hook_code
@@ -20,7 +21,6 @@ from jit.specialise.builder import Context, Speculation
 from jit.specialise.state import Hints
 from jit.specialise.walk import Specialiser, TooBig
 
-GUARD = packer(Guard, "step")
 MAX_PASSES = 10  # then it stops being optimistic
 
 
@@ -35,8 +35,8 @@ class Compiler:
         signature = signature or self.planner.signature(sub)
         if (sub, signature) not in self.links:
             link = self.links[sub, signature] = Unit(self.machine.allocate(size_of(Unit)))
-            link.body, link.entry = self.machine.thread.bridge, sub.step(0)
-            link.representations = signature.word
+            link.body, link.entry = self.machine.thread.vm.interpreter_stub, sub.step(0)
+            link.forms = signature.word
         return address(self.links[sub, signature]), signature
 
     def specialise(self, plan: Plan) -> Specialiser:
@@ -58,11 +58,11 @@ class Compiler:
         if generator.homes.size > max(NARROW_FRAME, plan.entry.sub.size) - 2:
             raise TooBig("too many values are live at once")
         self.planner.check_wanted()
-        hooks, imports = hook_code(machine.hooks)
+        hooks, _, imports = hook_code(machine.hooks)
         text = hooks + generator.function(graph.blocks[0].nodes[0].places[0])
-        unit.site = generator.sites.site((plan.entry,))
+        unit.start = generator.sites.site((plan.entry,))
         record.positions = list(generator.positions)
-        record.arrivals, record.brief_calls = generator.arrivals, generator.brief_calls
+        record.arrivals, record.inlined_calls = generator.arrivals, generator.inlined_calls
         self.planner.check_wanted()
         record.quick = passes.wants_quick(graph.blocks)
         code = passes.generate(text, machine.hooks, record.quick)
@@ -70,9 +70,11 @@ class Compiler:
         self.speculations[record] = graph.guards
         unit.body = record.start = self.engine.load(code, [name], imports)[name]
         unit.entry, unit.depth = plan.entry.sub.step(plan.entry.step), graph.depth
-        unit.representations, unit.once = plan.signature.word, graph.unwarmed
+        unit.forms, unit.once = plan.signature.word, graph.unwarmed
         steps = (guard.record.place.sub.step(guard.record.place.step) for guard in graph.guards)
-        unit.guards = Guard(machine.store(b"".join(GUARD.pack(address(it)) for it in steps)))
+        unit.guards = Guard(
+            machine.store(b"".join(packer(Guard)(step=address(it)) for it in steps))
+        )
         unit.assumptions = Ptr[Assumption](machine.words([*graph.assumptions, 0]))
         if not plan.entry.step and not unit.once:
             unit.link = Unit(self.link(plan.entry.sub, plan.signature)[0])
@@ -84,7 +86,7 @@ class Compiler:
         record.guards = [guard.record for guard in graph.guards]
         record.removed_guards, record.inlinings = graph.removed_guards, graph.inlinings
         record.removed_allocations = list(dict.fromkeys(node.places[-1] for node in graph.virtuals))
-        if self.machine.hooks.publishes:
+        if self.machine.hooks.sampled:
             record.object_code = code
         if self.options.explains:
             sub = record.entry.sub.sub

@@ -6,8 +6,8 @@ import time
 
 from interp.lowering import address
 from interp.machine.machine import Machine
-from interp.native.state.thread import Unit
-from interp.native.tiering import feedback
+from interp.native.state.log import Event
+from interp.native.state.units import Unit
 from jit.driver.compiler import Compiler
 from jit.feedback.statistics import Record, Statistics
 from jit.options import JitOptions
@@ -36,7 +36,7 @@ class Pipeline:
 
     def read_log(self) -> None:
         for record in self.statistics.read_log():
-            if record.kind in (feedback.HOT, feedback.OSR):
+            if record.kind in (Event.HOT, Event.OSR):
                 self.scheduler.request(record.place)
             if self.options.explains:
                 self.records.append(record)
@@ -67,7 +67,7 @@ class Pipeline:
         for number, guard in enumerate(self.compiler.speculations[earlier]):
             if (unit.guards + number).failures:
                 self.planner.learn(guard.blame, guard.kind, guard.basis)
-        if unit.failures >= self.machine.thread.deopts_allowed:
+        if unit.failures >= self.machine.thread.vm.tiering.deopts_allowed:
             return f"its guards failed {unit.failures:,} times"
         return "a global or a class that it relied on has changed"
 
@@ -96,7 +96,7 @@ class Pipeline:
         record.seconds = time.perf_counter() - started
         self.compilations.append(record)  # first, since it says what the code's counters mean
         if record.unit:
-            entry.sub.step(entry.step).info.pending = Unit(record.unit)
+            entry.sub.step(entry.step).info.pending = record.unit
 
     def name_for_perf(self, record: Compilation) -> None:
         name = " ".join(record.entry.sub.sub.name.split())

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from interp.machine.machine import Machine
 from interp.machine.threads import start_thread
 from interp.native.heap.values import NIL
-from interp.native.state import thread
+from interp.native.state.thread import Request
 from interp.native.tiering import feedback
 from jit.options import JitOptions
 from jit.records import Compilation, Deopt
@@ -38,10 +38,12 @@ class Jit:
         self._pipeline: Pipeline | None = None
         self._thread: Thread | None = None
         tc, eager = machine.thread, options.eager
-        tc.warm_after, tc.hot_after, tc.tick = (1, 0, 1) if eager else (WARM_AFTER, HOT_AFTER, TICK)
-        tc.observations = feedback.WATCH_FOREVER if options.explains else OBSERVATIONS
-        tc.deopts_allowed = 3 if eager else DEOPTS_ALLOWED
-        machine.requests[thread.WAKE_JIT] = self._wake
+        tc.vm.tiering.warm_after, tc.vm.tiering.hot_after, tc.vm.tiering.tick = (
+            (1, 0, 1) if eager else (WARM_AFTER, HOT_AFTER, TICK)
+        )
+        tc.vm.tiering.observations = feedback.WATCH_FOREVER if options.explains else OBSERVATIONS
+        tc.vm.tiering.deopts_allowed = 3 if eager else DEOPTS_ALLOWED
+        machine.requests[Request.WAKE_JIT] = self._wake
 
     @property
     def pipeline(self) -> "Pipeline":
@@ -55,13 +57,13 @@ class Jit:
     def in_background(self) -> bool:
         return self.options.compiles and not (self.options.eager or self.options.blocking)
 
-    def _wake(self, urgent: int, _: int) -> int:
+    def _wake(self, *_: int) -> int:
         """Runs on the program's thread. Once there is a worker, native code wakes it directly."""
         if self.in_background:
             self._reading, writing = os.pipe()
             os.set_blocking(writing, False)
             self._thread = start_thread("jit", self._work)
-            self.machine.thread.wake_file = writing
+            self.machine.thread.vm.tiering.wake_file = writing
             atexit.register(self.finish)  # exiting with a thread inside LLVM may crash
         else:
             self.pipeline.compile_requested()
@@ -90,11 +92,11 @@ class Jit:
             tc, self.closing = self.machine.thread, True
             # Closing the pipe wouldn't wake it while a forked child has a copy.
             with suppress(BlockingIOError):
-                os.write(tc.wake_file, b"!")
+                os.write(tc.vm.tiering.wake_file, b"!")
             self._thread.join()
-            os.close(tc.wake_file)
+            os.close(tc.vm.tiering.wake_file)
             os.close(self._reading)
-            tc.wake_file, self._thread, self.closing = 0, None, False
+            tc.vm.tiering.wake_file, self._thread, self.closing = 0, None, False
             atexit.unregister(self.finish)
 
     def deopts(self) -> list[Deopt]:

@@ -6,9 +6,9 @@ from interp.lowering import address
 from interp.lowering.types import offset_of
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
-from interp.native.ops.shapes import MAX_CAPACITY
-from interp.native.state.thread import Layout, Shape
-from jit.records import constant_text
+from interp.machine.words import name_text
+from interp.native.heap.objects import MAX_CAPACITY
+from interp.native.state.classes import MethodTable, Shape
 
 
 class Method(NamedTuple):
@@ -21,22 +21,22 @@ class Location(NamedTuple):
     word: int
 
 
-class KnownLayout:
-    def __init__(self, machine: Machine, layout: Layout) -> None:
-        self.native = layout
-        self.name = constant_text(layout.class_name)
-        self.assumption = address(layout) + offset_of(Layout, "broken")
+class KnownTable:
+    def __init__(self, machine: Machine, table: MethodTable) -> None:
+        self.native = table
+        self.name = name_text(table.class_name)
+        self.assumption = address(table) + offset_of(MethodTable, "is_current")
         self.methods: dict[int, Method] = {}
-        while parent := layout.parent:
+        while parent := table.parent:
             self.methods.setdefault(
-                layout.name, Method(machine.subs[layout.code.number], layout.index)
+                table.name, Method(machine.subs[table.code.number], table.index)
             )
-            layout = parent
+            table = parent
 
 
 class KnownShape:
-    def __init__(self, shape: Shape, layout: KnownLayout) -> None:
-        self.native, self.layout, self.key, self.count = shape, layout, shape.key, shape.count
+    def __init__(self, shape: Shape, table: KnownTable) -> None:
+        self.native, self.table, self.key, self.count = shape, table, shape.key, shape.count
         self.capacity = self.key & MAX_CAPACITY
         self.overflows = self.count > self.capacity
         self.fields: dict[int, Location] = {}
@@ -52,16 +52,16 @@ class Shapes:
         self.machine = machine
         self.by_key: dict[int, KnownShape] = {}
         self._shapes: dict[int, KnownShape] = {}
-        self._layouts: dict[int, KnownLayout] = {}
+        self._tables: dict[int, KnownTable] = {}
 
-    def layout(self, at: int) -> KnownLayout:
-        if at not in self._layouts:
-            self._layouts[at] = KnownLayout(self.machine, Layout(at))
-        return self._layouts[at]
+    def table(self, at: int) -> KnownTable:
+        if at not in self._tables:
+            self._tables[at] = KnownTable(self.machine, MethodTable(at))
+        return self._tables[at]
 
     def shape(self, at: int) -> KnownShape:
         if at not in self._shapes:
-            shape = self._shapes[at] = KnownShape(Shape(at), self.layout(address(Shape(at).layout)))
+            shape = self._shapes[at] = KnownShape(Shape(at), self.table(address(Shape(at).table)))
             self.by_key[shape.key] = shape
         return self._shapes[at]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from interp.lowering.types import read_rows, size_of
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
-from interp.native.state.thread import MAX_TARGETS, Step
-from interp.native.tiering import feedback
+from interp.native.state.code import MAX_TARGETS, Step
+from interp.native.state.log import LOG_SIZE, Event
 from jit.feedback.shapes import Shapes
 from jit.records import Place
 
@@ -65,12 +65,12 @@ class Statistics:
 
     def read_log(self) -> Iterator[Record]:
         """Take in what has been logged since the last time, which frees its room in the log."""
-        tc, size = self.machine.thread, feedback.BUFFER * feedback.QUOTA
-        start, end = tc.log_read, tc.log_written
+        tc, size = self.machine.thread, LOG_SIZE
+        start, end = tc.log.read, tc.log.written
         while start < end:
             count = min(end - start, size - start % size)
-            entries = read_rows(tc.log + start % size, count, FIELDS)
-            tc.log_read = start = start + count
+            entries = read_rows(tc.log.entries + start % size, count, FIELDS)
+            tc.log.read = start = start + count
             for step, *fields in entries:
                 record = Record(self._places.get(step) or self._locate(step), *fields)
                 self._add(record)
@@ -84,14 +84,14 @@ class Statistics:
 
     def _add(self, record: Record) -> None:
         seen, kind = self.at(record.place), record.kind
-        if kind == feedback.REACH:
+        if kind == Event.REACH:
             seen.reached = True
-        elif kind in (feedback.TYPE, feedback.RETURN, feedback.PARAMETER):
+        elif kind in (Event.TYPE, Event.RETURN, Event.PARAMETER):
             seen.types[record.position] |= 1 << record.type
-        elif kind == feedback.SHAPE:
+        elif kind == Event.SHAPE:
             seen.shapes.append(record.detail)
-        elif kind == feedback.INVOKE:
+        elif kind == Event.INVOKE:
             seen.callees.append((record.type, record.detail))
-        elif kind == feedback.ENTRY:
+        elif kind == Event.ENTRY:
             seen.reached = True
             self.signatures[record.place.sub].append(record.detail)

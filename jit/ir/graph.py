@@ -4,14 +4,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from interp.machine.subs import LoadedSub
-from interp.native import types
+from interp.native.types import TYPE_NAMES, WHOLE_LIMIT, Type
 from jit.records import Place
 
 # How a node holds its value. WHOLE is a guest double held as an integer; WORD is no guest value.
 BOXED, WHOLE, INT, DOUBLE, BOOL, WORD, VOID = "boxed whole int double bool word void".split()
-LIMIT = types.WHOLE_LIMIT  # a WHOLE is at most this in size
+LIMIT = WHOLE_LIMIT  # a WHOLE is at most this in size
 EVERYTHING = "everything"  # as a kind of memory: what a call may change
 ALLOCATION = "allocation"  # as a kind of memory: code that allocates must be able to collect
+CALL_NAMES = ("call", "tail_call", "invoke", "invoke_super")
 WORD_RANGE = (-(2**63), 2**63 - 1)
 
 
@@ -21,18 +22,18 @@ def mask(*kinds: int) -> int:
     return sum(1 << kind for kind in kinds)
 
 
-ANY = (1 << len(types.NAMES)) - 1
-FLOATS, INTS = mask(types.WHOLE, types.DOUBLE), mask(types.INT, types.WIDE)
+ANY = (1 << len(TYPE_NAMES)) - 1
+FLOATS, INTS = mask(Type.WHOLE, Type.DOUBLE), mask(Type.INTEGER, Type.WIDE)
 NUMBERS = FLOATS | INTS
-IMMEDIATES = FLOATS | mask(types.NIL, types.BOOL, types.INT)
-TYPES_OF = {WHOLE: FLOATS, DOUBLE: FLOATS, INT: INTS, BOOL: mask(types.BOOL), BOXED: ANY}
+IMMEDIATES = FLOATS | mask(Type.NIL, Type.BOOLEAN, Type.INTEGER)
+TYPES_OF = {WHOLE: FLOATS, DOUBLE: FLOATS, INT: INTS, BOOL: mask(Type.BOOLEAN), BOXED: ANY}
 
 
 @cache
 def describe(kinds: int) -> str:
     if kinds in (ANY, FLOATS, INTS):
         return "anything" if kinds == ANY else "double" if kinds == FLOATS else "integer"
-    return " or ".join(name for kind, name in enumerate(types.NAMES) if kinds >> kind & 1)
+    return " or ".join(name for kind, name in enumerate(TYPE_NAMES) if kinds >> kind & 1)
 
 
 class Node:

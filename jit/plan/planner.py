@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
+from interp.bytecode import ops
 from interp.lowering import address
 from interp.machine.subs import LoadedSub
-from interp.native import types
-from interp.native.tiering import tiers
+from interp.native.state.units import REGISTER_PARAMETERS, Form
 from interp.native.tiering.feedback import SIGNATURE_WIDTH
+from interp.native.types import Type
 from jit.feedback.statistics import Statistics
 from jit.ir import graph as ir
 from jit.records import Place
@@ -15,7 +16,7 @@ from jit.records import Place
 MAX_RECOMPILES = 8  # of one entry. The last speculates on nothing, so it can't fail.
 HOPELESS = 3  # failures of a kind of guard at one place, after which it isn't made again
 EXPLAINABLE = ("type", "target")  # the kinds of guard that are made from a step's log
-FORMS = {ir.BOXED: tiers.BOXED, ir.WHOLE: tiers.RAW_WHOLE, ir.INT: tiers.RAW_INT}
+FORMS = {ir.BOXED: Form.BOXED, ir.WHOLE: Form.WHOLE, ir.INT: Form.INT}
 
 
 class Signature(NamedTuple):
@@ -40,7 +41,7 @@ class Plan(NamedTuple):
 
 
 def raw_form(seen: int) -> str:
-    if seen == ir.mask(types.WHOLE):
+    if seen == ir.mask(Type.WHOLE):
         return ir.WHOLE
     return ir.INT if seen and not seen & ~ir.INTS else ir.BOXED
 
@@ -48,12 +49,12 @@ def raw_form(seen: int) -> str:
 def constant_type(value: object) -> int:
     if isinstance(value, float):
         whole = value.is_integer() and abs(value) < ir.LIMIT and repr(value) != "-0.0"
-        return types.WHOLE if whole else types.DOUBLE
+        return Type.WHOLE if whole else Type.DOUBLE
     if value is None or isinstance(value, bool):
-        return types.NIL if value is None else types.BOOL
+        return Type.NIL if value is None else Type.BOOLEAN
     if isinstance(value, int):
-        return types.INT if -(2**47) <= value < 2**47 else types.WIDE
-    return types.STRING
+        return Type.INTEGER if -(2**47) <= value < 2**47 else Type.WIDE
+    return Type.STRING
 
 
 def loop_extent(entry: Place) -> tuple[int, int]:
@@ -61,7 +62,7 @@ def loop_extent(entry: Place) -> tuple[int, int]:
     steps = entry.sub.steps
     first, last = steps[entry.step].target, entry.step
     for number in range(last, len(steps)):
-        if steps[number].name == "loop" and first <= steps[number].target <= last:
+        if steps[number].op is ops.LOOP and first <= steps[number].target <= last:
             last = number
     return first, last
 
@@ -91,15 +92,15 @@ class Planner:
 
     def signature(self, sub: LoadedSub) -> Signature:
         entry, seen = Place(sub, 0), self.statistics.of(sub)
-        count = min(sub.sub.arity, tiers.REGISTER_PARAMETERS)
+        count = min(sub.sub.arity, REGISTER_PARAMETERS)
         if self.attempts[entry] >= MAX_RECOMPILES:
             return Signature(ir.BOXED, (ir.BOXED,) * count)
         returned = ir.ANY * self.distrusts(entry, "result")
         for step, at in zip(sub.steps, seen, strict=True):
-            if step.name == "ret" and at.reached:
+            if step.op is ops.RET and at.reached:
                 source = step.inputs[0]
                 returned |= 1 << constant_type(source[0]) if type(source) is tuple else at.types[0]
-            elif step.name == "tail_call" and at.callees != [(types.CLOSURE, address(sub.code))]:
+            elif step.op is ops.TAIL_CALL and at.callees != [(Type.CLOSURE, address(sub.code))]:
                 returned |= ir.ANY * at.reached
         parameters = (
             ir.BOXED if self.distrusts(entry, f"parameter {at}") else raw_form(seen[0].types[at])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from interp.bytecode import ops
 from jit.feedback.statistics import Statistics
 from jit.plan.planner import loop_extent
 from jit.records import Place
@@ -16,7 +17,7 @@ def heat_of(entry: Place) -> int:
 
 def is_compiled(entry: Place) -> bool:
     step = entry.sub.step(entry.step)
-    return bool(step.cache or step.info.pending)
+    return bool(step.unit or step.info.pending)
 
 
 class Scheduler:
@@ -39,7 +40,7 @@ class Scheduler:
         if entry not in self._outer:
             sub, first = entry.sub, entry.sub.steps[entry.step].target
             later = enumerate(sub.steps[entry.step + 1 :], entry.step + 1)
-            loops = [Place(sub, n) for n, it in later if it.name == "loop" and it.target < first]
+            loops = [Place(sub, n) for n, it in later if it.op is ops.LOOP and it.target < first]
             self._outer[entry] = [*loops, Place(sub, 0)] if entry.step else []
         return self._outer[entry]
 
@@ -54,7 +55,7 @@ class Scheduler:
             step = entry.sub.step(entry.step)
             if step.info.pending:
                 del self.waiting[entry]
-            elif step.cache:  # its guards keep failing
+            elif step.unit:  # its guards keep failing
                 scores[entry] = 1 << 62
             elif now[entry] != before[entry]:
                 outer = [each for each in self.around(entry) if now[each] != before[each]]

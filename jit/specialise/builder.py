@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from interp.bytecode.liveness import slots_in
-from interp.bytecode.steps import Step
+from interp.bytecode.steps import StepSpec
 from interp.lowering import address
 from interp.machine.machine import Machine
-from interp.native import types
 from interp.native.heap import values
-from interp.native.state.thread import OWES_SITE
-from interp.native.tiering import feedback
-from interp.native.tiering.deopt import NO_GUARD
+from interp.native.state.log import RESULT
+from interp.native.state.units import NO_GUARD, Deferred
+from interp.native.types import Type
 from jit.feedback.statistics import Seen
 from jit.ir import graph as ir
 from jit.ir.counts import Debt, payment
@@ -90,7 +89,7 @@ class Builder:
 
     def note_call_site(self) -> None:
         if self.hooks.call:
-            self.owe(OWES_SITE)
+            self.owe(Deferred.SITE)
 
     # Values
 
@@ -108,7 +107,7 @@ class Builder:
 
     @property
     def nil(self) -> Node:
-        return self.constant(BOXED, values.NIL, ir.mask(types.NIL))
+        return self.constant(BOXED, values.NIL, ir.mask(Type.NIL))
 
     def recall(self, key: Any, remembered: dict[Any, Any]) -> Any:
         found = remembered.get(key)
@@ -231,7 +230,7 @@ class Builder:
         state.owed = self.state.owed
         pending: list[Node] = []
         for place in reversed(self.places):
-            step: Step = place.sub.steps[place.step]
+            step: StepSpec = place.sub.steps[place.step]
             live = step.live & (1 << step.inputs[0]) - 1 if waiting else step.live  # type: ignore[operator]
             slots = {slot: variables.get((frame.depth, slot), self.nil) for slot in slots_in(live)}
             state.frames.insert(0, (frame.offset, slots))
@@ -265,7 +264,7 @@ class Builder:
         self, kind: str, expected: str, blame: Place | None = None, subject: Node | None = None
     ) -> int:
         record, inputs = GuardRecord(self.place, expected), self.inputs.get(self.places, [])
-        if subject and subject in inputs[: feedback.RESULT]:
+        if subject and subject in inputs[:RESULT]:
             position = inputs.index(subject)
             record = GuardRecord(self.place, expected, position, self.seen.types[position])
         if kind == "result":  # it is the sub's signature that must change

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from interp.machine.machine import bits_of
-from interp.native import types
-from interp.native.heap import objects, values
+from interp.machine.words import encode_immediate
+from interp.native.heap import values
+from interp.native.heap.objects import Kind
+from interp.native.heap.values import Tag
+from interp.native.types import TYPE_NAMES, Type
 from jit.ir import graph as ir
 from jit.ir.graph import (
     ALLOCATION,
@@ -24,35 +26,35 @@ from jit.plan.planner import constant_type
 from jit.records import GuardRecord
 from jit.specialise.builder import Builder
 
-TAGS = {
-    types.INT: values.INT_TAG,
-    types.STRING: values.STRING_TAG,
-    types.LIST: values.LIST_TAG,
-    types.CLOSURE: values.CLOSURE_TAG,
-    types.INSTANCE: values.INSTANCE_TAG,
+TAGS: dict[int, int] = {
+    Type.INTEGER: Tag.INT,
+    Type.STRING: Tag.STRING,
+    Type.LIST: Tag.LIST,
+    Type.CLOSURE: Tag.CLOSURE,
+    Type.INSTANCE: Tag.INSTANCE,
 }
-KINDS = {
-    types.MAP: objects.MAP,
-    types.CLASS: objects.CLASS,
-    types.BOUND: objects.BOUND,
-    types.CELL: objects.CELL,
-    types.WIDE: objects.WIDE_INT,
+KINDS: dict[int, int] = {
+    Type.MAP: Kind.MAP,
+    Type.CLASS: Kind.CLASS,
+    Type.BOUND: Kind.BOUND,
+    Type.CELL: Kind.CELL,
+    Type.WIDE: Kind.WIDE_INT,
 }
 SMALL = (-(2**47), 2**47 - 1)
 
 
 def literal(b: Builder, value: Any) -> Node:
     kind = constant_type(value)
-    if kind == types.NIL:
+    if kind == Type.NIL:
         return b.nil
-    if kind == types.STRING:
+    if kind == Type.STRING:
         node = b.constant(BOXED, b.machine.constant(value), mask(kind))
         node.known = value
         return node
-    if kind == types.WHOLE:
+    if kind == Type.WHOLE:
         return b.constant(WHOLE, int(value))
     return b.constant(
-        BOOL if kind == types.BOOL else DOUBLE if kind == types.DOUBLE else INT, value
+        BOOL if kind == Type.BOOLEAN else DOUBLE if kind == Type.DOUBLE else INT, value
     )
 
 
@@ -74,15 +76,17 @@ def boxed(b: Builder, node: Node) -> Node:
     if node.rep == BOXED:
         return node
     if node.op == "constant" and (node.rep != INT or within(node.bounds, SMALL)):
-        word = values.from_small(node.data) if node.rep == INT else bits_of(float(node.data))
-        kinds = mask(types.INT) if node.rep == INT else node.types
+        word = (
+            values.from_small(node.data) if node.rep == INT else encode_immediate(float(node.data))
+        )
+        kinds = mask(Type.INTEGER) if node.rep == INT else node.types
         return b.constant(BOXED, values.from_bool(node.data) if node.rep == BOOL else word, kinds)
     if node.rep == BOOL:
         return typed(b.pure("tag_bool", BOXED, node), node.types)
     if node.rep != INT:
         return typed(b.pure("bits", BOXED, as_double(b, node)), FLOATS)
     if within(node.bounds, SMALL):
-        return typed(b.pure("tag_int", BOXED, node), mask(types.INT))
+        return typed(b.pure("tag_int", BOXED, node), mask(Type.INTEGER))
     b.kill(ALLOCATION)
     return typed(b.emit("box_int", BOXED, node), INTS)
 
@@ -117,7 +121,7 @@ def require(b: Builder, node: Node, kind: int, blame: str = "type") -> None:
     """Guard that a boxed value has one type."""
     if not is_known(b, node, mask(kind)):
         op, wanted = ("is_kind", KINDS[kind]) if kind in KINDS else ("has_tag", TAGS[kind])
-        loop = b.guard(b.pure(op, BOOL, node, data=wanted), blame, types.NAMES[kind], node)
+        loop = b.guard(b.pure(op, BOOL, node, data=wanted), blame, TYPE_NAMES[kind], node)
         b.learn("types", node, mask(kind), loop)
 
 
@@ -135,15 +139,13 @@ def require_double(b: Builder, node: Node, blame: str = "") -> Node:
 def require_int(b: Builder, node: Node, wide: bool, blame: str = "type") -> Node:
     if node.rep == INT:
         return node
-    if b.types_of(node) != mask(types.INT) and (wide or b.types_of(node) == INTS):
+    if b.types_of(node) != mask(Type.INTEGER) and (wide or b.types_of(node) == INTS):
         if not is_known(b, node, INTS):
-            small = b.pure("has_tag", BOOL, node, data=values.INT_TAG)
-            test = b.pure(
-                "either", BOOL, small, b.pure("is_kind", BOOL, node, data=objects.WIDE_INT)
-            )
+            small = b.pure("has_tag", BOOL, node, data=Tag.INT)
+            test = b.pure("either", BOOL, small, b.pure("is_kind", BOOL, node, data=Kind.WIDE_INT))
             b.learn("types", node, INTS, b.guard(test, blame, "integer", node))
         return b.pure("unbox_int", INT, node)
-    require(b, node, types.INT, blame)
+    require(b, node, Type.INTEGER, blame)
     return bounded(b.pure("untag_int", INT, node), *SMALL)
 
 
@@ -179,7 +181,9 @@ def number(b: Builder, node: Node, position: int) -> Node | None:
     kinds = expected_types(b, node, position)
     if kinds and not kinds & ~FLOATS:
         return require_double(b, node)
-    return require_int(b, node, kinds != mask(types.INT)) if kinds and not kinds & ~INTS else None
+    return (
+        require_int(b, node, kinds != mask(Type.INTEGER)) if kinds and not kinds & ~INTS else None
+    )
 
 
 def integral(b: Builder, node: Node, position: int) -> Node | None:
@@ -203,8 +207,8 @@ def truth(b: Builder, node: Node) -> Node:
     kinds = b.types_of(node)
     if node.rep == BOOL:
         return node
-    if not kinds & mask(types.NIL, types.BOOL) or kinds == mask(types.NIL):
-        return b.constant(BOOL, kinds != mask(types.NIL))
+    if not kinds & mask(Type.NIL, Type.BOOLEAN) or kinds == mask(Type.NIL):
+        return b.constant(BOOL, kinds != mask(Type.NIL))
     return b.compare("ult", node, values.FALSE)
 
 

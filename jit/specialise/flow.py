@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from interp.bytecode.steps import NO_FALL_THROUGH
 from interp.machine.subs import LoadedSub
 
 
@@ -47,7 +46,7 @@ class ControlFlow:
         def visit(number: int) -> None:
             step = sub.steps[number]
             following = [step.target] * (step.target >= 0)
-            if step.name not in NO_FALL_THROUGH:
+            if step.falls_through:
                 following.append(1 if number in self.restarts else number + 1)
             self.successors[number] = [each for each in following if wanted(each)]
             path.append((number, iter(self.successors[number])))

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from interp.machine.loader import CALLS
 from interp.machine.subs import LoadedSub
 from interp.native.tiering.feedback import WATCH_FOREVER
-from interp.native.types import BUILTIN
+from interp.native.types import Type
+from jit.ir.graph import CALL_NAMES
 from jit.plan.scheduler import TINY
 from jit.specialise.builder import Builder
 from jit.specialise.flow import ControlFlow
@@ -25,7 +25,7 @@ def why_not_inline(
     if not b.plan.speculates or not b.planner.statistics.of(sub)[1].reached:
         return "it has hardly run"
     flow = flow_of(sub, 0, False)
-    names = [sub.steps[number].name for number in flow.order]
+    names = [sub.steps[number].op.name for number in flow.order]
     size = sum(name not in ("enter", "move", "nop", "jump") for name in names)
     if "tail_call" in names:
         return "it makes a tail call"
@@ -36,13 +36,13 @@ def why_not_inline(
     if size > TINY and 0 < site.observations < WATCH_FOREVER and not b.options.eager:
         return "the call is seldom made"
     polymorphic = len(b.seen.shapes) > 2 or len(b.seen.callees) > 1
-    if polymorphic and b.frame.depth and any(name in CALLS for name in names):
+    if polymorphic and b.frame.depth and any(name in CALL_NAMES for name in names):
         return "it is one of several callees, and makes calls of its own"
     # An object or a closure that is passed to a real call must be allocated.
     passed = (node for node in (callee.closure, *callee.arguments) if node)
     gains = any(node.op in ("virtual", "allocate") for node in passed) and not flow.bodies
     # A sub that is compiled already would be compiled twice. Only a leaf is worth that.
-    costs = flow.bodies or polymorphic or (sub.step(0).cache and _calls_subs(b, sub, flow))
+    costs = flow.bodies or polymorphic or (sub.step(0).unit and _calls_subs(b, sub, flow))
     if size > (LARGE if gains and not polymorphic else TINY if costs else SMALL):
         return f"it is too big ({size} steps)"
     if b.size + size > BUDGET * (2 if size <= TINY else 1):
@@ -52,5 +52,5 @@ def why_not_inline(
 
 def _calls_subs(b: Builder, sub: LoadedSub, flow: ControlFlow) -> bool:
     seen = b.planner.statistics.of(sub)
-    calls = (seen[number] for number in flow.order if sub.steps[number].name in CALLS)
-    return any(it.shapes or any(kind != BUILTIN for kind, _ in it.callees) for it in calls)
+    calls = (seen[number] for number in flow.order if sub.steps[number].op.is_call)
+    return any(it.shapes or any(kind != Type.BUILTIN for kind, _ in it.callees) for it in calls)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from interp.native import types
-from interp.native.tiering import feedback
+from interp.native.state.log import RESULT
+from interp.native.types import Type
 from jit.ir import graph as ir
 from jit.ir.graph import BOXED, DOUBLE, EVERYTHING, INT, WHOLE, Block, Node
 from jit.specialise.builder import Builder
@@ -136,9 +136,9 @@ def _counters(b: Builder, body: set[int]) -> list[int]:
     for number in sorted(body):
         step, kinds = sub.steps[number], seen[number].types
         if seen[number].reached:
-            counts = step.name in ("add", "sub") and step.inputs[0] == step.dst
+            counts = step.op.name in ("add", "sub") and step.inputs[0] == step.dst
             counts = counts and type(step.inputs[1]) is tuple
-            whole = kinds[0] == kinds[feedback.RESULT] == ir.mask(types.WHOLE)
+            whole = kinds[0] == kinds[RESULT] == ir.mask(Type.WHOLE)
             verdicts[step.dst] = verdicts.get(step.dst, True) and counts and whole
     return [slot for slot, verdict in verdicts.items() if verdict]
 

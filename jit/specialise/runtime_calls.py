@@ -4,9 +4,10 @@ from typing import Any
 
 from interp.lowering.types import offset_of
 from interp.native.heap.values import FAIL
+from interp.native.registry import Effects
 from interp.native.state.thread import Thread
 from jit.ir import graph as ir
-from jit.ir.graph import ALLOCATION, BOXED, VOID, WORD, Node
+from jit.ir.graph import ALLOCATION, BOXED, EVERYTHING, VOID, WORD, Node
 from jit.specialise.builder import Builder
 from jit.specialise.conversions import boxed, typed
 
@@ -57,3 +58,16 @@ def call_runtime(
 def report_allocation(b: Builder, size: Node) -> None:
     if b.hooks.allocation:
         b.emit("allocation_hook", VOID, b.native_step(), size).effect = True
+
+
+def changes_of(effects: Effects) -> tuple[Any, ...] | None:
+    names = {
+        "ITEMS": ["item"],
+        "LENGTHS": ["length", "array"],
+        "MAPS": ["keys"],
+        "CELLS": ["cell"],
+        "OUTSIDE": [],
+    }
+    return tuple(x for it in effects.writes for x in names.get(it.name or "", [EVERYTHING])) or (
+        () if effects.writes else None
+    )

@@ -9,21 +9,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from interp.bytecode import ops
 from interp.bytecode.liveness import slots_in
-from interp.bytecode.steps import Step
+from interp.bytecode.steps import StepSpec
 from interp.lowering import address
 from interp.lowering.types import offset_of, size_of
-from interp.machine.loader import CALLS
 from interp.machine.subs import LoadedSub
-from interp.native import types
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL
-from interp.native.registry import MAY_BREAK_ASSUMPTIONS
-from interp.native.state import thread as runtime
-from interp.native.state.thread import OWES_ARRIVAL, OWES_CALL, OWES_RETURN
-from interp.native.tiering import tiers
+from interp.native.registry import OP_FUNCTIONS, Writes
+from interp.native.state.code import StepHooks
+from interp.native.state.thread import NO_LIMIT, Thread
+from interp.native.state.units import REGISTER_PARAMETERS, Deferred
+from interp.native.types import Type
 from jit.ir import graph as ir
-from jit.ir.graph import ALLOCATION, BOOL, BOXED, EVERYTHING, VOID, WORD, Activation, Node
+from jit.ir.graph import (
+    ALLOCATION,
+    BOOL,
+    BOXED,
+    CALL_NAMES,
+    EVERYTHING,
+    VOID,
+    WORD,
+    Activation,
+    Node,
+)
 from jit.plan.planner import raw_form
 from jit.records import KNOWN_PATH, Inlining, Place
 from jit.specialise.builder import Builder, Context
@@ -61,7 +71,7 @@ class Specialiser(Builder):
     def build(self) -> None:
         entry = self.plan.entry
         start = entry.sub.steps[entry.step].target if entry.step else 0
-        for position in range(tiers.REGISTER_PARAMETERS):  # the runtime checks these
+        for position in range(REGISTER_PARAMETERS):  # the runtime checks these
             reps = self.plan.signature.parameters
             self.speculation(
                 f"parameter {position}", reps[position] if position < len(reps) else ""
@@ -94,7 +104,7 @@ class Specialiser(Builder):
         deepest = self.emit("frame", WORD, data=0)
         for test in (
             self.compare("ult", deepest, thread_field(self, "frame_limit")),
-            self.compare("ugt", self.emit("stack", WORD), thread_field(self, "native_limit")),
+            self.compare("ugt", self.emit("stack", WORD), thread_field(self, "native.limit")),
         ):
             self.guard(test, "planned", "")
             self.call_guards.append(self.state.block.nodes[-1])
@@ -105,16 +115,16 @@ class Specialiser(Builder):
         if (sub, outermost) not in self.flows:
             seen, everything = self.planner.statistics.of(sub), not self.plan.speculates
             first, last = (start, self.plan.last_step) if outermost else (0, len(seen))
-            itself = [(types.CLOSURE, address(sub.code))]
+            itself = [(Type.CLOSURE, address(sub.code))]
             restarts = {
                 number
                 for number, step in enumerate(sub.steps if outermost and not start else ())
-                if step.name == "tail_call" and seen[number].callees == itself
+                if step.op is ops.TAIL_CALL and seen[number].callees == itself
             }
 
             def wanted(number: int) -> bool:
                 if self.options.eager and self.unwarmed:  # leave loops to be watched, and then OSR
-                    return sub.steps[number].name != "loop"
+                    return sub.steps[number].op is not ops.LOOP
                 ran = everything or seen[number].reached or number == start
                 return first <= number <= last and ran
 
@@ -144,7 +154,7 @@ class Specialiser(Builder):
                 join(self, states, step.live)
             if number in flow.bodies:
                 walk.loops[number] = open_loop(self, flow.bodies[number])
-            self.size += step.name not in ("move", "nop", "jump")
+            self.size += step.op.name not in ("move", "nop", "jump")
             if self.size > MAX_STEPS:
                 raise TooBig(f"it has more than the {MAX_STEPS:,} steps that one unit may have")
             self.planner.check_wanted()
@@ -152,8 +162,8 @@ class Specialiser(Builder):
         for loop in walk.loops.values():
             seal_loop(self, loop)
 
-    def build_step(self, step: Step) -> None:
-        depth, name, number = self.frame.depth, step.name, self.place.step
+    def build_step(self, step: StepSpec) -> None:
+        depth, name, number = self.frame.depth, step.op.name, self.place.step
         self.before_step(step)
         variables = self.state.variables
         inputs = self.inputs[self.places] = [
@@ -175,7 +185,7 @@ class Specialiser(Builder):
         else:
             walk, places = self.walk, self.places
             for outcome in specialise(self, step, inputs):
-                if name in CALLS:
+                if name in CALL_NAMES:
                     self.make_call(step, inputs, outcome)
                 elif step.target >= 0:
                     self.branch(step, outcome)
@@ -186,29 +196,29 @@ class Specialiser(Builder):
     # Hooks and polls
 
     def owe_hook(self, kind: int) -> None:
-        if self.hooks.call if kind == OWES_CALL else self.hooks.ret:
+        if self.hooks.call if kind == Deferred.CALL else self.hooks.ret:
             self.owe(kind)
 
-    def before_step(self, step: Step) -> None:
-        hooks, calling = self.hooks, step.name in CALLS
+    def before_step(self, step: StepSpec) -> None:
+        hooks, calling = self.hooks, step.op.is_call
         self.makes_calls |= calling
-        if self.options.stress_deopt and step.name not in ("enter", "move") and self.size > 1:
+        if self.options.stress_deopt and step.op.name not in ("enter", "move") and self.size > 1:
             self.guard(self.emit("stress", BOOL), "planned", "")
-        if (calling or step.name == "loop") and self.machine.thread.max_ops != runtime.NO_LIMIT:
+        if (calling or step.op is ops.LOOP) and self.machine.thread.max_ops != NO_LIMIT:
             self.pay()
             self.checkpoint(here=True)
             spent, allowed = thread_field(self, "ops"), thread_field(self, "max_ops")
             self.guard(self.compare("slt", spent, allowed), "planned", "")
-        if step.name == "enter":
-            self.owe_hook(OWES_CALL)
+        if step.op is ops.ENTER:
+            self.owe_hook(Deferred.CALL)
             if not self.frame.depth:  # or else every path would have a copy
                 self.pay()
         elif hooks.watches_steps:
             flags = self.place.sub.step(self.place.step).info.hooks
-            if flags & runtime.CHECK_HOOK and self.has_allocated:
+            if flags & StepHooks.CHECK and self.has_allocated:
                 self.has_allocated = False
                 join(self, self.safepoint(), -1)
-            for name, flag in (("block", runtime.BLOCK_HOOK), ("line", runtime.LINE_HOOK)):
+            for name, flag in (("block", StepHooks.BLOCK), ("line", StepHooks.LINE)):
                 if flags & flag:
                     self.pay()
                     self.effect("hook", VOID, self.native_step(), data=(name, self.frame.depth))
@@ -241,7 +251,7 @@ class Specialiser(Builder):
         walk, sub, edge = self.walk, self.frame.sub, (self.place.step, number)
         if transfers and self.hooks.counts and sub.steps[number].first >= 0:
             with self.at(number):
-                self.owe(OWES_ARRIVAL)
+                self.owe(Deferred.ARRIVAL)
         if edge in walk.flow.back_edges:
             close_loop(self, walk.loops[number])
         elif number in walk.flow.successors and edge not in walk.flow.tangled:
@@ -257,7 +267,7 @@ class Specialiser(Builder):
         start = self.walk.flow.order[0]
         return bool(self.frame.depth) or start <= number <= self.plan.last_step
 
-    def branch(self, step: Step, test: Node) -> None:
+    def branch(self, step: StepSpec, test: Node) -> None:
         following = self.place.step + 1
         ways = (
             {True: step.target, False: following}
@@ -285,15 +295,19 @@ class Specialiser(Builder):
             self.go(ways[outcome])
         return None
 
-    def assign(self, step: Step, result: Node) -> None:
+    def assign(self, step: StepSpec, result: Node) -> None:
         if step.dst >= 0:
             self.state.variables[self.frame.depth, step.dst] = result
         following = self.place.step + 1
-        if step.name in MAY_BREAK_ASSUMPTIONS and result.op == "call_runtime":
-            broken = self.emit("thread_flag", BOOL, data=offset_of(runtime.Thread, "broken"))
+        if (
+            result.op == "call_runtime"
+            and step.op in OP_FUNCTIONS
+            and Writes.ANYTHING in OP_FUNCTIONS[step.op].effects.writes
+        ):
+            broken = self.emit("thread_flag", BOOL, data=offset_of(Thread, "broken"))
             with self.at(following):
                 self.guard(self.negated(broken), "planned", "")
-        self.go(following, transfers=step.name in CALLS)
+        self.go(following, transfers=step.op.is_call)
 
     @contextmanager
     def at(self, number: int) -> Iterator[None]:
@@ -308,7 +322,7 @@ class Specialiser(Builder):
             result = convert(self, result, self.plan.signature.result, "result")
             if result.rep == ir.INT:
                 self.guard(self.compare("ne", result, FAIL), "result", "another integer")
-        self.owe_hook(OWES_RETURN)
+        self.owe_hook(Deferred.RETURN)
         if walk.caller is None:
             self.pay()
             self.finish("return", result)
@@ -321,10 +335,10 @@ class Specialiser(Builder):
 
     # Calls
 
-    def make_call(self, step: Step, row: list[Node], outcome: calls.Outcome) -> None:
+    def make_call(self, step: StepSpec, row: list[Node], outcome: calls.Outcome) -> None:
         if isinstance(outcome, Node):
             self.assign(step, outcome)
-        elif step.name == "tail_call":
+        elif step.op is ops.TAIL_CALL:
             restarts = self.place.step in self.walk.flow.restarts
             if outcome and restarts and outcome.sub is self.frame.sub and outcome.skipped:
                 self.restart(outcome)
@@ -345,7 +359,7 @@ class Specialiser(Builder):
         slots = [*callee.arguments, *filter(None, [callee.closure])]
         self.state.variables.update({(self.frame.depth, at): node for at, node in enumerate(slots)})
 
-    def inline(self, step: Step, callee: calls.Callee) -> None:
+    def inline(self, step: StepSpec, callee: calls.Callee) -> None:
         self.checkpoint()  # the callee's guards need no frame of their own, until an effect
         self.note_call_site()
         offset = self.frame.offset + step.inputs[0] + callee.skipped  # type: ignore[operator]
@@ -359,7 +373,7 @@ class Specialiser(Builder):
         """A sub's tail call to itself is a loop."""
         self.poll()
         self.note_call_site()
-        self.owe_hook(OWES_RETURN)
-        self.owe_hook(OWES_CALL)
+        self.owe_hook(Deferred.RETURN)
+        self.owe_hook(Deferred.CALL)
         self.bind(callee)
         self.go(1)

@@ -4,17 +4,15 @@ import sys
 import threading
 import time
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from interp.errors import UsageError
-from interp.lowering.library import fingerprint
 from interp.machine import build
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.machine.threads import start_thread
 from interp.native.state.hooks import Hooks
-from interp.native.state.thread import WAKE_JIT
+from interp.native.state.thread import Request
 from jit.driver.worker import Jit
 from runcores.interface import Runcore
 from runcores.profiling.native import counting, posix, timing
@@ -33,22 +31,18 @@ LULL = 0.02  # seconds without a compile, after which the JIT is taken to be idl
 PATIENCE = 0.25  # seconds to wait for that. Delaying a compile costs less than delaying the exit.
 MIN_RATE, MAX_RATE = 1, 20_000  # much faster, and the program would do little but take signals
 
-# The cache knows only the hooks' own files, so the name stands for the others that they call into.
-_VERSION = fingerprint(
-    Path(__file__).parent / "native" / name for name in ("table.py", "counting.py")
-)
-SAMPLING = Hooks("sample", publishes=True)
+SAMPLING = Hooks("sample", sampled=True)
 COUNTING = Hooks(
-    f"subprof-{_VERSION}",
+    "subprof",
     counts=True,
-    publishes=True,
+    sampled=True,
     call=counting.count_call,
     ret=counting.count_return,
     allocation=counting.count_allocation,
-    brief=counting.count_brief_call,
+    inlined_call=counting.count_inlined_call,
 )
 TIMING = COUNTING._replace(
-    line=timing.time_line, call=timing.time_call, ret=timing.time_return, brief=None
+    line=timing.time_line, call=timing.time_call, ret=timing.time_return, inlined_call=None
 )
 
 
@@ -82,7 +76,7 @@ class Profiler(Runcore):
         else:
             self._sampler = Sampler(machine, self.rate)
             if jit and jit.in_background:  # starting its worker would outweigh a short program
-                self._sampler.leave_out(WAKE_JIT)
+                self._sampler.leave_out(Request.WAKE_JIT)
 
     def _import(self, modules: list[str]) -> None:
         """What the report will need is imported on the core that the guest leaves."""

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any
 
+from interp.bytecode import ops
 from interp.bytecode.disassembler import describe
-from interp.bytecode.steps import slot_of_local
+from interp.bytecode.steps import NEVER_STOP, slot_of_local
 from interp.lowering import Ptr, Value
-from interp.machine.loader import CALLS, NEVER_STOP
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.heap import objects
@@ -88,10 +88,10 @@ def keep_everything_alive(machine: Machine, sub: LoadedSub) -> None:
     """
     base = len(sub.sub.locals) + 1
     for number, step in enumerate(sub.steps):
-        if step.name not in NEVER_STOP:
-            op = sub.steps[step.target].first if step.name == "loop" else step.index
+        if step.op not in NEVER_STOP:
+            op = sub.steps[step.target].first if step.op is ops.LOOP else step.index
             live = step.live | 1 << sub.sub.arity | (1 << sub.flow.depths[op]) - 1 << base
             info = sub.step(number).info
             info.live, info.size = Ptr[int](machine.bitmap(live)), live.bit_length()
-            if step.name in CALLS:
+            if step.op.is_call:
                 info.kept = sub.step(number).a

@@ -8,8 +8,9 @@ from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL
+from interp.native.state.code import Code, Step
 from interp.native.state.hooks import Hooks
-from interp.native.state.thread import FLUSH, Code, Step, Thread
+from interp.native.state.thread import Request, Thread
 from jit.driver.worker import Jit
 from runcores.interface import Runcore
 from runcores.stepping.frames import GuestFrame, Pause, keep_everything_alive
@@ -100,7 +101,10 @@ class Stepper(Runcore):
                 raise KeyboardInterrupt
             self.__link.unheard = 0
             # The guest's output so far comes before anything that a hook prints.
-            if self.machine.thread.output.used and self.machine.requests[FLUSH](0, 0) == FAIL:
+            if (
+                self.machine.thread.output.used
+                and self.machine.requests[Request.FLUSH](0, 0) == FAIL
+            ):
                 self.machine.interrupt()
             self.__dispatch(event, Frame(header), what)
         except BaseException as error:  # it can't pass through native frames

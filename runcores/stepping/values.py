@@ -6,9 +6,11 @@ from typing import Any
 
 from interp.lowering import Value, address
 from interp.native.heap import objects, values
-from interp.native.heap.values import PAYLOAD
+from interp.native.heap.objects import Kind
+from interp.native.heap.values import PAYLOAD, Tag
 from interp.native.ops import classes, lists, shapes, strings
-from interp.native.state.thread import Code, Thread
+from interp.native.state.code import Code
+from interp.native.state.thread import Thread
 
 DEEPEST = 50
 
@@ -33,13 +35,13 @@ class Copier:
 
     def copy(self, value: Value, depth: int = 0) -> Any:
         tag = value >> values.PAYLOAD_BITS
-        if not values.OBJECT_TAG <= tag < 0:
+        if not Tag.OBJECT <= tag < 0:
             return struct.unpack("d", struct.pack("q", value))[0]
-        if tag == values.SPECIAL_TAG:
+        if tag == Tag.SPECIAL:
             return None if value == values.NIL else value == values.TRUE
-        if tag == values.INT_TAG:
+        if tag == Tag.INT:
             return (value & PAYLOAD ^ 1 << 47) - (1 << 47)
-        if tag == values.STRING_TAG:
+        if tag == Tag.STRING:
             return _text(value, max(self.most, 40))
         if value not in self.copies:
             return ... if depth > DEEPEST else self._copy_object(value, depth + 1)
@@ -47,7 +49,7 @@ class Copier:
 
     def variable(self, value: Value) -> Any:
         """A variable that closures share is held in a cell."""
-        shared = objects.is_kind(value, objects.CELL)
+        shared = objects.is_kind(value, Kind.CELL)
         return self.copy(objects.Cell(value & PAYLOAD).value if shared else value)
 
     def _has_room(self) -> bool:
@@ -57,22 +59,22 @@ class Copier:
     def _copy_object(self, value: Value, depth: int) -> Any:
         at = value & PAYLOAD
         match objects.kind_of(objects.Object(at)):
-            case objects.WIDE_INT:
+            case Kind.WIDE_INT:
                 return objects.WideInt(at).integer
-            case objects.LIST:
+            case Kind.LIST:
                 return self._copy_list(value, depth)
-            case objects.MAP:
+            case Kind.MAP:
                 return self._copy_map(value, depth)
-            case objects.INSTANCE:
+            case Kind.INSTANCE:
                 return self._copy_instance(value, depth)
-            case objects.CLOSURE:
+            case Kind.CLOSURE:
                 return Opaque(f"fn {_text(Code(objects.Closure(at).sub).name)}")
-            case objects.BOUND:
+            case Kind.BOUND:
                 return self.copy(objects.Bound(at).method)
-            case objects.BUILTIN:
+            case Kind.BUILTIN:
                 return Opaque(f"native fn {_text(objects.Builtin(at).name)}")
-            case objects.CLASS:
-                return Opaque(f"class {_text(classes.layout_of(value).class_name)}")
+            case Kind.CLASS:
+                return Opaque(f"class {_text(classes.table_of(value).class_name)}")
         return Opaque("cell")
 
     def _copy_list(self, value: Value, depth: int) -> list[Any]:
@@ -102,7 +104,7 @@ class Copier:
 
     def _copy_instance(self, value: Value, depth: int) -> Opaque:
         shape = shapes.shape_with_key(self.tc, objects.object_at(value).extent)
-        instance = self.copies[value] = Opaque(f"{_text(shape.layout.class_name)} instance")
+        instance = self.copies[value] = Opaque(f"{_text(shape.table.class_name)} instance")
         fields = []
         while shape.count:
             fields.append((_text(shape.name), classes.field_at(value, shape.count - 1)[0]))

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from interp import VM
-from interp.native import types
-from interp.native.tiering import feedback
+from interp.native.state.log import LOG_SIZE
+from interp.native.types import Type
 from jit.driver.compiler import Compiler
 from jit.driver.worker import HOT_AFTER
 from jit.explain.findings import findings
@@ -239,7 +239,7 @@ def test_what_comes_late_is_logged_by_a_plain_run_too(source):
         vm.run(source)
         vm.jit.pipeline.read_log()
         late = [each for each in vm.jit.pipeline.records if each.place.line in (3, 4)]
-        assert any(each.type == types.STRING for each in late)
+        assert any(each.type == Type.STRING for each in late)
 
 
 def test_a_late_path_costs_one_recompile():
@@ -357,11 +357,11 @@ def test_logging_pauses_when_the_quota_is_spent_and_then_catches_up():
     with VM(runcore="speshlog", jit=False) as vm:
         vm.run("fun twice(a) { return a + a; }")
         tc = vm.machine.thread
-        tc.log_read = tc.log_written - feedback.BUFFER * feedback.QUOTA  # as if none were read
-        written = tc.log_written
+        tc.log.read = tc.log.written - LOG_SIZE  # as if none were read
+        written = tc.log.written
         assert [vm.call("twice", "a") for _ in range(5)] == ["aa"] * 5
-        assert tc.log_written == written and tc.log_dropped > 0
-        tc.log_read = written
+        assert tc.log.written == written and tc.log.dropped > 0
+        tc.log.read = written
         vm.call("twice", "a")
         assert vm.runcore.log().all(Entry, kind="type", sub="twice", value="string")
 

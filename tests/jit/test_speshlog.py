@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from interp import VM, UsageError
 from interp.bytecode.builder import Builder
-from interp.native.tiering import feedback
+from interp.native.state.log import Event
 from jit.__main__ import main
 from jit.explain import format, text
 from jit.explain.format import Entry, LogError, Plan
@@ -126,7 +126,7 @@ f(P(), 2.5);""")
 
 
 def test_every_kind_of_entry_has_a_place_in_the_format():
-    assert [kind.removeprefix("first_") for kind in format.ENTRY_KINDS] == feedback.KINDS
+    assert list(format.ENTRY_KINDS) == [kind.name.lower() for kind in Event]
 
 
 @pytest.mark.parametrize(("turns", "found"), [(2400, True), (100, False)])
@@ -140,7 +140,7 @@ def test_a_megamorphic_site_is_a_finding_if_it_is_hot(turns, found):
 def test_a_spent_quota_is_mentioned():
     with VM(runcore="speshlog", jit=False) as vm:
         assert "paused" not in vm.runcore.report("finished", None)
-        vm.machine.thread.log_dropped = 12
+        vm.machine.thread.log.dropped = 12
         assert "quota was spent: 12 entries dropped" in vm.runcore.report("finished", None)
 
 

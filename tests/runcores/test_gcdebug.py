@@ -90,7 +90,7 @@ main = vm.load('''
     f(List(1, 0));
 ''')
 f = next(each for each in machine.subs if each.sub.name == "f")
-call = next(number for number, step in enumerate(f.steps) if step.name == "call")
+call = next(number for number, step in enumerate(f.steps) if step.op.name == "call")
 assert f.steps[call].live & 1
 f.step(call).info.live = Ptr[int](machine.bitmap(f.steps[call].live & ~{bit}))
 main()

@@ -8,16 +8,16 @@ import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 import runcores
 from interp import VM, UsageError
-from interp.native.heap.state import RUNNING_GUEST
+from interp.native.heap.state import Activity
 from jit.driver import worker
 from profiler import dump
 from profiler.terms import CUT, ROOT, Tier
-from runcores.profiling.decode import samples
 from runcores.profiling.native import sampling
 from runcores.profiling.record import sampler
 from tests.support.runs import every_tier, profiled, report_of, sub_row
@@ -47,8 +47,7 @@ def sampled(source, *arguments, jit=False, until=lambda report: report.profile.s
 @pytest.fixture
 def only_built_ins(monkeypatch):
     """An eager JIT's work is host time too, and may fall on any line. Tell it from a built-in's."""
-    monkeypatch.setattr(sampler, "RUNNING_HOST", RUNNING_GUEST)
-    monkeypatch.setattr(samples, "RUNNING_HOST", None)
+    monkeypatch.setattr(sampler, "Activity", SimpleNamespace(HOST=Activity.GUEST))
 
 
 def stacks(report):
@@ -138,7 +137,7 @@ def test_starting_the_jits_worker_is_on_no_line(monkeypatch):
     monkeypatch.setattr(worker, "start_thread", lambda *a: time.sleep(0.05) or start(*a))
     with VM(runcore="sample") as vm:
         vm.run(SPIN + "spin(5000);")
-        assert vm.machine.thread.wake_file
+        assert vm.machine.thread.vm.tiering.wake_file
         assert sub_row(report_of(vm), "spin").ticks[Tier.BUILTIN] < 50e6
 
 

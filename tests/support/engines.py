@@ -41,7 +41,7 @@ def run_under(program, runcore, jit, max_ops=None, input=b"", **options):
     options |= {"stdin": input, "stdout": stdout, "stderr": stderr}
     with VM(runcore=runcore, jit=JITS[jit], max_ops=max_ops, **options) as vm:
         if jit in ("jit", "blocking"):
-            vm.machine.thread.hot_after = HOT_AFTER
+            vm.machine.thread.vm.tiering.hot_after = HOT_AFTER
         try:
             vm.load(program)()
         except GuestError as thrown:

@@ -1,20 +1,23 @@
 """`sort`: a stable merge sort whose comparison may be guest code, and so may move everything."""
 
-from interp.lowering import Ptr, Value, native
-from interp.native.builtins.system import expected
-from interp.native.calls.calling import call_back, collect_or_halt, open_boundary
+from interp.bytecode import ops
+from interp.lowering import Ptr, Value, native, pointer_to
+from interp.native.builtins.arguments import expected
+from interp.native.calls.calling import call_back, open_boundary
+from interp.native.calls.polling import collect_or_halt
 from interp.native.errors import halt
 from interp.native.heap.allocation import store
-from interp.native.heap.objects import Builtin, List, items_of, words_of
+from interp.native.heap.objects import Builtin, List, items_of
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED, as_float, from_bool, is_falsy
 from interp.native.ops.lists import is_list, list_items, new_array
 from interp.native.ops.numbers import both_floats
 from interp.native.ops.strings import length_of
-from interp.native.registry import BUILTINS, MEANINGS, BuiltinFunction
+from interp.native.registry import BUILTINS, OP_FUNCTIONS, UNKNOWN, BuiltinFunction
 from interp.native.state.thread import Thread
+from interp.native.types import ANY
 
 ITEMS, LESS, SOURCE, TARGET, ROW = range(5)  # the slots of the sort's frame
-less_than = MEANINGS["lt"].function
+less_than = OP_FUNCTIONS[ops.LT].function
 
 
 @native(collects=True)
@@ -46,7 +49,7 @@ def sort(tc: Thread, builtin: Builtin, slots: Ptr[Value], count: int) -> Value:
         slots[SOURCE], slots[TARGET] = slots[TARGET], slots[SOURCE]
         width *= 2
     items = List(slots[ITEMS] & PAYLOAD)
-    store(tc, words_of(items) + 1, slots[SOURCE])
+    store(tc, pointer_to(items.array), slots[SOURCE])
     items.extent = length
     return NIL
 
@@ -76,4 +79,4 @@ def merge(tc: Thread, slots: Ptr[Value], start: int, middle: int, end: int) -> V
     return NIL
 
 
-BUILTINS["sort"] = BuiltinFunction(sort, 1, 2, allocates=True, reenters=True)
+BUILTINS["sort"] = BuiltinFunction(sort, UNKNOWN, ANY, fewest=1, most=2, reenters=True)

@@ -1,7 +1,8 @@
 """Small functions that only compiled code calls."""
 
-from interp.lowering import Ptr, Value, native
-from interp.native.calls.calling import call_any, call_code, open_frame, poll
+from interp.lowering import Ptr, Value, handler, native
+from interp.native.calls.calling import call_any, call_code, open_frame
+from interp.native.calls.polling import poll
 from interp.native.heap.allocation import is_young, remember
 from interp.native.heap.objects import object_at
 from interp.native.heap.state import NARROW_FRAME, Frame
@@ -9,7 +10,10 @@ from interp.native.heap.values import NIL
 from interp.native.ops.classes import class_of, is_instance, method_at
 from interp.native.ops.shapes import member_of
 from interp.native.ops.variables import code_of, is_closure
-from interp.native.state.thread import Step, Thread
+from interp.native.state.code import Step
+from interp.native.state.thread import Thread
+from interp.native.state.units import REGISTER_PARAMETERS, Link
+from interp.native.tiering.tiers import box, deliver, form_of
 
 
 @native
@@ -50,3 +54,15 @@ def invoke_megamorphic(tc: Thread, caller: Frame, step: Step, row: Ptr[Value], c
             open_frame(caller + 1, row, code, closure)
             return call_code(tc, caller + 1, code)
     return call_any(tc, caller, step, row, count)
+
+
+@handler
+def interpreter_stub(tc: Thread, frame: Frame, slots: Ptr[Value], a: int, b: int, c: int) -> int:
+    """The body of a link that leads to no compiled code. The caller has put the link in `pc`."""
+    link = Link(frame.pc)
+    code = link.entry.info.code
+    frame.slots = slots
+    for index in range(min(code.arity, REGISTER_PARAMETERS)):
+        word = a if index == 0 else b if index == 1 else c
+        slots[index] = box(tc, word, form_of(link, index + 1))
+    return deliver(tc, link, call_code(tc, frame, code))

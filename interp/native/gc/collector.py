@@ -23,7 +23,7 @@ from interp.native.heap.allocation import (
 )
 from interp.native.heap.events import log_major, log_minor
 from interp.native.heap.memory import GRAIN, HUGE_PAGES, READ_WRITE, free_blocks, reserve, round_up
-from interp.native.heap.state import RUNNING_COLLECTOR, Heap, Mutator
+from interp.native.heap.state import Activity, Heap, Mutator
 from interp.native.heap.timing import BUCKETS, count_pause, now
 
 HEADROOM = 256 << 20  # addresses that the heap leaves for the host's threads and for LLVM
@@ -90,7 +90,7 @@ def close_heap(tc: Mutator) -> None:
 def collect(tc: Mutator, major: bool) -> bool:
     """Every frame up to `tc.frame` must be at a safepoint. Says whether the live data fits."""
     heap, activity, started = tc.heap, tc.activity, now(tc.heap)
-    tc.activity = RUNNING_COLLECTOR
+    tc.activity = Activity.COLLECTOR
     disable_allocation(tc)
     if heap.stress:
         verify_heap(tc, False)
@@ -131,7 +131,7 @@ def collect_nursery(tc: Mutator, promoting: bool) -> int:
     if heap.stress:
         stress.poison(heap.young_start, heap.young_top)
     if promoting:
-        heap.old_top, heap.remembered.used, heap.forgot = heap.copy_top, 0, False
+        heap.old_top, heap.remembered.used, heap.remset_overflowed = heap.copy_top, 0, False
         heap.young_start = heap.young_top = stress.next_young_start(tc)
         heap.promoted += survived
     else:

@@ -4,9 +4,8 @@ The mark bitmap has a bit for every live word, so an object's new address is a c
 and one pass can both update references and move objects.
 """
 
-from interp.lowering import Ptr, Value, address, below, inline, libc, native
+from interp.lowering import Ptr, Value, address, below, inline, libc, native, size_of
 from interp.lowering.intrinsics import count_ones, trailing_zeros, unsigned_shift
-from interp.lowering.types import size_of
 from interp.native.gc.roots import root_scanner
 from interp.native.gc.stress import free_large
 from interp.native.heap.objects import (
@@ -17,7 +16,7 @@ from interp.native.heap.objects import (
     size_in_words,
     words_of,
 )
-from interp.native.heap.state import Block, Heap, Mutator
+from interp.native.heap.state import Heap, MallocBlock, Mutator
 from interp.native.heap.values import PAYLOAD, is_pointer
 
 
@@ -38,7 +37,7 @@ def mark(tc: Mutator, slot: Ptr[Value]) -> None:
         if size == 1 or not holds_references(thing):
             return  # so an entry of the mark stack stands for two words at least
     else:
-        block = Block(address(thing) - size_of(Block))
+        block = MallocBlock(address(thing) - size_of(MallocBlock))
         if not thing.bits & LARGE or block.marked:
             return
         block.marked = 1
@@ -105,7 +104,7 @@ def relocate_fields(tc: Mutator, thing: Object, size: int) -> None:
 @native
 def sweep_large(tc: Mutator) -> None:
     heap = tc.heap
-    block, heap.large = heap.large, Block(0)
+    block, heap.large = heap.large, MallocBlock(0)
     while block:
         following = block.next
         if block.marked:

@@ -44,7 +44,7 @@ def promote_remembered(tc: Mutator) -> None:
     heap = tc.heap
     for index in range(heap.remembered.used >> 3):
         promote(tc, Ptr[Ptr[Value]](heap.remembered.data)[index])
-    if heap.forgot:
+    if heap.remset_overflowed:
         promote_fields(heap, heap.old, heap.old_top)
         block = heap.large
         while block:

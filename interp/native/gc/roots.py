@@ -21,12 +21,12 @@ def safepoint_of(frame: Frame) -> Safepoint:
 
 @inline
 def slot_number(tc: Mutator, slot: Ptr[Value]) -> int:
-    return address(slot) - address(tc.first_slot) >> 3
+    return address(slot) - address(tc.stack.first_slot) >> 3
 
 
 @inline
 def end_of_stack(tc: Mutator) -> int:
-    if tc.frame < tc.first_frame:  # the host is collecting between calls
+    if tc.frame < tc.stack.first_frame:  # the host is collecting between calls
         return 0
     point = safepoint_of(tc.frame)
     return slot_number(tc, (tc.frame - point.inlined).slots) + point.size
@@ -39,10 +39,10 @@ def prepare_stack(tc: Mutator, whole: bool, promoting: bool) -> int:
     Unless `whole`, stop at a frame that hasn't run since a collection that was `promoting`
     saw it: it and all below it refer only to old objects.
     """
-    bitmap, frame = tc.reference_map, tc.frame
+    bitmap, frame = tc.stack.reference_map, tc.frame
     lowest = end_of_stack(tc)
     bitmap[lowest >> 6] = 0
-    while frame >= tc.first_frame and (whole or frame == tc.frame or not frame.pc & SCANNED):
+    while frame >= tc.stack.first_frame and (whole or frame == tc.frame or not frame.pc & SCANNED):
         point = safepoint_of(frame)
         count = point.size if frame == tc.frame else point.kept
         if promoting and frame != tc.frame:
@@ -67,15 +67,15 @@ def prepare_stack(tc: Mutator, whole: bool, promoting: bool) -> int:
 def log_stack(tc: Mutator, lowest: int) -> None:
     """Show what a scan will find. A walk of its own costs the real one nothing."""
     frame, end = tc.frame, end_of_stack(tc)
-    while frame >= tc.first_frame:
+    while frame >= tc.stack.first_frame:
         first = frame - safepoint_of(frame).inlined
         base = slot_number(tc, first.slots)
         if base < lowest:
             break
         log_frame(tc, frame.pc & ~SCANNED, base)
         for slot in range(base, end):
-            if tc.reference_map[slot >> 6] >> (slot & 63) & 1:
-                value = tc.first_slot[slot]
+            if tc.stack.reference_map[slot >> 6] >> (slot & 63) & 1:
+                value = tc.stack.first_slot[slot]
                 kind = kind_of(object_at(value)) if is_pointer(value) else 0
                 log_slot(tc, slot - base, kind, value)
         frame, end = first - 1, base
@@ -87,9 +87,9 @@ def root_scanner(visit: Callable[[Mutator, Ptr[Value]], None]) -> Callable[[Muta
     @native
     def scan(tc: Mutator, lowest: int) -> None:
         for word in range(lowest >> 6, (end_of_stack(tc) >> 6) + 1):
-            live = tc.reference_map[word]
+            live = tc.stack.reference_map[word]
             while live:
-                slot = tc.first_slot + word * 64 + trailing_zeros(live)
+                slot = tc.stack.first_slot + word * 64 + trailing_zeros(live)
                 if is_pointer(slot[0]):
                     visit(tc, slot)
                 live &= live - 1

@@ -10,7 +10,7 @@ from interp.lowering import Ptr, address, inline, libc, native
 from interp.lowering.intrinsics import unsigned_shift
 from interp.native.heap.allocation import OVERRUN, commit_old, tenured_bytes, young_bytes
 from interp.native.heap.memory import GRAIN, free_blocks
-from interp.native.heap.state import Block, Heap, Mutator
+from interp.native.heap.state import Heap, MallocBlock, Mutator
 
 POISON = 0x7FF5_DEAD_DEAD_DEAC  # even, so not a header; a NaN that no guest can make
 QUARANTINE = GRAIN  # freed bytes of a space that are kept from reuse
@@ -58,13 +58,13 @@ def poison(start: int, end: int) -> None:
 
 
 @native
-def free_large(heap: Heap, block: Block) -> None:
+def free_large(heap: Heap, block: MallocBlock) -> None:
     if not heap.stress:
         libc.free(address(block))
         return
     if heap.quarantine_bytes > 8 * QUARANTINE:
         free_blocks(heap.quarantine)
-        heap.quarantine, heap.quarantine_bytes = Block(0), 0
+        heap.quarantine, heap.quarantine_bytes = MallocBlock(0), 0
     poison(address(block.data), address(block.data) + block.size)
     block.next, heap.quarantine = heap.quarantine, block
     heap.quarantine_bytes += block.size

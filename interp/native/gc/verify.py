@@ -4,15 +4,22 @@ from interp.lowering import Ptr, Value, address, below, indirect, inline, libc, 
 from interp.native.gc.major import is_old, mark_count
 from interp.native.gc.roots import prepare_stack, root_scanner
 from interp.native.gc.stress import POISON
-from interp.native.heap import objects, values
+from interp.native.heap import objects
 from interp.native.heap.allocation import (
     disable_allocation,
     enable_allocation,
     fatal_error,
     in_nursery,
 )
-from interp.native.heap.objects import Object, holds_references, kind_of, size_in_words, words_of
-from interp.native.heap.state import Block, Mutator
+from interp.native.heap.objects import (
+    Object,
+    holds_references,
+    kind_of,
+    size_in_words,
+    tag_for,
+    words_of,
+)
+from interp.native.heap.state import MallocBlock, Mutator
 from interp.native.heap.values import PAYLOAD, has_tag, is_pointer
 
 # Patterns for the problem, the word, and the address that holds it
@@ -29,7 +36,7 @@ def fail(tc: Mutator, pattern: str, problem: str, word: int, at: int) -> None:
 
 
 @inline
-def in_blocks(block: Block, at: int) -> bool:
+def in_blocks(block: MallocBlock, at: int) -> bool:
     while block and not below(at - address(block.data), block.size):
         block = block.next
     return address(block) != 0
@@ -46,18 +53,7 @@ def in_heap(tc: Mutator, at: int) -> bool:
 
 @inline
 def is_header(thing: Object) -> bool:
-    return thing.bits & 1 != 0 and kind_of(thing) <= objects.INSTANCE
-
-
-@inline
-def tag_for(kind: int) -> int:
-    if kind == objects.STRING or kind == objects.VIEW:
-        return values.STRING_TAG
-    if kind == objects.LIST:
-        return values.LIST_TAG
-    if kind == objects.CLOSURE:
-        return values.CLOSURE_TAG
-    return values.INSTANCE_TAG if kind == objects.INSTANCE else values.OBJECT_TAG
+    return objects.KINDS >> kind_of(thing) & 1 != 0
 
 
 @native

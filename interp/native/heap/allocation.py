@@ -11,13 +11,13 @@ from interp.lowering import (
     likely,
     native,
     prototype,
+    size_of,
     unlikely,
 )
-from interp.lowering.types import size_of
 from interp.native.heap.events import log_outside, log_refill, log_retire, log_tenured
 from interp.native.heap.memory import GRAIN, READ_WRITE, has_room, round_up
-from interp.native.heap.objects import FILLER, LARGE, Object
-from interp.native.heap.state import Block, Heap, Mutator
+from interp.native.heap.objects import LARGE, Kind, Object, header
+from interp.native.heap.state import Heap, MallocBlock, Mutator
 from interp.native.heap.values import PAYLOAD, is_pointer
 
 LARGE_OBJECT = 32 * 1024
@@ -55,24 +55,24 @@ def allocated_bytes(tc: Mutator) -> int:
 
 
 @inline
-def allocate(tc: Mutator, size: int, kind: int, extent: int) -> Object:
+def allocate(tc: Mutator, size: int, bits: int, extent: int) -> Object:
     """An object of `size` bytes, a multiple of 8, with only its header set, or else null."""
     start = tc.top
     if likely(start + size <= tc.end and size < LARGE_OBJECT):
         tc.top = start + size
-        Ptr[int](start)[0] = kind | extent << 32
+        Ptr[int](start)[0] = header(bits, extent)
         return Object(start)
-    return allocate_slowly(tc, size, kind | extent << 32)
+    return allocate_slowly(tc, size, header(bits, extent))
 
 
 @native
-def allocate_slowly(tc: Mutator, size: int, header: int) -> Object:
+def allocate_slowly(tc: Mutator, size: int, word: int) -> Object:
     start = allocate_young(tc, size) if size < LARGE_OBJECT else 0
     if not start:
         start = allocate_tenured(tc, size)
         if not start:
             return Object(0)
-    Ptr[int](start)[0] = header | (LARGE if size >= LARGE_OBJECT else 0)
+    Ptr[int](start)[0] = word | (LARGE if size >= LARGE_OBJECT else 0)
     return Object(start)
 
 
@@ -106,7 +106,7 @@ def retire_tlab(tc: Mutator) -> None:
     """Pad what is left of the TLAB, so that the nursery can be walked object by object."""
     left = tc.end - tc.top
     if left:
-        Ptr[int](tc.top)[0] = FILLER | left - 8 << 32
+        Ptr[int](tc.top)[0] = header(Kind.FILLER, left - size_of(Object))
         log_retire(tc, left, tc.top)
     tc.heap.wasted += left
     tc.allocated -= left
@@ -119,12 +119,12 @@ def allocate_tenured(tc: Mutator, size: int) -> int:
     heap = tc.heap
     enter_slow_path(tc)
     total = tenured_bytes(heap) + size
-    if total > heap.limit and not heap.overdraft:
+    if total > heap.limit and not heap.ignore_limit:
         return 0
     if total > heap.major_threshold:
         request_collection(tc)
     if size >= LARGE_OBJECT:
-        block = Block(libc.malloc(size_of(Block) + size))
+        block = MallocBlock(libc.malloc(size_of(MallocBlock) + size))
         if not block:
             return 0
         block.next, block.size, block.marked = heap.large, size, 0
@@ -158,7 +158,7 @@ def allocate_immortal(heap: Heap, size: int) -> int:
     size = round_up(size, 8)
     if heap.immortal_top + size > heap.immortal_end:
         room = max(size, IMMORTAL_BLOCK)
-        block = Block(libc.calloc(1, size_of(Block) + room))
+        block = MallocBlock(libc.calloc(1, size_of(MallocBlock) + room))
         if not block:
             return 0
         block.next, block.size = heap.immortal, room
@@ -217,7 +217,7 @@ def remember(tc: Mutator, slot: Ptr[Value]) -> None:
     if slots.used and Ptr[int](slots.data + slots.used)[-1] == address(slot):
         return
     if not has_room(slots, 8):
-        tc.heap.forgot = True
+        tc.heap.remset_overflowed = True
         request_collection(tc)
         return
     Ptr[int](slots.data + slots.used)[0] = address(slot)

@@ -2,26 +2,25 @@
 
 An operation is declared once, as a function with no body. That gives its native writer, the map of
 its `Value` arguments, which are roots for as long as the record lasts, and the text that
-`runtime.vmlog` decodes it to. While objects are moving, log their words as plain integers.
+`inspect.vmlog` decodes it to. While objects are moving, log their words as plain integers.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
-from interp.lowering import Ptr, Value, address, indirect, inline, native, prototype
+from interp.lowering import Ptr, Value, address, indirect, inline, native, prototype, size_of
 from interp.lowering.functions import F, named
-from interp.lowering.types import size_of
-from interp.native.heap.state import Log, Mutator, Record
+from interp.native.heap.state import EventLog, EventRecord, Mutator
 from interp.native.heap.timing import now
 
-MAX_ARGUMENTS = 8
-RECORD_SIZE = size_of(Record) + 8 * MAX_ARGUMENTS
+MAX_ARGUMENTS = 5
+RECORD_SIZE = size_of(EventRecord) + 8 * MAX_ARGUMENTS
 
 
 class Operation(NamedTuple):
     logger: str
     name: str
-    text: str  # for `str.format`, with the extra formats of runtime.vmlog
+    text: str  # for `str.format`, with the extra formats of inspect.vmlog
     parameters: dict[str, Any]
 
 
@@ -29,38 +28,34 @@ OPERATIONS: list[Operation] = []
 
 
 @prototype()
-def tracer(record: Record) -> None:
-    """The type of `Log.tracer`."""
+def tracer(record: EventRecord) -> None:
+    """The type of `EventLog.tracer`."""
 
 
 @inline
-def record_at(log: Log, number: int) -> Record:
-    return Record(log.records + (number & log.capacity - 1) * RECORD_SIZE)
+def record_at(log: EventLog, number: int) -> EventRecord:
+    return EventRecord(log.records + (number & log.capacity - 1) * RECORD_SIZE)
 
 
-def _writer(number: int, types: list[Any]) -> Any:
-    count = len(types)
-    references = sum(1 << index for index, each in enumerate(types) if each is Value)
-
-    def write(tc: Mutator, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> None:
-        log = tc.heap.log
-        if not log or not log.enabled >> number & 1:
-            return
-        record = record_at(log, log.written)
-        record.time, record.operation, record.references = now(tc.heap), number, references
-        words = Ptr[int](address(record.arguments))
-        # The lowering decides these tests, and never sees the parameters that aren't declared.
-        words[0], words[1] = int(a) if count > 0 else 0, int(b) if count > 1 else 0
-        words[2], words[3] = int(c) if count > 2 else 0, int(d) if count > 3 else 0
-        words[4], words[5] = int(e) if count > 4 else 0, int(f) if count > 5 else 0
-        words[6], words[7] = int(g) if count > 6 else 0, int(h) if count > 7 else 0
-        log.written += 1
-        if log.tracer:
-            indirect(tracer, log.tracer)(record)
-
-    declared = dict(zip("abcdefgh"[:count], types, strict=True))
-    write.__annotations__ = {"tc": Mutator, **declared, "return": None}
-    return write
+@native
+def write(
+    tc: Mutator,
+    operation: int,
+    references: int,
+    a: int = 0,
+    b: int = 0,
+    c: int = 0,
+    d: int = 0,
+    e: int = 0,
+) -> None:
+    log = tc.heap.log
+    record = record_at(log, log.written)
+    record.time, record.operation, record.references = now(tc.heap), operation, references
+    words = Ptr[int](address(record.arguments))
+    words[0], words[1], words[2], words[3], words[4] = a, b, c, d, e
+    log.written += 1
+    if log.tracer:
+        indirect(tracer, log.tracer)(record)
 
 
 def operation(logger: str, text: str) -> Callable[[F], F]:
@@ -68,8 +63,14 @@ def operation(logger: str, text: str) -> Callable[[F], F]:
 
     def declare(function: F) -> F:
         parameters = dict(list(function.__annotations__.items())[1:-1])
-        writer = _writer(len(OPERATIONS), list(parameters.values()))
-        name = function.__name__
+        name, number = function.__name__, len(OPERATIONS)
+        references = sum(1 << at for at, each in enumerate(parameters.values()) if each is Value)
+
+        def writer(tc: Mutator, *arguments: int) -> None:
+            if tc.heap.log and tc.heap.log.enabled >> number & 1:
+                write(tc, number, references, *arguments)
+
+        writer.__annotations__ = function.__annotations__
         OPERATIONS.append(Operation(logger, name.removeprefix("log_"), text, parameters))
         return cast(F, native(named(name, writer)))
 
@@ -120,5 +121,5 @@ def log_install(tc: Mutator, sub_name: Value, op_index: int) -> None: ...
 def log_invalidate(tc: Mutator, sub_name: Value, op_index: int) -> None: ...
 
 
-@operation("jit", "{sub_name:name} at op {op_index}, on {came:value}")
-def log_deopt(tc: Mutator, sub_name: Value, op_index: int, came: Value) -> None: ...
+@operation("jit", "{sub_name:name} at op {op_index}, on {actual:value}")
+def log_deopt(tc: Mutator, sub_name: Value, op_index: int, actual: Value) -> None: ...

@@ -4,7 +4,7 @@ import mmap
 import sys
 
 from interp.lowering import address, inline, libc, native, unlikely
-from interp.native.heap.state import Block, Buffer
+from interp.native.heap.state import Buffer, MallocBlock
 
 GRAIN = 1 << 21  # ranges are committed and released in huge pages
 READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
@@ -51,7 +51,7 @@ def free_buffer(buffer: Buffer) -> None:
 
 
 @native
-def free_blocks(block: Block) -> None:
+def free_blocks(block: MallocBlock) -> None:
     while block:
         following = block.next
         libc.free(address(block))

@@ -1,19 +1,19 @@
 """The layout of objects. Each starts with a one-word header that is enough to size and scan it."""
 
-from interp.lowering import U8, U32, Inline, Ptr, Struct, Value, address, inline
-from interp.native.heap.values import OBJECT_TAG, PAYLOAD, has_tag
+from enum import IntEnum
 
-# Kinds are odd, which tells a header from the forwarding address that replaces it.
-# Those up to BYTES hold no references.
-FILLER, WIDE_INT, STRING, BYTES, VIEW, LIST, CELL, BUILTIN = range(1, 17, 2)
-BOUND, CLASS, MAP, ARRAY, CLOSURE, INSTANCE = range(17, 29, 2)
+from interp.lowering import U8, U32, Inline, Ptr, Struct, Value, address, inline, size_of
+from interp.native.heap.values import PAYLOAD, Tag, has_tag
+
 KIND_BITS = 31
 LARGE = 32
 JOINED = 64  # a string made by joining two, which may well be appended to again
 INTERNED = 128  # a string that equals no other interned string
 HASH_SHIFT = 8
+EXTENT_SHIFT = 32
 MAX_EXTENT = 2**31 - 1
 CAPACITY_BITS = 8  # of an instance's extent; the rest is its shape's number
+MAX_CAPACITY = (1 << CAPACITY_BITS) - 1
 
 
 class Object(Struct):
@@ -73,7 +73,7 @@ class Bound(Object):
 
 
 class Class(Object):
-    layout: int  # a runtime.shapes.Layout
+    table: int  # a MethodTable
     methods: Value  # an Array
 
 
@@ -86,7 +86,7 @@ class Map(Object):
 
 
 class Closure(Object):
-    sub: int  # a runtime.code.Code
+    sub: int  # a Code
     captures: Inline[Value]
 
 
@@ -95,20 +95,88 @@ class Instance(Object):
     fields: Inline[Value]
 
 
+class Kind(IntEnum):
+    """Each is odd, which tells a header from the forwarding address that replaces it."""
+
+    FILLER = 1  # pads the end of a TLAB
+    WIDE_INT = 3
+    STRING = 5
+    BYTES = 7
+    VIEW = 9
+    LIST = 11
+    CELL = 13
+    BUILTIN = 15
+    BOUND = 17
+    CLASS = 19
+    MAP = 21
+    ARRAY = 23
+    CLOSURE = 25
+    INSTANCE = 27
+
+
+STRUCTS: dict[Kind, type] = {
+    Kind.FILLER: String,
+    Kind.WIDE_INT: WideInt,
+    Kind.STRING: String,
+    Kind.BYTES: Bytes,
+    Kind.VIEW: View,
+    Kind.LIST: List,
+    Kind.CELL: Cell,
+    Kind.BUILTIN: Builtin,
+    Kind.BOUND: Bound,
+    Kind.CLASS: Class,
+    Kind.MAP: Map,
+    Kind.ARRAY: Array,
+    Kind.CLOSURE: Closure,
+    Kind.INSTANCE: Instance,
+}
+OWN_TAGS = {  # the other kinds have Tag.OBJECT
+    Kind.STRING: Tag.STRING,
+    Kind.VIEW: Tag.STRING,
+    Kind.LIST: Tag.LIST,
+    Kind.CLOSURE: Tag.CLOSURE,
+    Kind.INSTANCE: Tag.INSTANCE,
+}
+
+
+def _kinds_with(*types: object) -> int:
+    """A bit for each kind whose struct has a field of one of these types."""
+    declared = {kind: struct.__annotations__.values() for kind, struct in STRUCTS.items()}
+    return sum(1 << kind for kind in Kind if any(each in types for each in declared[kind]))
+
+
+# What the collector needs of the structs, as words that a shift can index
+KINDS = sum(1 << kind for kind in Kind)
+WITH_ITEMS, WITH_BYTES = _kinds_with(Inline[Value]), _kinds_with(Inline[U8])
+WITH_REFERENCES = _kinds_with(Value, Inline[Value])
+FIXED_WORDS = sum(size_of(struct) // 8 << 2 * kind for kind, struct in STRUCTS.items())
+TAGS = sum(OWN_TAGS.get(kind, Tag.OBJECT) - Tag.OBJECT << 2 * kind for kind in Kind)
+
+
+@inline
+def header(bits: int, extent: int) -> int:
+    return bits | extent << EXTENT_SHIFT
+
+
+@inline
+def tag_for(kind: Kind) -> Tag:
+    return Tag(Tag.OBJECT + (TAGS >> 2 * kind & 15))
+
+
 @inline
 def object_at(value: Value) -> Object:
     return Object(value & PAYLOAD)
 
 
 @inline
-def kind_of(thing: Object) -> int:
-    return thing.bits & KIND_BITS
+def kind_of(thing: Object) -> Kind:
+    return Kind(thing.bits & KIND_BITS)
 
 
 @inline
-def is_kind(value: Value, kind: int) -> bool:
+def is_kind(value: Value, kind: Kind) -> bool:
     """For the kinds that have no tag of their own."""
-    return has_tag(value, OBJECT_TAG) and kind_of(object_at(value)) == kind
+    return has_tag(value, Tag.OBJECT) and kind_of(object_at(value)) == kind
 
 
 @inline
@@ -124,17 +192,14 @@ def words_of(thing: Object) -> Ptr[Value]:
 @inline
 def size_in_words(thing: Object) -> int:
     kind, extent = kind_of(thing), thing.extent
-    if kind == INSTANCE:
-        return 2 + (extent & (1 << CAPACITY_BITS) - 1)
-    if kind >= ARRAY:
-        return extent + (1 if kind == ARRAY else 2)
-    if kind >= BOUND:
-        return 4 if kind == MAP else 3
-    if kind >= VIEW or kind == WIDE_INT:
-        return 6 if kind == BUILTIN else 2
-    return (extent + 7 >> 3) + (2 if kind == BYTES else 1)
+    if kind == Kind.INSTANCE:
+        return size_of(Instance) // 8 + (extent & MAX_CAPACITY)
+    fixed = FIXED_WORDS >> 2 * kind & 15
+    if WITH_BYTES >> kind & 1:
+        return fixed + (extent + 7 >> 3)
+    return fixed + extent if WITH_ITEMS >> kind & 1 else fixed
 
 
 @inline
 def holds_references(thing: Object) -> bool:
-    return kind_of(thing) > BYTES
+    return WITH_REFERENCES >> kind_of(thing) & 1 != 0

@@ -1,6 +1,8 @@
 """The heap's state, and the part of a thread's that the collector needs."""
 
-from interp.lowering import U8, U32, Inline, Ptr, Struct, Value
+from enum import IntEnum
+
+from interp.lowering import U8, U32, Embedded, Inline, Ptr, Struct, Value
 
 MAX_DEPTH = 200_000  # frames, inlined ones included
 NARROW_FRAME = 256  # slots. The stack has room for MAX_DEPTH such frames, and some wider ones.
@@ -9,11 +11,18 @@ STACK_SLOTS = MAX_DEPTH * NARROW_FRAME + WIDE_SLOTS + (1 << 18)
 
 # The low bits of Frame.pc
 COMPILED = 1  # the rest is a Safepoint. Otherwise it is a step, whose first word points to one.
-DOOMED = 2  # the frame must leave its compiled code when its call returns
+LAZY_DEOPT = 2  # the frame must leave its compiled code when its call returns
 SCANNED = 4  # the frame, and so all below it, is as the last collection left it
-PC_FLAGS = COMPILED | DOOMED | SCANNED
+PC_FLAGS = COMPILED | LAZY_DEOPT | SCANNED
 
-RUNNING_GUEST, RUNNING_COLLECTOR, RUNNING_BUILTIN = range(3)
+
+class Activity(IntEnum):
+    """What a thread is doing, for the sampler."""
+
+    GUEST = 0
+    COLLECTOR = 1
+    BUILTIN = 2
+    HOST = 3  # writing the output, or compiling on the program's thread
 
 
 class Safepoint(Struct):
@@ -37,6 +46,15 @@ class Frame(Struct):
     scratch: int  # the runcore's
 
 
+class Stack(Struct):
+    """The VM stack: a row of frame headers, and a row of slots."""
+
+    first_frame: Frame
+    last_frame: Frame
+    first_slot: Ptr[Value]
+    reference_map: Ptr[int]  # a bit for each slot
+
+
 class Root(Struct):
     """A place outside the heap and the stack that holds a value: a global, or a host's handle."""
 
@@ -44,10 +62,10 @@ class Root(Struct):
     next: "Root"
 
 
-class Block(Struct):
+class MallocBlock(Struct):
     """Memory from `malloc`: a large object, or a stretch of the immortal space."""
 
-    next: "Block"
+    next: "MallocBlock"
     size: int
     marked: int
     data: Inline[int]
@@ -61,8 +79,8 @@ class Buffer(Struct):
     size: int
 
 
-class Record(Struct):
-    """An entry in the VM log. Eight words follow this header."""
+class EventRecord(Struct):
+    """An entry in the VM log. Its arguments follow."""
 
     time: int
     operation: U8
@@ -70,7 +88,7 @@ class Record(Struct):
     arguments: Inline[Value]
 
 
-class Log(Struct):
+class EventLog(Struct):
     """The VM log: a ring of records."""
 
     enabled: int  # a bit for each operation
@@ -92,10 +110,8 @@ class Mutator(Struct):
     heap: "Heap"
     allocated: int  # bytes, counting the whole of the current TLAB
     waste_allowed: int  # the refill policy's threshold
-    first_frame: Frame
-    first_slot: Ptr[Value]
-    reference_map: Ptr[int]  # a bit for each slot of the stack
-    activity: int
+    stack: Embedded[Stack]
+    activity: Activity
     scratch: Ptr[int]  # a few words for libc to write to
 
 
@@ -110,19 +126,19 @@ class Heap(Struct):
     old_top: int
     old_committed: int
     old_reserved: int
-    large: Block
+    large: MallocBlock
     large_bytes: int
-    immortal: Block
+    immortal: MallocBlock
     immortal_top: int
     immortal_end: int
     immortal_bytes: int
     major_threshold: int
     wants_collection: bool
     wants_major: bool
-    overdraft: bool  # allocation may pass the limit, because it can't be tried again
+    ignore_limit: bool  # allocation may pass the limit, because it can't be tried again
     disabled: int  # allocation is a fatal error while this isn't 0
     roots: Root
-    remembered: Buffer  # addresses of slots
+    remembered: Embedded[Buffer]  # addresses of slots
     marks: Ptr[int]  # a bit for each live word of the old space
     offsets: Ptr[int]  # for each word of `marks`, where its first live word will go
     pending: Ptr[int]  # the mark stack
@@ -133,12 +149,14 @@ class Heap(Struct):
     smallest_nursery: int
     quiet_collections: int  # minor ones in a row that found almost nothing alive
     copy_top: int  # where the next survivor goes
-    forgot: bool  # the remembered set couldn't grow, so any old slot may point into the nursery
+    remset_overflowed: (
+        bool  # the remembered set couldn't grow, so any old slot may point into the nursery
+    )
     stress: int  # if not 0, every so many allocations ask for a collection
     stress_count: int
-    quarantine: Block  # large objects that were freed under stress
+    quarantine: MallocBlock  # large objects that were freed under stress
     quarantine_bytes: int
-    log: Log
+    log: EventLog
     clock: Ptr[int]  # for libc to write the time to
     # Statistics. Sizes are in bytes, and times in nanoseconds.
     minor_collections: int

@@ -4,14 +4,28 @@ Hardware makes only NaNs with an empty payload, which are below the first tag. A
 a double is a NaN to the hardware, so arithmetic can check both operands by looking at its result.
 """
 
+from enum import IntEnum
+
 from interp.lowering import Value, below, inline
 from interp.lowering.intrinsics import bits_of, float_from_bits
 
 PAYLOAD_BITS = 48
 PAYLOAD = (1 << PAYLOAD_BITS) - 1
 
-# A tag is `value >> 48`. The first five are pointers; OBJECT_TAG leaves the kind to the header.
-OBJECT_TAG, STRING_TAG, LIST_TAG, CLOSURE_TAG, INSTANCE_TAG, INT_TAG, SPECIAL_TAG = range(-7, 0)
+SMALL_LIMIT = 1 << PAYLOAD_BITS - 1  # an integer from minus this to just under it is a payload
+
+
+class Tag(IntEnum):
+    """`value >> 48`. Those before INT are pointers."""
+
+    OBJECT = -7  # its header gives its kind
+    STRING = -6
+    LIST = -5
+    CLOSURE = -4
+    INSTANCE = -3
+    INT = -2
+    SPECIAL = -1
+
 
 NIL, FALSE, TRUE = Value(-1), Value(-2), Value(-3)
 UNDEFINED = Value(-4)  # an unset global, a missing argument, a removed key: never seen by a guest
@@ -19,23 +33,23 @@ FAIL = Value(0x7FF4 << PAYLOAD_BITS)  # in place of a result: a NaN that no arit
 
 
 @inline
-def has_tag(value: Value, tag: int) -> bool:
+def has_tag(value: Value, tag: Tag) -> bool:
     return value >> PAYLOAD_BITS == tag
 
 
 @inline
-def tagged(payload: int, tag: int) -> Value:
+def tagged(payload: int, tag: Tag) -> Value:
     return Value(payload | tag << PAYLOAD_BITS)
 
 
 @inline
 def is_pointer(value: Value) -> bool:
-    return below((value >> PAYLOAD_BITS) - OBJECT_TAG, INT_TAG - OBJECT_TAG)
+    return below((value >> PAYLOAD_BITS) - Tag.OBJECT, Tag.INT - Tag.OBJECT)
 
 
 @inline
 def is_float(value: Value) -> bool:
-    return below(value, OBJECT_TAG << PAYLOAD_BITS)
+    return below(value, Tag.OBJECT << PAYLOAD_BITS)
 
 
 @inline
@@ -50,17 +64,17 @@ def from_float(number: float) -> Value:
 
 @inline
 def fits_small(integer: int) -> bool:
-    return integer << 16 >> 16 == integer
+    return below(integer + SMALL_LIMIT, 2 * SMALL_LIMIT)
 
 
 @inline
 def as_small(value: Value) -> int:
-    return value << 16 >> 16
+    return (value & PAYLOAD ^ SMALL_LIMIT) - SMALL_LIMIT
 
 
 @inline
 def from_small(integer: int) -> Value:
-    return tagged(integer & PAYLOAD, INT_TAG)
+    return tagged(integer & PAYLOAD, Tag.INT)
 
 
 @inline

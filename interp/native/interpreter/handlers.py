@@ -1,128 +1,137 @@
-"""Makes the handlers of the ops that don't transfer control, from their meanings.
+"""Makes the handlers of the ops that don't transfer control, from their functions.
 
-An op has a chain of handlers: one for each shortcut, and then a general one. A step starts with the
-first and moves down the chain when its operands don't suit. A step whose last operand is a
-constant, or that branches on its result, has a chain of its own.
+An op has a chain of handlers: one for each fast_path, and then a general one. A step starts with
+the first and moves down the chain when its operands don't suit. A step whose last operand is
+a constant, or that branches on its result, has a chain of its own.
 """
 
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 from interp.bytecode import ops
-from interp.bytecode.steps import COMPARISONS, TAKE_A_ROW, TAKE_CONSTANT
-from interp.lowering import Value, address, handler, indirect, inline, likely, unlikely
-from interp.lowering.functions import marks_of, named, signature_of
+from interp.bytecode.steps import handler_name
+from interp.lowering import Value, address, handler, inline, likely, unlikely
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL, TRUE
-from interp.native.interpreter.control import Slots, control_flow, step_handler
-from interp.native.registry import MAY_BREAK_ASSUMPTIONS, MEANINGS, Meaning, handler_name
-from interp.native.state.hooks import Hooks
-from interp.native.state.thread import Step, Thread
+from interp.native.interpreter.dispatch import (
+    Slots,
+    after_allocating,
+    before_allocating,
+    check_assumptions,
+    dispatch,
+    entry_point,
+    record_pc,
+    transfer,
+)
+from interp.native.interpreter.unwinding import failed
+from interp.native.registry import OP_FUNCTIONS, OpFunction, Writes
+from interp.native.state.code import Step
+from interp.native.state.thread import Thread
 from interp.native.tiering import feedback
-from interp.native.tiering.tiers import invalidate
 
 Handler = Callable[[Thread, Frame, Slots, Step], Value]
 CACHE_MISSES = 200  # before a site with an inline cache gives it up
 
 
-def all_handlers(hooks: Hooks) -> list[Any]:
-    flow = control_flow(hooks)
-    found = [each for each in vars(flow).values() if (marks := marks_of(each)) and marks.collects]
-    for name, meaning in MEANINGS.items():
-        op = ops.OPS[name]
-        for constant in (False, True) if op in TAKE_CONSTANT else (False,):
-            for when in (None, False, True) if op in COMPARISONS else (None,):
-                found.append(_chain(flow, op, meaning, constant, when))
-    return found
+@inline
+def first_input(slots: Slots, pc: Step) -> Value:
+    return slots[pc.a]
 
 
-def _applied(function: Any, name: str, row: bool, constant: bool) -> Any:
-    """Calls a meaning, a shortcut or its condition with whichever of a step's inputs it takes."""
-    parameters, result = signature_of(function)
-    takes_thread, takes_step = "tc" in parameters, "step" in parameters
-    count = len(parameters) - takes_thread - takes_step
+@inline
+def second_input(slots: Slots, pc: Step) -> Value:
+    return slots[pc.b]
+
+
+@inline
+def third_input(slots: Slots, pc: Step) -> Value:
+    return slots[pc.c]
+
+
+@inline
+def constant_input(slots: Slots, pc: Step) -> Value:
+    return pc.operand
+
+
+@inline
+def row_of_inputs(slots: Slots, pc: Step) -> Slots:
+    return slots + pc.a
+
+
+@inline
+def own_step(slots: Slots, pc: Step) -> Step:
+    return pc
+
+
+def _applied(function: Any, constant: bool) -> Any:
+    """Calls an op's function, a fast path or its condition, with what its parameters ask for."""
+    *types, result = function.__annotations__.values()
+    inputs = iter((first_input, constant_input if constant else second_input, third_input))
+    others = {Step: own_step, Slots: row_of_inputs}
+    getters = [others.get(each) or next(inputs) for each in types if each is not Thread]
+    takes_thread = Thread in types
 
     def apply(tc: Thread, slots: Slots, pc: Step) -> Any:
-        if row:
-            return function(tc, pc, slots + pc.a)
-        a, b = slots[pc.a], pc.operand if constant else slots[pc.b]
-        if takes_thread and takes_step:
-            return (
-                function(tc, pc, a, b)
-                if count == 2
-                else function(tc, pc, a)
-                if count
-                else function(tc, pc)
-            )
-        if takes_thread and count == 3:
-            return function(tc, a, b, slots[pc.c])
         if takes_thread:
-            return function(tc, a, b) if count == 2 else function(tc, a) if count else function(tc)
-        if takes_step:
-            return function(pc, a) if count else function(pc)
-        return function(a, b) if count == 2 else function(a) if count else function()
+            return function(tc, *(get(slots, pc) for get in getters))
+        return function(*(get(slots, pc) for get in getters))
 
-    apply.__annotations__["return"] = result.python
-    return inline(named(name, apply))
+    apply.__annotations__["return"] = result
+    return inline(apply)
 
 
-def _chain(
-    flow: SimpleNamespace, op: ops.Op, meaning: Meaning, constant: bool, when: bool | None
-) -> Any:
-    name, row = handler_name(op.name, constant, when), op in TAKE_A_ROW
-
-    failed: Handler = flow.failed
+def _make_chain(op: ops.Op, declared: OpFunction, constant: bool, when: bool | None) -> None:
+    name, effects = handler_name(op.name, constant, when), declared.effects
 
     def link(suffix: str, function: Any, condition: Any, following: Handler, last: Handler) -> Any:
-        run = _applied(function, f"{name}{suffix}.run", row, constant)
-        suits = condition and _applied(condition, f"{name}{suffix}.suits", row, constant)
+        run, suits = _applied(function, constant), condition and _applied(condition, constant)
 
-        @handler
         def miss(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-            if meaning.caches and pc.info.misses < CACHE_MISSES:
+            if declared.caches and pc.info.misses < CACHE_MISSES:
                 pc.info.misses += 1
                 return last(tc, frame, slots, pc)
             if pc.logs:
                 feedback.observe(tc, frame, pc)
-            if pc.handler != tc.watch:
+            if pc.handler != tc.vm.watch:
                 pc.handler = address(following)
             pc.info.real_handler = address(following)
             return following(tc, frame, slots, pc)
 
-        @handler
         def execute(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
             if suits:
                 if not likely(suits(tc, slots, pc)):
                     return miss(tc, frame, slots, pc)
                 result = run(tc, slots, pc)
             else:
-                flow.publish(frame, pc)
-                feedback.notice(tc, frame, pc)
-                before = flow.before_allocating(tc)
+                record_pc(frame, pc)
+                feedback.observe_slow_path(tc, frame, pc)
+                before = before_allocating(tc)
                 result = run(tc, slots, pc)
-                if meaning.allocates:
-                    flow.after_allocating(tc, pc, before)
+                if effects.allocates:
+                    after_allocating(tc, pc, before)
                 if unlikely(result == FAIL):
                     return failed(tc, frame, slots, pc)
-                tc.retrying = Step(0)
-                if op.name in MAY_BREAK_ASSUMPTIONS and tc.broken:
-                    invalidate(tc, frame)
+                tc.failure.retrying = Step(0)
+                if effects.writes & Writes.ANYTHING:
+                    check_assumptions(tc, frame)
             if when is None:
                 if op.pushes:
                     slots[pc.dst] = result
-                return indirect(step_handler, (pc + 1).handler)(tc, frame, slots, pc + 1)
+                return dispatch(tc, frame, slots, pc + 1)
             if (result == TRUE) == when:
-                to = pc.target
-                return indirect(step_handler, flow.arrive(tc, to))(tc, frame, slots, to)
-            return indirect(step_handler, flow.arrive(tc, pc + 1))(tc, frame, slots, pc + 1)
+                return transfer(tc, frame, slots, pc.target)
+            return transfer(tc, frame, slots, pc + 1)
 
-        named(f"{name}{suffix}.miss", miss)
-        return named(name + suffix, execute)
+        handler(miss, f"{name}{suffix}.miss")
+        return handler(execute, name + suffix)
 
-    first = last = link(
-        ".general" * bool(meaning.shortcuts), meaning.function, None, failed, failed
-    )
-    for position, (condition, function) in reversed(list(enumerate(meaning.shortcuts))):
-        first = link(f".{position}" * bool(position), function, condition, first, last)
-    return first
+    first = last = link(".general", declared.function, None, failed, failed)
+    for position, (condition, function) in reversed(list(enumerate(declared.fast_paths))):
+        first = link(f".{position}", function, condition, first, last)
+    entry_point(op.name, first, constant, when)
+
+
+for _op, _declared in OP_FUNCTIONS.items():
+    for _constant in (False, True) if _op.takes_constant else (False,):
+        for _when in (None, False, True) if _op.compares else (None,):
+            _make_chain(_op, _declared, _constant, _when)

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 
+from interp.bytecode import ops
 from interp.lowering import Value, inline, native
 from interp.lowering.functions import named
 from interp.native.errors import error
 from interp.native.heap.values import (
-    CLOSURE_TAG,
-    INSTANCE_TAG,
-    LIST_TAG,
     PAYLOAD_BITS,
-    SPECIAL_TAG,
+    Tag,
     as_float,
     as_small,
     from_bool,
@@ -26,7 +24,7 @@ from interp.native.ops.numbers import (
     is_number,
 )
 from interp.native.ops.strings import compare_text, is_string, same_text
-from interp.native.registry import op, shortcut
+from interp.native.registry import PURE, fast_path, op
 from interp.native.state.thread import Thread
 
 
@@ -59,7 +57,7 @@ def equal(left: Value, right: Value) -> bool:
 @inline
 def has_identity(left: Value, right: Value) -> bool:
     tag = right >> PAYLOAD_BITS
-    return tag == SPECIAL_TAG or tag == INSTANCE_TAG or tag == LIST_TAG or tag == CLOSURE_TAG
+    return tag == Tag.SPECIAL or tag == Tag.INSTANCE or tag == Tag.LIST or tag == Tag.CLOSURE
 
 
 @inline
@@ -67,7 +65,7 @@ def both_strings(left: Value, right: Value) -> bool:
     return is_string(left) and is_string(right)
 
 
-def equality(name: str, sense: bool) -> None:
+def equality(which: ops.Op, sense: bool) -> None:
     def general(tc: Thread, left: Value, right: Value) -> Value:
         return from_bool(equal(left, right) == sense)
 
@@ -80,14 +78,14 @@ def equality(name: str, sense: bool) -> None:
     def strings(tc: Thread, left: Value, right: Value) -> Value:
         return from_bool((left == right or same_text(left, right)) == sense)
 
-    op(name)(named(name, general))
-    shortcut(name, both_floats)(named(f"{name}_floats", floats))
-    shortcut(name, has_identity)(named(f"{name}_words", words))
-    shortcut(name, both_strings)(named(f"{name}_strings", strings))
-    shortcut(name, both_small)(words)
+    op(which, PURE)(named(which.name, general))
+    fast_path(which, both_floats)(named(f"{which}_floats", floats))
+    fast_path(which, has_identity)(named(f"{which}_words", words))
+    fast_path(which, both_strings)(named(f"{which}_strings", strings))
+    fast_path(which, both_small)(words)
 
 
-def ordering(name: str, holds: Callable[[float, float], bool]) -> None:
+def ordering(which: ops.Op, holds: Callable[[float, float], bool]) -> None:
     def general(tc: Thread, left: Value, right: Value) -> Value:
         if both_strings(left, right):
             return from_bool(holds(float(compare_text(left, right)), 0.0))
@@ -101,9 +99,9 @@ def ordering(name: str, holds: Callable[[float, float], bool]) -> None:
     def smalls(tc: Thread, left: Value, right: Value) -> Value:
         return from_bool(holds(float(as_small(left)), float(as_small(right))))
 
-    op(name)(named(name, general))
-    shortcut(name, both_floats)(named(f"{name}_floats", floats))
-    shortcut(name, both_small)(named(f"{name}_smalls", smalls))
+    op(which, PURE)(named(which.name, general))
+    fast_path(which, both_floats)(named(f"{which}_floats", floats))
+    fast_path(which, both_small)(named(f"{which}_smalls", smalls))
 
 
 @inline
@@ -126,14 +124,14 @@ def at_least(left: float, right: float) -> bool:
     return left >= right
 
 
-equality("eq", True)
-equality("ne", False)
-ordering("lt", less)
-ordering("le", at_most)
-ordering("gt", greater)
-ordering("ge", at_least)
+equality(ops.EQ, True)
+equality(ops.NE, False)
+ordering(ops.LT, less)
+ordering(ops.LE, at_most)
+ordering(ops.GT, greater)
+ordering(ops.GE, at_least)
 
 
-@op("not")
+@op(ops.NOT, PURE)
 def negate(tc: Thread, value: Value) -> Value:
     return from_bool(is_falsy(value))

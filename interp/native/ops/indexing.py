@@ -1,20 +1,22 @@
 """The ops on lists, maps and strings."""
 
+from interp.bytecode import ops
 from interp.lowering import Ptr, Value, address, below, inline, native
 from interp.native.errors import error
 from interp.native.heap.allocation import store
-from interp.native.heap.values import INT_TAG, NIL, as_float, as_small, from_small, has_tag
+from interp.native.heap.values import NIL, Tag, as_float, as_small, from_small, has_tag
 from interp.native.ops.lists import is_list, list_items, new_list
 from interp.native.ops.maps import is_map, map_get, map_set
 from interp.native.ops.numbers import is_integral, to_word
 from interp.native.ops.strings import bytes_of, is_string, length_of
-from interp.native.registry import op, shortcut
-from interp.native.state.thread import Step, Thread
+from interp.native.registry import ALLOCATES, PURE, Effects, Writes, fast_path, op
+from interp.native.state.code import Step
+from interp.native.state.thread import Thread
 
 
-@op("list", allocates=True)
+@op(ops.LIST, ALLOCATES)
 def make_list(tc: Thread, step: Step, row: Ptr[Value]) -> Value:
-    return new_list(tc, step.b, row, step.b)
+    return new_list(tc, step.row_length, row, step.row_length)
 
 
 @inline
@@ -30,7 +32,7 @@ def bad_index(tc: Thread, container: Value, key: Value) -> Value:
     return error(tc, "%s index must be a whole number.", address(kind))
 
 
-@op("get_index")
+@op(ops.GET_INDEX, PURE)
 def get_index(tc: Thread, container: Value, key: Value) -> Value:
     if is_map(container):
         return map_get(tc, container, key)
@@ -40,10 +42,10 @@ def get_index(tc: Thread, container: Value, key: Value) -> Value:
         return bad_index(tc, container, key)
     if is_list(container):
         return list_items(container)[to_word(key)]
-    return tc.characters[bytes_of(container)[to_word(key)]]
+    return tc.vm.characters[bytes_of(container)[to_word(key)]]
 
 
-@op("set_index", allocates=True)
+@op(ops.SET_INDEX, Effects(Writes.ITEMS | Writes.MAPS))
 def set_index(tc: Thread, container: Value, key: Value, value: Value) -> Value:
     if is_map(container):
         return map_set(tc, container, key, value)
@@ -63,32 +65,32 @@ def list_and_double(items: Value, key: Value) -> bool:
 
 @inline
 def list_and_integer(items: Value, key: Value) -> bool:
-    return is_list(items) and has_tag(key, INT_TAG) and below(as_small(key), length_of(items))
+    return is_list(items) and has_tag(key, Tag.INT) and below(as_small(key), length_of(items))
 
 
-@shortcut("get_index", list_and_double)
+@fast_path(ops.GET_INDEX, list_and_double)
 def get_by_double(tc: Thread, items: Value, key: Value) -> Value:
     return list_items(items)[int(as_float(key))]
 
 
-@shortcut("get_index", list_and_integer)
+@fast_path(ops.GET_INDEX, list_and_integer)
 def get_by_integer(tc: Thread, items: Value, key: Value) -> Value:
     return list_items(items)[as_small(key)]
 
 
-@shortcut("set_index", list_and_double)
+@fast_path(ops.SET_INDEX, list_and_double)
 def set_by_double(tc: Thread, items: Value, key: Value, value: Value) -> Value:
     store(tc, list_items(items) + int(as_float(key)), value)
     return NIL
 
 
-@shortcut("set_index", list_and_integer)
+@fast_path(ops.SET_INDEX, list_and_integer)
 def set_by_integer(tc: Thread, items: Value, key: Value, value: Value) -> Value:
     store(tc, list_items(items) + as_small(key), value)
     return NIL
 
 
-@op("length")
+@op(ops.LENGTH, PURE)
 def length(tc: Thread, container: Value) -> Value:
     if is_list(container) or is_string(container) or is_map(container):
         return from_small(length_of(container))

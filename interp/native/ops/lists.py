@@ -1,17 +1,17 @@
 """Arrays, and the lists that are made of them. An array's spare items are nil."""
 
-from interp.lowering import Ptr, Value, address, inline, native
+from interp.lowering import Ptr, Value, address, inline, native, pointer_to, size_of
 from interp.native.errors import no_memory
 from interp.native.heap.allocation import allocate, in_nursery, store
-from interp.native.heap.objects import ARRAY, LIST, MAX_EXTENT, List, items_of, words_of
-from interp.native.heap.values import FAIL, LIST_TAG, NIL, OBJECT_TAG, PAYLOAD, has_tag, tagged
+from interp.native.heap.objects import MAX_EXTENT, Array, Kind, List, items_of
+from interp.native.heap.values import FAIL, NIL, PAYLOAD, Tag, has_tag, tagged
 from interp.native.ops.strings import length_of
 from interp.native.state.thread import Thread
 
 
 @inline
 def is_list(value: Value) -> bool:
-    return has_tag(value, LIST_TAG)
+    return has_tag(value, Tag.LIST)
 
 
 @inline
@@ -34,14 +34,13 @@ def new_array(tc: Thread, capacity: int, source: Ptr[Value], count: int) -> Valu
     """An array that starts with `count` values from `source`."""
     if capacity > MAX_EXTENT:
         return no_memory(tc)
-    array = allocate(tc, 8 + 8 * capacity, ARRAY, capacity)
+    array = Array(address(allocate(tc, size_of(Array) + 8 * capacity, Kind.ARRAY, capacity)))
     if not array:
         return no_memory(tc)
-    items = words_of(array) + 1
-    copy_values(tc, items, source, count)
+    copy_values(tc, array.items, source, count)
     for index in range(count, capacity):
-        items[index] = NIL
-    return tagged(address(array), OBJECT_TAG)
+        array.items[index] = NIL
+    return tagged(address(array), Tag.OBJECT)
 
 
 @native
@@ -49,11 +48,11 @@ def new_list(tc: Thread, length: int, source: Ptr[Value], count: int) -> Value:
     array = new_array(tc, length, source, count)
     if array == FAIL:
         return FAIL
-    items = allocate(tc, 16, LIST, length)
+    items = List(address(allocate(tc, size_of(List), Kind.LIST, length)))
     if not items:
         return no_memory(tc)
-    store(tc, words_of(items) + 1, array)
-    return tagged(address(items), LIST_TAG)
+    store(tc, pointer_to(items.array), array)
+    return tagged(address(items), Tag.LIST)
 
 
 @inline
@@ -64,7 +63,7 @@ def append_item(tc: Thread, items: Value, value: Value) -> Value:
         array = new_array(tc, max(2 * length, 4), items_of(held.array), length)
         if array == FAIL:
             return FAIL
-        store(tc, words_of(held) + 1, array)
+        store(tc, pointer_to(held.array), array)
     store(tc, items_of(held.array) + length, value)
     held.extent = length + 1
     return NIL

@@ -4,27 +4,18 @@ A word of the index is an entry's number plus one in its low half, and the key's
 half. A removed entry keeps its place, with UNDEFINED for a key, until the map is rebuilt.
 """
 
-from interp.lowering import Ptr, Value, address, inline, libc, native
+from interp.bytecode import ops
+from interp.lowering import Ptr, Value, address, inline, libc, native, pointer_to, size_of
 from interp.lowering.intrinsics import unsigned_shift
 from interp.native.errors import error, no_memory
 from interp.native.heap.allocation import allocate, store
-from interp.native.heap.objects import (
-    HASH_SHIFT,
-    MAP,
-    WIDE_INT,
-    Bytes,
-    Map,
-    is_kind,
-    items_of,
-    object_at,
-    words_of,
-)
+from interp.native.heap.objects import HASH_SHIFT, Bytes, Kind, Map, is_kind, items_of, object_at
 from interp.native.heap.values import (
     FAIL,
     NIL,
-    OBJECT_TAG,
     PAYLOAD,
     UNDEFINED,
+    Tag,
     as_float,
     from_float,
     is_float,
@@ -35,7 +26,7 @@ from interp.native.ops.comparison import equal
 from interp.native.ops.lists import new_array
 from interp.native.ops.numbers import is_number, to_double
 from interp.native.ops.strings import GOLDEN, hash_text, is_string, length_of, mix, new_bytes
-from interp.native.registry import op
+from interp.native.registry import ALLOCATES, op
 from interp.native.state.thread import Thread
 
 LOW_HALF = 2**32 - 1
@@ -44,7 +35,7 @@ NAN_KEY = "A map key can't be nan."
 
 @inline
 def is_map(value: Value) -> bool:
-    return is_kind(value, MAP)
+    return is_kind(value, Kind.MAP)
 
 
 @inline
@@ -55,7 +46,7 @@ def is_nan(value: Value) -> bool:
 @inline
 def hash_of(tc: Thread, key: Value) -> int:
     word = int(key)
-    if is_pointer(key) and not is_kind(key, WIDE_INT):
+    if is_pointer(key) and not is_kind(key, Kind.WIDE_INT):
         word = object_at(key).bits >> HASH_SHIFT
         if not word:
             word = hash_text(key) if is_string(key) else give_identity(tc, key)
@@ -121,8 +112,8 @@ def rebuild(tc: Thread, table: Map) -> bool:
     if entries == FAIL or index == FAIL:
         return False
     old, count = items_of(table.entries), table.used
-    store(tc, words_of(table) + 1, entries)
-    store(tc, words_of(table) + 2, index)
+    store(tc, pointer_to(table.entries), entries)
+    store(tc, pointer_to(table.index), index)
     libc.memset(address(index_of(table)), 0, 16 * capacity)
     table.used = 0
     for at in range(0, 2 * count, 2):
@@ -131,13 +122,13 @@ def rebuild(tc: Thread, table: Map) -> bool:
     return True
 
 
-@op("map", allocates=True)
+@op(ops.MAP, ALLOCATES)
 def new_map(tc: Thread) -> Value:
-    table = Map(address(allocate(tc, 32, MAP, 0)))
+    table = Map(address(allocate(tc, size_of(Map), Kind.MAP, 0)))
     if not table:
         return no_memory(tc)
     table.entries, table.index, table.used = NIL, NIL, 0
-    return tagged(address(table), OBJECT_TAG)
+    return tagged(address(table), Tag.OBJECT)
 
 
 @native

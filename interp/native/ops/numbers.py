@@ -2,24 +2,16 @@
 
 from collections.abc import Callable
 
-from interp.lowering import Value, address, inline, libc, likely, native
+from interp.bytecode import ops
+from interp.lowering import Value, address, inline, libc, likely, native, size_of
 from interp.lowering.functions import named
-from interp.lowering.intrinsics import (
-    add_overflows,
-    either_nan,
-    mul_overflows,
-    sub_overflows,
-    unsigned_shift,
-)
+from interp.lowering.intrinsics import add_overflows, either_nan, mul_overflows, sub_overflows
 from interp.native.errors import error, no_memory
 from interp.native.heap.allocation import allocate
-from interp.native.heap.objects import WIDE_INT, WideInt, is_kind
+from interp.native.heap.objects import Kind, WideInt, is_kind
 from interp.native.heap.values import (
-    FAIL,
-    INT_TAG,
-    OBJECT_TAG,
     PAYLOAD,
-    STRING_TAG,
+    Tag,
     as_float,
     as_small,
     fits_small,
@@ -30,7 +22,7 @@ from interp.native.heap.values import (
     tagged,
 )
 from interp.native.ops.strings import join_two
-from interp.native.registry import builtin, op, shortcut
+from interp.native.registry import ALLOCATES, PURE, fast_path, op
 from interp.native.state.thread import Thread
 from interp.native.types import is_whole
 
@@ -41,12 +33,12 @@ OVERFLOW = "Integer overflow."
 
 @inline
 def is_int(value: Value) -> bool:
-    return has_tag(value, INT_TAG) or is_kind(value, WIDE_INT)
+    return has_tag(value, Tag.INT) or is_kind(value, Kind.WIDE_INT)
 
 
 @inline
 def as_int(value: Value) -> int:
-    return as_small(value) if has_tag(value, INT_TAG) else WideInt(value & PAYLOAD).integer
+    return as_small(value) if has_tag(value, Tag.INT) else WideInt(value & PAYLOAD).integer
 
 
 @inline
@@ -58,11 +50,11 @@ def from_int(tc: Thread, integer: int) -> Value:
 def box_int(tc: Thread, integer: int) -> Value:
     if fits_small(integer):
         return from_small(integer)
-    box = WideInt(address(allocate(tc, 16, WIDE_INT, 0)))
+    box = WideInt(address(allocate(tc, size_of(WideInt), Kind.WIDE_INT, 0)))
     if not box:
         return no_memory(tc)
     box.integer = integer
-    return tagged(address(box), OBJECT_TAG)
+    return tagged(address(box), Tag.OBJECT)
 
 
 @inline
@@ -99,20 +91,20 @@ def both_floats(left: Value, right: Value) -> bool:
 
 @inline
 def both_small(left: Value, right: Value) -> bool:
-    return has_tag(left, INT_TAG) and has_tag(right, INT_TAG)
+    return has_tag(left, Tag.INT) and has_tag(right, Tag.INT)
 
 
 def arithmetic(
-    name: str,
+    which: ops.Op,
     on_floats: Callable[[float, float], float],
     on_ints: Callable[[int, int], int] | None = None,
     overflows: Callable[[int, int], bool] | None = None,
 ) -> None:
-    divides, joins = name in ("idiv", "mod"), name == "add"
+    divides, joins = which in (ops.IDIV, ops.MOD), which is ops.ADD
     complaint = "Operands must be two numbers or two strings." if joins else NOT_NUMBERS
 
     def general(tc: Thread, left: Value, right: Value) -> Value:
-        if joins and has_tag(left, STRING_TAG) and has_tag(right, STRING_TAG):
+        if joins and has_tag(left, Tag.STRING) and has_tag(right, Tag.STRING):
             return join_two(tc, left, right)
         if on_ints is not None and overflows is not None:
             if is_int(left) and is_int(right):
@@ -128,8 +120,8 @@ def arithmetic(
     def floats(tc: Thread, left: Value, right: Value) -> Value:
         return from_float(on_floats(as_float(left), as_float(right)))
 
-    op(name, allocates=on_ints is not None)(named(name, general))
-    shortcut(name, both_floats)(named(f"{name}_floats", floats))
+    op(which, ALLOCATES if on_ints else PURE)(named(which.name, general))
+    fast_path(which, both_floats)(named(f"{which}_floats", floats))
     if on_ints and overflows:
 
         def stays_small(left: Value, right: Value) -> bool:
@@ -141,8 +133,8 @@ def arithmetic(
         def smalls(tc: Thread, left: Value, right: Value) -> Value:
             return from_small(on_ints(as_small(left), as_small(right)))
 
-        when = inline(named(f"{name}_stays_small", stays_small))
-        shortcut(name, when)(named(f"{name}_smalls", smalls))
+        when = inline(named(f"{which}_stays_small", stays_small))
+        fast_path(which, when)(named(f"{which}_smalls", smalls))
 
 
 @inline
@@ -224,15 +216,15 @@ def never(left: int, right: int) -> bool:
     return False
 
 
-arithmetic("add", float_add, int_add, add_overflows)
-arithmetic("sub", float_sub, int_sub, sub_overflows)
-arithmetic("mul", float_mul, int_mul, mul_overflows)
-arithmetic("div", float_div)
-arithmetic("idiv", float_idiv, int_idiv, idiv_overflows)
-arithmetic("mod", float_mod, int_mod, never)
+arithmetic(ops.ADD, float_add, int_add, add_overflows)
+arithmetic(ops.SUB, float_sub, int_sub, sub_overflows)
+arithmetic(ops.MUL, float_mul, int_mul, mul_overflows)
+arithmetic(ops.DIV, float_div)
+arithmetic(ops.IDIV, float_idiv, int_idiv, idiv_overflows)
+arithmetic(ops.MOD, float_mod, int_mod, never)
 
 
-@op("neg", allocates=True)
+@op(ops.NEG, ALLOCATES)
 def neg(tc: Thread, number: Value) -> Value:
     if is_float(number):
         return from_float(-as_float(number))
@@ -241,7 +233,7 @@ def neg(tc: Thread, number: Value) -> Value:
     return error(tc, OVERFLOW) if as_int(number) == MIN_INT else from_int(tc, -as_int(number))
 
 
-@op("to_int", allocates=True)
+@op(ops.TO_INT, ALLOCATES)
 def to_int(tc: Thread, number: Value) -> Value:
     if not is_float(number):
         return number if is_int(number) else error(tc, "Operand must be a number.")
@@ -250,86 +242,8 @@ def to_int(tc: Thread, number: Value) -> Value:
     return from_int(tc, int(as_float(number)))
 
 
-@op("to_float")
+@op(ops.TO_FLOAT, PURE)
 def to_float(tc: Thread, number: Value) -> Value:
     if not is_number(number):
         return error(tc, "Operand must be a number.")
     return from_float(to_double(number))
-
-
-def bitwise(name: str, on_words: Callable[[int, int], int], is_builtin: bool = True) -> None:
-    """The op gives an integer. The built-in of the same name, being Lox's, gives a double."""
-    shifts = "sh" in name
-
-    @inline
-    def refuses(tc: Thread, left: Value, right: Value) -> bool:
-        if not (is_integral(left) and is_integral(right)):
-            return error(tc, "Operands must be whole numbers that fit in 64 bits.") == FAIL
-        return shifts and to_word(right) < 0 and error(tc, "Negative shift count.") == FAIL
-
-    def as_op(tc: Thread, left: Value, right: Value) -> Value:
-        if refuses(tc, left, right):
-            return FAIL
-        return from_int(tc, on_words(to_word(left), to_word(right)))
-
-    def as_builtin(tc: Thread, left: Value, right: Value) -> Value:
-        if refuses(tc, left, right):
-            return FAIL
-        return from_float(float(on_words(to_word(left), to_word(right))))
-
-    named(f"{name}_refuses", refuses)
-    op(name, allocates=True)(named(name, as_op))
-    if is_builtin:
-        builtin(name)(named(f"{name}_builtin", as_builtin))
-
-
-@inline
-def word_and(left: int, right: int) -> int:
-    return left & right
-
-
-@inline
-def word_or(left: int, right: int) -> int:
-    return left | right
-
-
-@inline
-def word_xor(left: int, right: int) -> int:
-    return left ^ right
-
-
-@inline
-def word_shl(bits: int, count: int) -> int:
-    return bits << count if count < 64 else 0
-
-
-@inline
-def word_shr(bits: int, count: int) -> int:
-    return bits >> min(count, 63)
-
-
-@inline
-def word_ushr(bits: int, count: int) -> int:
-    return unsigned_shift(bits, count) if count < 64 else 0
-
-
-bitwise("band", word_and)
-bitwise("bor", word_or)
-bitwise("bxor", word_xor)
-bitwise("shl", word_shl)
-bitwise("shr", word_shr)
-bitwise("ushr", word_ushr, is_builtin=False)
-bitwise("wrap_add", int_add, is_builtin=False)
-bitwise("wrap_sub", int_sub, is_builtin=False)
-bitwise("wrap_mul", int_mul, is_builtin=False)
-NOT_WHOLE = "Operand must be a whole number that fits in 64 bits."
-
-
-@op("bnot", allocates=True)
-def bnot(tc: Thread, bits: Value) -> Value:
-    return from_int(tc, ~to_word(bits)) if is_integral(bits) else error(tc, NOT_WHOLE)
-
-
-@builtin("bnot")
-def bnot_builtin(tc: Thread, bits: Value) -> Value:
-    return from_float(float(~to_word(bits))) if is_integral(bits) else error(tc, NOT_WHOLE)

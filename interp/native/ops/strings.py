@@ -1,29 +1,26 @@
 """Byte strings: making, joining, comparing and hashing them.
 
-There is only one string of each single byte, in `tc.characters`. Compiled code relies on that.
+There is only one string of each single byte, in `tc.vm.characters`. Compiled code relies on that.
 """
 
-from interp.lowering import U8, Ptr, Value, address, inline, libc, native
+from interp.lowering import U8, Ptr, Value, address, inline, libc, native, pointer_to, size_of
 from interp.lowering.intrinsics import unsigned_shift
 from interp.native.errors import no_memory
 from interp.native.heap.allocation import allocate, store
 from interp.native.heap.memory import round_up
 from interp.native.heap.objects import (
-    BYTES,
     HASH_SHIFT,
     INTERNED,
     JOINED,
     MAX_EXTENT,
-    STRING,
-    VIEW,
     Bytes,
+    Kind,
     String,
     View,
     kind_of,
     object_at,
-    words_of,
 )
-from interp.native.heap.values import FAIL, OBJECT_TAG, PAYLOAD, STRING_TAG, has_tag, tagged
+from interp.native.heap.values import FAIL, PAYLOAD, Tag, has_tag, tagged
 from interp.native.state.thread import Thread
 
 SHORTEST_VIEW = 128
@@ -32,7 +29,7 @@ GOLDEN = 0x9E3779B97F4A7C15
 
 @inline
 def is_string(value: Value) -> bool:
-    return has_tag(value, STRING_TAG)
+    return has_tag(value, Tag.STRING)
 
 
 @inline
@@ -43,7 +40,7 @@ def length_of(value: Value) -> int:
 
 @inline
 def bytes_of(string: Value) -> Ptr[U8]:
-    if kind_of(object_at(string)) == VIEW:
+    if kind_of(object_at(string)) == Kind.VIEW:
         return Bytes(View(string & PAYLOAD).buffer & PAYLOAD).data
     return String(string & PAYLOAD).data
 
@@ -52,14 +49,14 @@ def bytes_of(string: Value) -> Ptr[U8]:
 def blank_string(tc: Thread, length: int) -> Value:
     if length > MAX_EXTENT:
         return no_memory(tc)
-    string = allocate(tc, 8 + round_up(length, 8), STRING, length)
-    return tagged(address(string), STRING_TAG) if string else no_memory(tc)
+    string = allocate(tc, size_of(String) + round_up(length, 8), Kind.STRING, length)
+    return tagged(address(string), Tag.STRING) if string else no_memory(tc)
 
 
 @native
 def new_string(tc: Thread, data: int, length: int) -> Value:
     if length == 1:
-        return tc.characters[Ptr[U8](data)[0]]
+        return tc.vm.characters[Ptr[U8](data)[0]]
     string = blank_string(tc, length)
     if string != FAIL:
         libc.memmove(address(String(string & PAYLOAD).data), data, length)
@@ -68,8 +65,8 @@ def new_string(tc: Thread, data: int, length: int) -> Value:
 
 @inline
 def new_bytes(tc: Thread, size: int) -> Value:
-    raw = allocate(tc, 16 + round_up(size, 8), BYTES, size)
-    return tagged(address(raw), OBJECT_TAG) if raw else no_memory(tc)
+    raw = allocate(tc, size_of(Bytes) + round_up(size, 8), Kind.BYTES, size)
+    return tagged(address(raw), Tag.OBJECT) if raw else no_memory(tc)
 
 
 @native
@@ -92,11 +89,11 @@ def join_two(tc: Thread, left: Value, right: Value) -> Value:
 def append(tc: Thread, left: Value, right: Value) -> Value:
     """Join in a buffer with room to spare, so that appending in a loop takes linear time."""
     head, length = length_of(left), length_of(left) + length_of(right)
-    view = allocate(tc, 16, VIEW | JOINED, length)
+    view = View(address(allocate(tc, size_of(View), Kind.VIEW | JOINED, length)))
     if not view:
         return no_memory(tc)
-    words_of(view)[1] = Value(0)
-    buffer = View(left & PAYLOAD).buffer if kind_of(object_at(left)) == VIEW else FAIL
+    view.buffer = Value(0)
+    buffer = View(left & PAYLOAD).buffer if kind_of(object_at(left)) == Kind.VIEW else FAIL
     if buffer == FAIL or Bytes(buffer & PAYLOAD).used != head or length_of(buffer) < length:
         buffer = new_bytes(tc, min(length + length // 2, MAX_EXTENT))
         if buffer == FAIL:
@@ -105,8 +102,8 @@ def append(tc: Thread, left: Value, right: Value) -> Value:
     raw = Bytes(buffer & PAYLOAD)
     libc.memmove(address(raw.data) + head, address(bytes_of(right)), length - head)
     raw.used = length
-    store(tc, words_of(view) + 1, buffer)
-    return tagged(address(view), STRING_TAG)
+    store(tc, pointer_to(view.buffer), buffer)
+    return tagged(address(view), Tag.STRING)
 
 
 @inline

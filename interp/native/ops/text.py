@@ -1,21 +1,22 @@
 """Values as text, for `print`, `str` and error messages."""
 
+from interp.bytecode import ops
 from interp.lowering import U8, Ptr, Value, address, inline, libc, native
 from interp.lowering.intrinsics import bits_of
-from interp.native import types
 from interp.native.errors import ask_host, halt, no_memory
 from interp.native.heap.memory import has_room
 from interp.native.heap.objects import JOINED, Bound, Map, items_of, object_at
 from interp.native.heap.state import Buffer
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, TRUE, UNDEFINED, as_float
-from interp.native.ops.classes import class_of, layout_of
+from interp.native.ops.classes import class_of, table_of
 from interp.native.ops.lists import is_list, list_items
 from interp.native.ops.maps import is_map
 from interp.native.ops.numbers import as_int
 from interp.native.ops.strings import bytes_of, length_of, new_string
 from interp.native.ops.variables import code_of
-from interp.native.registry import op
-from interp.native.state.thread import FLUSH, HOST_FAILED, Thread
+from interp.native.registry import Effects, Writes, op
+from interp.native.state.thread import Halt, Request, Thread
+from interp.native.types import Type, type_of
 
 OPEN = JOINED  # the flag of a list or a map that is being written, which shows a cycle
 OVERFLOWED = -1  # Buffer.used, once something didn't fit
@@ -118,29 +119,29 @@ def put_digits(text: Ptr[U8], out: Buffer, size: float) -> None:
 
 @native
 def put_simple(tc: Thread, out: Buffer, value: Value) -> None:
-    kind = types.type_of(value)
-    if kind == types.STRING:
+    kind = type_of(value)
+    if kind == Type.STRING:
         put_string(out, value)
-    elif kind == types.WHOLE or kind == types.DOUBLE:
+    elif kind == Type.WHOLE or kind == Type.DOUBLE:
         put_double(tc, out, as_float(value))
-    elif kind == types.INT or kind == types.WIDE:
+    elif kind == Type.INTEGER or kind == Type.WIDE:
         put_int(tc, out, as_int(value))
-    elif kind == types.NIL or kind == types.BOOL:
+    elif kind == Type.NIL or kind == Type.BOOLEAN:
         put_text(out, "nil" if value == NIL else "true" if value == TRUE else "false")
-    elif kind == types.CLOSURE or kind == types.BOUND:
-        closure = Bound(value & PAYLOAD).method if kind == types.BOUND else value
+    elif kind == Type.CLOSURE or kind == Type.BOUND:
+        closure = Bound(value & PAYLOAD).method if kind == Type.BOUND else value
         put_text(out, "<fn ")
         put_string(out, code_of(closure).name)
         put_text(out, ">")
-    elif kind == types.CLASS:
-        put_string(out, layout_of(value).class_name)
-    elif kind == types.INSTANCE:
-        put_string(out, layout_of(class_of(value)).class_name)
+    elif kind == Type.CLASS:
+        put_string(out, table_of(value).class_name)
+    elif kind == Type.INSTANCE:
+        put_string(out, table_of(class_of(value)).class_name)
         put_text(out, " instance")
-    elif kind == types.LIST or kind == types.MAP:
-        put_text(out, "[...]" if kind == types.LIST else "{...}")
+    elif kind == Type.LIST or kind == Type.MAP:
+        put_text(out, "[...]" if kind == Type.LIST else "{...}")
     else:
-        put_text(out, "<cell>" if kind == types.CELL else "<native fn>")
+        put_text(out, "<cell>" if kind == Type.CELL else "<native fn>")
 
 
 @native
@@ -200,7 +201,7 @@ def take_text(tc: Thread) -> Value:
 
 @native
 def error_message(tc: Thread) -> Value:
-    pattern, argument, out = Ptr[U8](address(tc.message)), tc.message_a, tc.text
+    pattern, argument, out = Ptr[U8](address(tc.failure.message)), tc.failure.message_a, tc.text
     out.used = 0
     while pattern[0]:
         if pattern[0] != ord("%"):
@@ -213,7 +214,7 @@ def error_message(tc: Thread) -> Value:
                 put_text(out, str(argument))
             else:
                 put_simple(tc, out, Value(argument))
-            argument = tc.message_b
+            argument = tc.failure.message_b
         pattern += 1
     return take_text(tc)
 
@@ -227,11 +228,11 @@ def write_output(tc: Thread, value: Value, ending: str) -> Value:
     if tc.output.used == OVERFLOWED:
         tc.output.used = start
         return no_memory(tc)
-    if tc.output.used >= tc.flush_at and ask_host(tc, FLUSH) == FAIL:
-        tc.interrupt, tc.frame_limit = HOST_FAILED, 0  # the text is gone, so this op is done
+    if tc.output.used >= tc.flush_at and ask_host(tc, Request.FLUSH) == FAIL:
+        tc.interrupt, tc.frame_limit = Halt.HOST_FAILED, 0  # the text is gone, so this op is done
     return NIL
 
 
-@op("print")
+@op(ops.PRINT, Effects(Writes.OUTSIDE, allocates=False))
 def print_line(tc: Thread, value: Value) -> Value:
     return write_output(tc, value, "\n")

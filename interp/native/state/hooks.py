@@ -5,15 +5,16 @@ from typing import Any, NamedTuple
 from interp.lowering import Ptr, SubsetError, Value
 from interp.lowering.functions import marks_of
 from interp.native.heap.state import Frame
-from interp.native.state.thread import Code, Step, Thread
+from interp.native.state.code import Code, Step
+from interp.native.state.thread import Thread
 
-BRIEF_WORDS = 32
+INLINED_CALL_WORDS = 32
 PARAMETERS: dict[str, list[Any]] = {
     **dict.fromkeys(["block", "line", "op"], [Thread, Frame, Step]),
     **dict.fromkeys(["call", "ret"], [Thread, Frame, Code]),
     "allocation": [Thread, Step, int],
     "check": [Thread, Value],
-    "brief": [Thread, Code, Code, Ptr[int]],
+    "inlined_call": [Thread, Code, Code, Ptr[int]],
 }
 
 
@@ -25,7 +26,7 @@ class Hooks(NamedTuple):
 
     name: str = "plain"
     counts: bool = False  # keep `tc.ops`, and each step's arrivals and failures
-    publishes: bool = False  # for a sampler: keep `tc.frame`, `tc.activity` and pcs at calls
+    sampled: bool = False  # for a sampler: keep `tc.frame`, `tc.activity` and pcs at calls
     block: Any = None  # (tc, frame, step): control has arrived at a step that starts a block
     line: Any = None  # (tc, frame, step): the step starts a block, or is the first on a line
     op: Any = None  # (tc, frame, step): once for each op. Nothing is folded.
@@ -34,8 +35,8 @@ class Hooks(NamedTuple):
     allocation: Any = None  # (tc, step, size): the step has allocated this many bytes
     check: Any = None  # (tc, value): a slot is being used. Any step may then start a collection.
     # (tc, caller, callee, words): in place of `call` and `ret`, for an inlined call that nothing
-    # could look inside. Each has BRIEF_WORDS of its own, which its Compilation lists.
-    brief: Any = None
+    # could look inside. Each has INLINED_CALL_WORDS of its own, which its Compilation lists.
+    inlined_call: Any = None
 
     def validate(self) -> None:
         """All pointers are one word to the lowering, so a hook of the wrong kind would compile."""
@@ -48,7 +49,7 @@ class Hooks(NamedTuple):
 
     @property
     def needs_enter(self) -> bool:
-        return bool(self.counts or self.publishes or self.call)
+        return bool(self.counts or self.sampled or self.call)
 
     @property
     def functions(self) -> list[Any]:

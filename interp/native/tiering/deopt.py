@@ -1,113 +1,104 @@
-"""Leaves compiled code, by rebuilding the top frame as the interpreter would have it.
+"""Leaves compiled code, by rebuilding the top frame as the interpreter would have it."""
 
-A site's recipe is a list of words:
-
-    the count of objects that were never allocated; for each, its tag, header, size and sources
-    for each logical frame: its offset in slots, a count, and that many (slot, source) pairs
-
-A source is two words: a form, and a constant, a slot of the compiled frame or an object's number.
-"""
-
-from interp.lowering import Ptr, Value, address, handler, indirect, inline, native
+from interp.lowering import Ptr, Value, address, handler, indirect, inline, native, size_of
 from interp.lowering.intrinsics import signal_fence
 from interp.native.errors import halt
 from interp.native.heap.allocation import allocate, store
-from interp.native.heap.state import DOOMED, PC_FLAGS, Frame
-from interp.native.heap.values import FAIL, NIL, PAYLOAD, tagged
-from interp.native.state.thread import OUT_OF_MEMORY, RESUME, RETURNED, Site, Thread
-from interp.native.tiering.tiers import BOXED, RAW_INT, box, deliver, interpret, note_failure
+from interp.native.heap.objects import Object, kind_of, object_at, tag_for, words_of
+from interp.native.heap.state import LAZY_DEOPT, PC_FLAGS, Frame
+from interp.native.heap.values import FAIL, NIL, tagged
+from interp.native.state.thread import Halt, Status, Thread
+from interp.native.state.units import (
+    NO_GUARD,
+    DeoptPoint,
+    Source,
+    Sources,
+    Where,
+    first_source,
+    next_sources,
+)
+from interp.native.tiering.tiers import box, deliver, interpret, note_failure
 
-LITERAL, LITERAL_INT, REBUILT = (
-    8,
-    9,
-    10,
-)  # forms of source, besides the representations of runtime.tiers
-NO_GUARD = -1  # in place of a guard's number: leaving here is no failure
 SCRATCH_OFFSET = 1 << 17  # slots above the frame, where nothing can be in use
 
 
 @inline
-def fetch(tc: Thread, source: Ptr[int], slots: Ptr[Value], objects: Ptr[Value]) -> Value:
-    form = source[0]
-    if form < LITERAL:
-        return box(tc, slots[source[1]], form)
-    if form == REBUILT:
-        return objects[source[1]]
-    return box(tc, source[1], BOXED if form == LITERAL else RAW_INT)
+def fetch(tc: Thread, source: Source, slots: Ptr[Value], objects: Ptr[Value]) -> Value:
+    if source.where == Where.OBJECT:
+        return objects[source.word]
+    return box(tc, slots[source.word] if source.where == Where.SLOT else source.word, source.form)
 
 
 @native
-def rebuild_objects(tc: Thread, recipe: Ptr[int], slots: Ptr[Value], made: Ptr[Value]) -> Ptr[int]:
+def rebuild_objects(tc: Thread, point: DeoptPoint, slots: Ptr[Value], made: Ptr[Value]) -> Sources:
     """Objects may refer to each other, so all are allocated before any is filled."""
-    at = recipe + 1
-    for number in range(recipe[0]):
-        tc.heap.overdraft = True
-        thing = allocate(tc, 8 + 8 * at[2], at[1] & 0xFFFF_FFFF, at[1] >> 32)
-        tc.heap.overdraft = False
-        made[number] = tagged(address(thing), at[0]) if thing else NIL
+    each = point.metadata
+    for number in range(point.objects):
+        tc.heap.ignore_limit = True
+        thing = allocate(tc, size_of(Object) + 8 * each.count, each.header, 0)
+        tc.heap.ignore_limit = False
+        made[number] = tagged(address(thing), tag_for(kind_of(thing))) if thing else NIL
         if not thing:
-            halt(tc, OUT_OF_MEMORY)
-        at += 3 + 2 * at[2]
-    at = recipe + 1
-    for number in range(recipe[0]):
-        for word in range(at[2] if made[number] != NIL else 0):
-            field = Ptr[Value](made[number] & PAYLOAD) + 1 + word
-            store(tc, field, fetch(tc, at + 3 + 2 * word, slots, made))
-        at += 3 + 2 * at[2]
-    return at
+            halt(tc, Halt.OUT_OF_MEMORY)
+        each = next_sources(each)
+    each = point.metadata
+    for number in range(point.objects):
+        for index in range(each.count if made[number] != NIL else 0):
+            source = first_source(each) + index
+            store(tc, words_of(object_at(made[number])) + source.to, fetch(tc, source, slots, made))
+        each = next_sources(each)
+    return each
 
 
 @inline
-def rebuild_frames(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site) -> None:
+def rebuild_frames(tc: Thread, frame: Frame, slots: Ptr[Value], point: DeoptPoint) -> None:
     objects = slots + SCRATCH_OFFSET
-    frames = rebuild_objects(tc, site.recipe, slots, objects) if site.recipe[0] else site.recipe + 1
+    frames = rebuild_objects(tc, point, slots, objects) if point.objects else point.metadata
     # Both layouts use the same slots, so read everything before writing anything.
-    at, values = frames, objects + site.recipe[0]
-    for _ in range(site.inlined + 1):
-        for index in range(at[1]):
-            values[index] = fetch(tc, at + 3 + 3 * index, slots, objects)
-        values += at[1]
-        at += 2 + 3 * at[1]
-    at, values = frames, objects + site.recipe[0]
-    for level in range(site.inlined + 1):
+    each, values = frames, objects + point.objects
+    for _ in range(point.inlined + 1):
+        for index in range(each.count):
+            values[index] = fetch(tc, first_source(each) + index, slots, objects)
+        each, values = next_sources(each), values + each.count
+    each, values = frames, objects + point.objects
+    for level in range(point.inlined + 1):
         logical = frame + level
-        logical.slots, logical.pc = slots + at[0], address(site.steps[level])
-        for index in range(at[1]):
-            logical.slots[at[2 + 3 * index]] = values[index]
-        values += at[1]
-        at += 2 + 3 * at[1]
+        logical.slots, logical.pc = slots + each.offset, address(point.steps[level])
+        for index in range(each.count):
+            logical.slots[(first_source(each) + index).to] = values[index]
+        each, values = next_sources(each), values + each.count
     signal_fence()
-    tc.frame = frame + site.inlined
+    tc.frame = frame + point.inlined
 
 
 @handler
-def leave(tc: Thread, frame: Frame, slots: Ptr[Value], site: Site, way: int, came: Value) -> int:
-    """Compiled code can't go on from a guard or a planned exit. Gives what it should return.
+def deoptimise(
+    tc: Thread, frame: Frame, slots: Ptr[Value], point: DeoptPoint, exit_id: int, actual: Value
+) -> int:
+    """Compiled code can't go on from a guard or an exit. Gives what it should return.
 
-    `way` is twice the guard's number, plus 1 if `came` is the value that failed it and not junk.
+    `exit_id` is twice the guard's number, plus 1 if `actual` is the value that failed it.
     """
-    tc.status, tc.hooked = RESUME, site.hooks_ran != 0
-    tc.owing = site if site.owed else Site(0)
-    return hand_over(tc, frame, slots, site, way >> 1, came if way & 1 else FAIL)
+    tc.failure.status, tc.failure.deopt_point = Status.RESUME, point
+    return finish_deopt(tc, frame, slots, point, exit_id >> 1, actual if exit_id & 1 else FAIL)
 
 
 @handler
-def leave_call(tc: Thread, frame: Frame, slots: Ptr[Value], inlined: int) -> int:
+def deoptimise_call(tc: Thread, frame: Frame, slots: Ptr[Value], inlined: int) -> int:
     """A call or a poll has given FAIL, and the thread's status says why."""
-    site = Site((frame + inlined).pc & ~PC_FLAGS)
-    return hand_over(
-        tc, frame, slots, site, site.guard if tc.status == RETURNED else NO_GUARD, tc.result
-    )
+    pc = (frame + inlined).pc
+    point = DeoptPoint(pc & ~PC_FLAGS)
+    wrong_form = tc.failure.status == Status.RETURNED and not pc & LAZY_DEOPT
+    return finish_deopt(tc, frame, slots, point, point.guard if wrong_form else NO_GUARD, tc.result)
 
 
 @native(collects=True)
-def hand_over(
-    tc: Thread, frame: Frame, slots: Ptr[Value], site: Site, guard: int, came: Value
+def finish_deopt(
+    tc: Thread, frame: Frame, slots: Ptr[Value], point: DeoptPoint, guard: int, actual: Value
 ) -> int:
-    doomed = guard == site.guard and (frame + site.inlined).pc & DOOMED != 0
-    rebuild_frames(tc, frame, slots, site)
-    if guard != NO_GUARD and not doomed:
-        note_failure(tc, frame, site.unit, guard, came)
-    if tc.trampoline == frame:
+    rebuild_frames(tc, frame, slots, point)
+    if guard != NO_GUARD:
+        note_failure(tc, frame, point.unit, guard, actual)
+    if tc.native.entry_frame == frame:
         return FAIL  # to the interpreter that called, rather than nesting another
-    return deliver(tc, site.unit, indirect(interpret, tc.interpret)(tc, tc.frame))
+    return deliver(tc, point.unit, indirect(interpret, tc.vm.interpret)(tc, tc.frame))

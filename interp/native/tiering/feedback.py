@@ -8,72 +8,54 @@ things that never move or die.
 """
 
 from interp.lowering import Ptr, Value, address, inline, libc, native
-from interp.lowering.intrinsics import publish, unsigned_shift
-from interp.native import types
+from interp.lowering.intrinsics import release_fence, unsigned_shift
 from interp.native.errors import ask_host
 from interp.native.heap.allocation import allocate_immortal
 from interp.native.heap.objects import Bound, object_at
 from interp.native.heap.state import Frame
 from interp.native.heap.values import PAYLOAD
-from interp.native.ops.classes import field_at, is_class, is_instance, layout_of
+from interp.native.ops.classes import field_at, is_class, is_instance, table_of
 from interp.native.ops.shapes import member_of, shape_with_key
 from interp.native.ops.strings import GOLDEN
 from interp.native.ops.variables import code_of
-from interp.native.state.thread import (
-    CALL_STEP,
-    ENTER_STEP,
-    GET_FIELD_STEP,
-    GLOBAL_STEP,
-    INVOKE_STEP,
-    MAX_TARGETS,
-    RET_STEP,
-    SUPER_STEP,
-    WAKE_JIT,
-    Code,
-    Global,
-    Step,
-    Thread,
-)
+from interp.native.state.code import MAX_TARGETS, Code, Step, StepKind
+from interp.native.state.log import LOG_BUFFER, LOG_SIZE, RESULT, Event
+from interp.native.state.thread import Request, Thread
+from interp.native.types import Type, mask, type_of
 
-KINDS = "entry parameter type static shape invoke return reach hot osr deopt".split()
-KINDS += "install discard invalidate".split()
-ENTRY, PARAMETER, TYPE, STATIC, SHAPE, INVOKE, RETURN, REACH, HOT, OSR, DEOPT = range(11)
-INSTALL, DISCARD, INVALIDATE = range(11, 14)
-RESULT = 3  # the position of a step's result, after its three inputs
-
-BUFFER = 2048  # entries. The worker is woken as each buffer fills...
-QUOTA = 32  # ...and logging pauses while this many are unread
+CALLS = mask(StepKind.CALL, StepKind.TAIL_CALL, StepKind.INVOKE, StepKind.INVOKE_SUPER)
+BY_SHAPE = mask(StepKind.GET_FIELD, StepKind.SET_FIELD, StepKind.INVOKE)
 MAX_SIGNATURES = 7
 SIGNATURE_WIDTH = 15  # parameters
 WATCH_FOREVER = 2**16 - 1
-QUIET = 255  # looks at a slow path that find nothing new, after which it is only sampled
+DULL = 255  # samples of a slow path that find nothing new, after which they are spaced out
 
 
 @native
 def append(
-    tc: Thread, frame: Frame, kind: int, step: Step, position: int, type: int, detail: int
+    tc: Thread, frame: Frame, kind: Event, step: Step, position: int, type: int, detail: int
 ) -> bool:
-    if tc.log_written - tc.log_read >= BUFFER * QUOTA:
-        tc.log_dropped += 1
+    if tc.log.written - tc.log.read >= LOG_SIZE:
+        tc.log.dropped += 1
         return False
-    entry = tc.log + tc.log_written % (BUFFER * QUOTA)
+    entry = tc.log.entries + tc.log.written % (LOG_SIZE)
     entry.step, entry.detail, entry.kind = step, detail, kind
     entry.position, entry.type = position, type
     entry.activation = frame.activation >> 8 if frame else 0
     entry.signature = frame.activation if frame else 0
-    publish()
-    tc.log_written += 1
-    if tc.log_written % BUFFER == 0:
-        wake_worker(tc, False)
+    release_fence()
+    tc.log.written += 1
+    if tc.log.written % LOG_BUFFER == 0:
+        wake_worker(tc)
     return True
 
 
 @native
-def wake_worker(tc: Thread, urgent: bool) -> None:
-    if tc.wake_file:
-        libc.write(tc.wake_file, address("!"), 1)
+def wake_worker(tc: Thread) -> None:
+    if tc.vm.tiering.wake_file:
+        libc.write(tc.vm.tiering.wake_file, address("!"), 1)
     else:
-        ask_host(tc, WAKE_JIT, int(urgent))
+        ask_host(tc, Request.WAKE_JIT)
 
 
 @native
@@ -82,19 +64,19 @@ def warm_up(tc: Thread, code: Code) -> None:
     if code.signatures:
         for at in range(code.step_count):
             (code.steps + at).logs = 1
-            watch_step(tc, code.steps + at, tc.observations)
+            watch_step(tc, code.steps + at, tc.vm.tiering.observations)
 
 
 @inline
 def watch_step(tc: Thread, step: Step, times: int) -> None:
-    if step.info.kind != ENTER_STEP:
-        step.info.observations, step.handler = max(step.info.observations, times), tc.watch
+    if step.info.kind != StepKind.ENTER:
+        step.info.observations, step.handler = max(step.info.observations, times), tc.vm.watch
 
 
 @inline
 def has_seen_enough_calls(tc: Thread, code: Code) -> bool:
     known = code.signatures
-    return tc.observations != WATCH_FOREVER and address(known) != 0 and known[0] != 0
+    return tc.vm.tiering.observations != WATCH_FOREVER and address(known) != 0 and known[0] != 0
 
 
 @inline
@@ -103,12 +85,12 @@ def observe_entry(tc: Thread, frame: Frame, code: Code) -> None:
         return
     signature = 0
     for index in range(min(code.arity, SIGNATURE_WIDTH)):
-        signature |= types.type_of(frame.slots[index]) << 4 * index
+        signature |= type_of(frame.slots[index]) << 4 * index
     known, number = code.signatures, 1
     while number <= known[0] and known[number] != signature:
         number += 1
-    tc.activations += 1
-    frame.activation = tc.activations << 8 | number
+    tc.log.activations += 1
+    frame.activation = tc.log.activations << 8 | number
     if number > known[0]:
         log_entry(tc, frame, code, signature)
 
@@ -119,7 +101,7 @@ def log_entry(tc: Thread, frame: Frame, code: Code, signature: int) -> None:
     known, info = code.signatures, code.steps.info
     recorded = known[0] < MAX_SIGNATURES
     if recorded:
-        if not append(tc, frame, ENTRY, code.steps, 0, 0, signature):
+        if not append(tc, frame, Event.ENTRY, code.steps, 0, 0, signature):
             return
         known[0] += 1
         known[known[0]] = signature
@@ -127,22 +109,24 @@ def log_entry(tc: Thread, frame: Frame, code: Code, signature: int) -> None:
         kind = signature >> 4 * index & 15
         bit = 1 << 16 * index + kind if index <= RESULT else 0
         if recorded or bit & ~info.seen:
-            append(tc, frame, PARAMETER, code.steps, index, kind, 0)
+            append(tc, frame, Event.PARAMETER, code.steps, index, kind, 0)
             info.seen |= bit
 
 
 @inline
 def observe_type(tc: Thread, frame: Frame, step: Step, position: int, value: Value) -> None:
-    kind = types.type_of(value)
+    kind = type_of(value)
     bit = 1 << 16 * position + kind
     if not step.info.seen & bit:
-        record = RETURN if step.info.kind == RET_STEP else TYPE
+        record = Event.RETURN if step.info.kind == StepKind.RET else Event.TYPE
         if append(tc, frame, record, step, position, kind, 0):
             step.info.seen |= bit
 
 
 @native
-def observe_target(tc: Thread, frame: Frame, step: Step, kind: int, type: int, target: int) -> None:
+def observe_target(
+    tc: Thread, frame: Frame, step: Step, kind: Event, type: int, target: int
+) -> None:
     info = step.info
     if not info.targets:
         info.targets = Ptr[int](allocate_immortal(tc.heap, 8 * (MAX_TARGETS + 2)))
@@ -158,24 +142,24 @@ def observe_target(tc: Thread, frame: Frame, step: Step, kind: int, type: int, t
 
 @native
 def observe_callee(tc: Thread, frame: Frame, step: Step, callee: Value) -> None:
-    kind, target = types.type_of(callee), 0
-    if kind == types.CLOSURE:
+    kind, target = type_of(callee), 0
+    if kind == Type.CLOSURE:
         target = address(code_of(callee))
-    elif kind == types.BOUND:
+    elif kind == Type.BOUND:
         target = address(code_of(Bound(callee & PAYLOAD).method))
-    elif kind == types.CLASS:
-        target = address(layout_of(callee))
-    elif kind == types.BUILTIN:
+    elif kind == Type.CLASS:
+        target = address(table_of(callee))
+    elif kind == Type.BUILTIN:
         target = callee & PAYLOAD
-    observe_target(tc, frame, step, INVOKE, kind, target)
+    observe_target(tc, frame, step, Event.INVOKE, kind, target)
 
 
 @native
 def observe(tc: Thread, frame: Frame, step: Step) -> None:
     """Log whatever is new about the inputs of a step that is about to run."""
     slots, kind = frame.slots, step.info.kind
-    if kind >= INVOKE_STEP:
-        for position in range(1, min(step.b, RESULT)):
+    if CALLS >> kind & 1:
+        for position in range(1, min(step.row_length, RESULT)):
             observe_type(tc, frame, step, position, slots[step.a + position])
     elif step.inputs > 1:
         observe_type(tc, frame, step, 1, slots[step.b])
@@ -185,48 +169,50 @@ def observe(tc: Thread, frame: Frame, step: Step) -> None:
         return
     first = slots[step.a]
     observe_type(tc, frame, step, 0, first)
-    if kind == SUPER_STEP:
-        if is_class(slots[step.a + step.b - 1]):
-            observe_callee(tc, frame, step, slots[step.a + step.b - 1])
-    elif kind >= CALL_STEP:
+    if kind == StepKind.INVOKE_SUPER:
+        if is_class(slots[step.a + step.row_length - 1]):
+            observe_callee(tc, frame, step, slots[step.a + step.row_length - 1])
+    elif kind == StepKind.CALL or kind == StepKind.TAIL_CALL:
         observe_callee(tc, frame, step, first)
-    elif kind >= GET_FIELD_STEP and is_instance(first):
+    elif BY_SHAPE >> kind & 1 and is_instance(first):
         key = object_at(first).extent
-        observe_target(tc, frame, step, SHAPE, types.INSTANCE, address(shape_with_key(tc, key)))
-        if kind == INVOKE_STEP:
+        observe_target(
+            tc, frame, step, Event.SHAPE, Type.INSTANCE, address(shape_with_key(tc, key))
+        )
+        if kind == StepKind.INVOKE:
             member = member_of(tc, key, step.operand)
             if member.index >= 0 and not member.code:
                 observe_callee(tc, frame, step, field_at(first, member.index)[0])
 
 
 @inline
-def notice(tc: Thread, frame: Frame, step: Step) -> None:
+def observe_slow_path(tc: Thread, frame: Frame, step: Step) -> None:
     """For a slow path that a step may take every time. `logs` counts down to the next look."""
     if step.logs:
         step.logs -= 1
         if step.logs == 0:
-            glance(tc, frame, step)
+            sample_slow_path(tc, frame, step)
 
 
 @native
-def glance(tc: Thread, frame: Frame, step: Step) -> None:
-    info, written = step.info, tc.log_written
+def sample_slow_path(tc: Thread, frame: Frame, step: Step) -> None:
+    info, written = step.info, tc.log.written
     observe(tc, frame, step)
-    tc.glances += 1
-    info.quiet = min(info.quiet + 1, QUIET) if tc.log_written == written else 0
-    is_known = info.quiet == QUIET and tc.observations != WATCH_FOREVER
+    tc.log.samples += 1
+    info.dull_samples = min(info.dull_samples + 1, DULL) if tc.log.written == written else 0
+    is_known = info.dull_samples == DULL and tc.vm.tiering.observations != WATCH_FOREVER
     # The gap varies, so that no loop can keep in step with it and hide a case for good.
-    step.logs = 16 + unsigned_shift(tc.glances * GOLDEN, 60) if is_known else 1
+    step.logs = 16 + unsigned_shift(tc.log.samples * GOLDEN, 60) if is_known else 1
 
 
 @native
 def observe_watched(tc: Thread, frame: Frame, step: Step) -> None:
     info = step.info
     if not info.reached:
-        info.reached = int(append(tc, frame, REACH, step, 0, 0, 0))
-        if info.kind == GLOBAL_STEP and Global(step.operand).state:
-            variable = Global(step.operand)
-            append(tc, frame, STATIC, step, variable.state, variable.type, address(variable))
+        info.reached = int(append(tc, frame, Event.REACH, step, 0, 0, 0))
+        if info.kind == StepKind.LOAD_GLOBAL and step.variable.state:
+            variable = step.variable
+            append(tc, frame, Event.STATIC, step, variable.state, variable.type, address(variable))
     observe(tc, frame, step)
     if info.follows:
         observe_type(tc, frame, step - 1, RESULT, frame.slots[(step - 1).dst])
@@ -239,4 +225,4 @@ def observe_loop(tc: Thread, frame: Frame, step: Step) -> None:
     """A loop is hot: log the type of each live slot, as its parameters."""
     for slot in range(min(step.info.size, 256)):
         if step.info.live[slot >> 6] >> (slot & 63) & 1:
-            append(tc, frame, PARAMETER, step, slot, types.type_of(frame.slots[slot]), 0)
+            append(tc, frame, Event.PARAMETER, step, slot, type_of(frame.slots[slot]), 0)

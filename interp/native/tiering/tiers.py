@@ -2,17 +2,17 @@
 
 from interp.lowering import Ptr, Value, address, indirect, inline, native, prototype
 from interp.lowering.intrinsics import stack_pointer
+from interp.native.gc.roots import safepoint_of
 from interp.native.heap import events
-from interp.native.heap.state import COMPILED, DOOMED, PC_FLAGS, Frame
-from interp.native.heap.values import FAIL, INT_TAG, as_float, from_float, from_small, has_tag
+from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, Frame
+from interp.native.heap.values import FAIL, Tag, as_float, from_float, from_small, has_tag
 from interp.native.ops.numbers import as_int, box_int, is_int
-from interp.native.state.thread import LOOP_STEP, OUT_OF_MEMORY, RETURNED, Site, Step, Thread, Unit
+from interp.native.state.code import Step, StepKind
+from interp.native.state.log import Event
+from interp.native.state.thread import Halt, Status, Thread
+from interp.native.state.units import REGISTER_PARAMETERS, DeoptPoint, Form, Link, Unit
 from interp.native.tiering import feedback
 from interp.native.types import is_whole, type_of
-
-# How compiled code holds a value in a word
-BOXED, RAW_WHOLE, RAW_INT = range(3)
-REGISTER_PARAMETERS = 3
 
 
 @prototype(handler=True)
@@ -22,61 +22,69 @@ def body(tc: Thread, frame: Frame, slots: Ptr[Value], a: int, b: int, c: int) ->
 
 @prototype(collects=True)
 def interpret(tc: Thread, frame: Frame) -> Value:
-    """The type of `Thread.interpret`, which runs a frame until it is a native caller's turn."""
+    """The type of `VMState.interpret`, which runs a frame until it is a native caller's turn."""
 
 
 @inline
-def representation(unit: Unit, position: int) -> int:
+def form_of(link: Link, position: int) -> Form:
     """Position 0 is the result, and the parameters follow."""
-    return unit.representations >> 8 * position & 255
+    return Form(link.forms >> 8 * position & 255)
 
 
 @inline
-def fits(value: Value, form: int) -> bool:
-    if form == RAW_WHOLE:
+def fits(value: Value, form: Form) -> bool:
+    if form == Form.WHOLE:
         return is_whole(value)
-    return form == BOXED or has_tag(value, INT_TAG) or (is_int(value) and as_int(value) != FAIL)
+    return (
+        form == Form.BOXED or has_tag(value, Tag.INT) or (is_int(value) and as_int(value) != FAIL)
+    )
 
 
 @inline
-def unbox(value: Value, form: int) -> int:
-    return value if form == BOXED else int(as_float(value)) if form == RAW_WHOLE else as_int(value)
+def unbox(value: Value, form: Form) -> int:
+    return (
+        value
+        if form == Form.BOXED
+        else int(as_float(value))
+        if form == Form.WHOLE
+        else as_int(value)
+    )
 
 
 @inline
-def box(tc: Thread, word: int, form: int) -> Value:
-    if form == BOXED:
+def box(tc: Thread, word: int, form: Form) -> Value:
+    if form == Form.BOXED:
         return Value(word)
-    return from_float(float(word)) if form == RAW_WHOLE else box_regardless(tc, word)
+    return from_float(float(word)) if form == Form.WHOLE else box_regardless(tc, word)
 
 
 @native
 def box_regardless(tc: Thread, integer: int) -> Value:
     """For when there is no trying again. If even this fails, the program stops at its next poll."""
-    tc.heap.overdraft = True
+    tc.heap.ignore_limit = True
     boxed = box_int(tc, integer)
-    tc.heap.overdraft = False
+    tc.heap.ignore_limit = False
     if boxed == FAIL:
-        tc.interrupt, tc.frame_limit = OUT_OF_MEMORY, 0
+        tc.interrupt, tc.frame_limit = Halt.OUT_OF_MEMORY, 0
     return from_small(0) if boxed == FAIL else boxed
 
 
 @inline
-def deliver(tc: Thread, unit: Unit, result: Value) -> int:
+def deliver(tc: Thread, unit: Link, result: Value) -> int:
     """A result in the form that the unit's callers expect, or else FAIL."""
-    if result == FAIL or fits(result, representation(unit, 0)):
-        return FAIL if result == FAIL else unbox(result, representation(unit, 0))
-    tc.status, tc.result = RETURNED, result
+    if result == FAIL or fits(result, form_of(unit, 0)):
+        return FAIL if result == FAIL else unbox(result, form_of(unit, 0))
+    tc.failure.status, tc.result = Status.RETURNED, result
     return FAIL
 
 
 @inline
 def can_enter(tc: Thread, frame: Frame, unit: Unit) -> bool:
-    if frame + unit.depth >= tc.last_frame or stack_pointer() < tc.native_limit + 1024:
+    if frame + unit.depth >= tc.stack.last_frame or stack_pointer() < tc.native.limit + 1024:
         return False
-    if unit.representations >> 8:
+    if unit.forms >> 8:
         for index in range(REGISTER_PARAMETERS):
-            if not fits(frame.slots[index], representation(unit, index + 1)):
+            if not fits(frame.slots[index], form_of(unit, index + 1)):
                 return note_failure(tc, frame, unit, index, frame.slots[index])
     return True
 
@@ -84,12 +92,12 @@ def can_enter(tc: Thread, frame: Frame, unit: Unit) -> bool:
 @native(collects=True)
 def run_unit(tc: Thread, frame: Frame, unit: Unit) -> Value:
     slots = frame.slots
-    if unit.representations == 0:
+    if unit.forms == 0:
         return Value(indirect(body, unit.body)(tc, frame, slots, slots[0], slots[1], slots[2]))
-    a, b = unbox(slots[0], representation(unit, 1)), unbox(slots[1], representation(unit, 2))
-    c = unbox(slots[2], representation(unit, 3))
+    a, b = unbox(slots[0], form_of(unit, 1)), unbox(slots[1], form_of(unit, 2))
+    c = unbox(slots[2], form_of(unit, 3))
     word = indirect(body, unit.body)(tc, frame, slots, a, b, c)
-    return FAIL if word == FAIL else box(tc, word, representation(unit, 0))
+    return FAIL if word == FAIL else box(tc, word, form_of(unit, 0))
 
 
 @native(cold=True)
@@ -97,14 +105,14 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
     """A guard has failed. The first ones stand for the parameters that come in registers."""
     guard = unit.guards + number
     guard.failures += 1
-    guard.came = type_of(value) if value != FAIL else -1
+    guard.actual = type_of(value) if value != FAIL else -1
     if guard.failures == 1:
-        feedback.append(tc, frame, feedback.DEOPT, unit.entry, 0, 0, address(guard))
+        feedback.append(tc, frame, Event.FIRST_DEOPT, unit.entry, 0, 0, address(guard))
     events.log_deopt(tc, unit.entry.info.code.name, unit.entry.info.index, value)
     unit.failures += 1
-    if unit.failures < tc.deopts_allowed and guard.step.logs:
+    if unit.failures < tc.vm.tiering.deopts_allowed and guard.step.logs:
         feedback.watch_step(tc, guard.step, 1)  # the interpreter is about to meet the cause
-    if unit.failures >= tc.deopts_allowed and unit.entry.cache == address(unit):
+    if unit.failures >= tc.vm.tiering.deopts_allowed and unit.entry.unit == address(unit):
         request(tc, Frame(0), unit.entry)
         install(tc, unit.entry)
     return False
@@ -114,19 +122,19 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
 def tick(tc: Thread, frame: Frame, step: Step) -> None:
     """An `enter` or `loop` step's countdown has run out."""
     info = step.info
-    step.key = tc.tick
+    step.countdown = tc.vm.tiering.tick
     if not info.code.signatures:
         feedback.warm_up(tc, info.code)
-        if tc.hot_after or info.kind == LOOP_STEP:
+        if tc.vm.tiering.hot_after or info.kind == StepKind.LOOP:
             return
-    if info.kind == LOOP_STEP and not info.heat:
+    if info.kind == StepKind.LOOP and not info.heat:
         feedback.observe_loop(tc, frame, step)
-    if info.kind != LOOP_STEP and feedback.has_seen_enough_calls(tc, info.code):
+    if info.kind != StepKind.LOOP and feedback.has_seen_enough_calls(tc, info.code):
         step.logs = 0  # from now on, it looks only at the calls that tick
-    info.heat += tc.tick
+    info.heat += tc.vm.tiering.tick
     # Even an eager JIT watches one turn of a loop first.
-    hot = max(max(tc.hot_after, info.patience), 2 * int(info.kind == LOOP_STEP))
-    if info.heat >= hot and not step.cache:
+    hot = max(max(tc.vm.tiering.hot_after, info.patience), 2 * int(info.kind == StepKind.LOOP))
+    if info.heat >= hot and not step.unit:
         request(tc, frame, step)
     install(tc, step)
 
@@ -134,19 +142,19 @@ def tick(tc: Thread, frame: Frame, step: Step) -> None:
 @native
 def request(tc: Thread, frame: Frame, step: Step) -> None:
     if not step.info.requested:
-        looping = step.info.kind == LOOP_STEP
+        looping = step.info.kind == StepKind.LOOP
         if looping and frame:
             feedback.observe_loop(tc, frame, step)
-        kind = feedback.OSR if looping else feedback.HOT
+        kind = Event.OSR if looping else Event.HOT
         step.info.requested = int(feedback.append(tc, frame, kind, step, 0, 0, step.info.heat))
-        feedback.wake_worker(tc, True)
+        feedback.wake_worker(tc)
 
 
 @native
 def still_holds(unit: Unit) -> bool:
     at = unit.assumptions
     while at[0] and not at[0].broken:
-        at[0].watched = 1
+        at[0].watched = True
         at += 1
     return not at[0]
 
@@ -154,46 +162,59 @@ def still_holds(unit: Unit) -> bool:
 @native
 def install(tc: Thread, step: Step) -> None:
     """The worker saw the assumptions hold at some time. Only this thread can be sure of now."""
-    unit, old = step.info.pending, Unit(step.cache)
+    unit, old = Unit(step.info.pending), Unit(step.unit)
     if not unit:
         return
-    step.info.pending, step.info.requested = Unit(0), 0
+    step.info.pending, step.info.requested = 0, 0
     holds = still_holds(unit)
-    kind = feedback.INSTALL if holds else feedback.DISCARD
+    kind = Event.INSTALL if holds else Event.DISCARD
     feedback.append(tc, Frame(0), kind, step, 0, 0, address(unit))
     if holds:
-        step.cache, unit.next, tc.units = address(unit), tc.units, unit
+        step.unit, unit.next, tc.vm.units = address(unit), tc.vm.units, unit
         events.log_install(tc, step.info.code.name, step.info.index)
         if old and old.link:
-            old.link.body = tc.bridge
+            old.link.body = tc.vm.interpreter_stub
         if unit.link:
             unit.link.body = unit.body
 
 
 @native
 def invalidate(tc: Thread, top: Frame) -> None:
-    """Drop the code whose assumptions broke, and doom its frames below `top`."""
+    """Drop the code whose assumptions broke, and mark its frames below `top`."""
     tc.broken = False
-    unit = tc.units
+    unit = tc.vm.units
     while unit:
         if not unit.dead and not still_holds(unit):
-            unit.dead = 1
+            unit.dead = True
             events.log_invalidate(tc, unit.entry.info.code.name, unit.entry.info.index)
-            if unit.entry.cache == address(unit):
-                unit.entry.cache = 0
+            if unit.entry.unit == address(unit):
+                unit.entry.unit = 0
                 if unit.link:
-                    unit.link.body = tc.bridge
-            feedback.append(tc, Frame(0), feedback.INVALIDATE, unit.entry, 0, 0, address(unit))
+                    unit.link.body = tc.vm.interpreter_stub
+            feedback.append(tc, Frame(0), Event.INVALIDATE, unit.entry, 0, 0, address(unit))
         unit = unit.next
-    # Compiled code doesn't look for the mark when it returns, so the frames above must go too.
+    mark_for_lazy_deopt(tc, top)
+
+
+@inline
+def mark_for_lazy_deopt(tc: Thread, top: Frame) -> None:
+    """A return to a marked frame fails, and the frame then deoptimises.
+
+    Only the interpreter looks for the mark, so every compiled frame above a dead one must go too.
+    The headers of inlined frames hold nothing, so the stack can only be walked downwards.
+    """
     frame, deepest = top - 1, top
-    while frame >= tc.first_frame:
-        if frame.pc & COMPILED:
-            site = Site(frame.pc & ~PC_FLAGS)
-            deepest = frame if site.unit and site.unit.dead else deepest
-            frame -= site.inlined
-        frame -= 1
-    while deepest < top:
-        if deepest.pc & COMPILED and Site(deepest.pc & ~PC_FLAGS).unit:
-            deepest.pc |= DOOMED
-        deepest += 1
+    while frame >= tc.stack.first_frame:
+        if unit_of(frame) and unit_of(frame).dead:
+            deepest = frame
+        frame -= safepoint_of(frame).inlined + 1
+    frame = top - 1
+    while frame >= deepest:
+        if unit_of(frame):
+            frame.pc |= LAZY_DEOPT
+        frame -= safepoint_of(frame).inlined + 1
+
+
+@inline
+def unit_of(frame: Frame) -> Unit:
+    return DeoptPoint(frame.pc & ~PC_FLAGS).unit if frame.pc & COMPILED else Unit(0)

@@ -3,10 +3,11 @@
 import operator
 from collections.abc import Callable
 
-from interp.native import types
+from interp.bytecode import ops
 from interp.native.heap import values
-from interp.native.registry import MEANINGS
-from interp.native.tiering import feedback
+from interp.native.registry import OP_FUNCTIONS
+from interp.native.state.log import RESULT
+from interp.native.types import Type
 from jit.ir import graph as ir
 from jit.ir.graph import BOOL, DOUBLE, INT, LIMIT, WHOLE, WORD, WORD_RANGE, Node, mask
 from jit.specialise.builder import Builder
@@ -44,7 +45,7 @@ def _two_numbers(b: Builder, left: Node, right: Node) -> tuple[Node, Node] | Non
 
 
 def _stays_whole(b: Builder) -> bool:
-    return b.trusts("overflow") and not b.seen.types[feedback.RESULT] & mask(types.DOUBLE)
+    return b.trusts("overflow") and not b.seen.types[RESULT] & mask(Type.DOUBLE)
 
 
 def _result_bounds(b: Builder, name: str, x: Node, y: Node) -> tuple[int, int]:
@@ -115,7 +116,7 @@ def mod(b: Builder, name: str, left: Node, right: Node) -> Node | None:
     rep = INT if not (kinds[0] | kinds[1]) & ~ir.INTS else WHOLE
     if not all(kinds) or (rep == WHOLE and (kinds[0] | kinds[1]) & ~ir.FLOATS):
         return None
-    fractional = b.seen.types[feedback.RESULT] & mask(types.DOUBLE)
+    fractional = b.seen.types[RESULT] & mask(Type.DOUBLE)
     x, y = (None, None) if fractional else (integral(b, left, 0), integral(b, right, 1))
     if not (x and y and _positive_divisor(b, y, LIMIT if rep == WHOLE else WORD_RANGE[1])):
         return None
@@ -212,7 +213,9 @@ def compare(b: Builder, name: str, left: Node, right: Node) -> Node:
         return b.pure("equal", BOOL, boxed(b, left), boxed(b, right))
     if any(map(strings.is_character, (left, right))) and strings.require_two(b, left, right):
         return b.compare(words, strings.rank(b, left), strings.rank(b, right))
-    result = call_runtime(b, MEANINGS[name].function, [left, right], gives=mask(types.BOOL))
+    result = call_runtime(
+        b, OP_FUNCTIONS[ops.OPS[name]].function, [left, right], gives=mask(Type.BOOLEAN)
+    )
     return b.compare("eq", result, values.TRUE)
 
 
@@ -230,8 +233,8 @@ def _identity(b: Builder, left: Node, right: Node) -> Node | None:
     if any(map(strings.is_character, (left, right))):
         return b.compare("eq", boxed(b, left), boxed(b, right))
     for position, node in enumerate((left, right)):
-        if expected_types(b, node, position) == mask(types.INSTANCE):
-            require(b, node, types.INSTANCE)
+        if expected_types(b, node, position) == mask(Type.INSTANCE):
+            require(b, node, Type.INSTANCE)
             return b.compare("eq", boxed(b, left), boxed(b, right))
     return None
 

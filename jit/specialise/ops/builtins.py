@@ -1,36 +1,19 @@
 """Inlines built-ins, or calls them directly."""
 
-from interp.native import types
 from interp.native.heap import values
 from interp.native.registry import BUILTINS
+from interp.native.types import Type
 from jit.ir import graph as ir
-from jit.ir.graph import BOOL, BOXED, DOUBLE, FLOATS, VOID, WHOLE, WORD, Node, mask
+from jit.ir.graph import BOOL, BOXED, DOUBLE, VOID, WHOLE, WORD, Node, mask
 from jit.records import Inlining
 from jit.specialise.builder import Builder
 from jit.specialise.conversions import as_double, bounded, expected_types, integral, number, require
 from jit.specialise.merging import join
 from jit.specialise.ops.arithmetic import on_words, to_whole
-from jit.specialise.ops.objects import (
-    LIST_MEMORY,
-    character,
-    extent_of,
-    length_of,
-    read,
-    store_item,
-)
-from jit.specialise.runtime_calls import call_runtime
+from jit.specialise.ops.objects import character, extent_of, length_of, read, store_item
+from jit.specialise.runtime_calls import call_runtime, changes_of
 
 MATH = {"floor": "floor", "ceil": "ceil", "abs": "fabs", "sqrt": "sqrt"}
-CHANGES = {"push": LIST_MEMORY, "pop": LIST_MEMORY, "remove": ("keys",), "write": ()}
-RESULTS = {
-    FLOATS: "len ord find clock floor ceil abs sqrt exp log sin cos pow atan2"
-    " band bor bxor bnot shl shr",
-    mask(types.STRING): "str fixed chr substr join type",
-    mask(types.LIST): "List slice keys split",
-    mask(types.MAP): "Map",
-    mask(types.BOOL): "has",
-}
-GIVES = {name: kinds for kinds, names in RESULTS.items() for name in names.split()}
 FIRST = 1  # a call step observes its callee, and then its first two arguments
 
 
@@ -47,9 +30,9 @@ def _call(b: Builder, name: str, args: list[Node]) -> Node:
         b,
         builtin.function,
         args + missing,
-        gives=GIVES.get(name, ir.ANY),
-        allocates=builtin.allocates,
-        changes=CHANGES.get(name),
+        gives=builtin.gives,
+        allocates=builtin.effects.allocates,
+        changes=changes_of(builtin.effects),
         builtin=True,
     )
 
@@ -72,15 +55,15 @@ def _inline(b: Builder, name: str, args: list[Node]) -> Node | None:
         return _extreme(b, name, number(b, args[0], FIRST), number(b, args[1], FIRST + 1))
     if name == "ord" and args[0].op == "table":
         return to_whole(b, args[0].args[0])
-    if name == "ord" and expected_types(b, args[0], FIRST) == mask(types.STRING):
-        require(b, args[0], types.STRING)
+    if name == "ord" and expected_types(b, args[0], FIRST) == mask(Type.STRING):
+        require(b, args[0], Type.STRING)
         b.guard(b.compare("eq", extent_of(b, args[0], "constant"), 1), "planned", "", args[0])
         return to_whole(b, bounded(b.emit("load_byte", WORD, args[0], b.word(0)), 0, 255))
     if name == "chr" and (byte := integral(b, args[0], FIRST)):
         b.guard(b.compare("ult", byte, 256), "planned", "", byte)
         return character(b, bounded(b.emit("same", WORD, byte), 0, 255))
-    if name in ("push", "pop") and expected_types(b, args[0], FIRST) == mask(types.LIST):
-        require(b, args[0], types.LIST)
+    if name in ("push", "pop") and expected_types(b, args[0], FIRST) == mask(Type.LIST):
+        require(b, args[0], Type.LIST)
         return _push(b, *args) if name == "push" else _pop(b, *args)
     return None
 

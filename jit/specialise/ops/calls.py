@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 from interp.lowering import address
 from interp.machine.subs import LoadedSub
-from interp.native import types
 from interp.native.calls.calling import call_any
 from interp.native.calls.compiled import call_megamorphic, invoke_megamorphic
 from interp.native.heap import values
 from interp.native.heap.objects import Builtin
 from interp.native.heap.state import NARROW_FRAME
-from interp.native.tiering import tiers
-from jit.feedback.shapes import KnownLayout, KnownShape, Location, Method
+from interp.native.heap.values import Tag
+from interp.native.state.units import REGISTER_PARAMETERS
+from interp.native.types import Type
+from jit.feedback.shapes import KnownShape, KnownTable, Location, Method
 from jit.ir.graph import ALLOCATION, BOXED, EVERYTHING, WORD, Node, mask
 from jit.records import Place
 from jit.specialise.builder import Builder
@@ -49,28 +50,28 @@ def call_value(b: Builder, callee: Node, arguments: list[Node]) -> Iterator[Outc
     if isinstance(callee.known, LoadedSub):
         yield _callee(callee.known, lambda: callee, arguments, 1)
         return
-    if callee.op == "constant" and callee.types == mask(types.BUILTIN):
+    if callee.op == "constant" and callee.types == mask(Type.BUILTIN):
         yield _builtin(b, callee.data & values.PAYLOAD, arguments)
         return
     seen = b.seen.callees if b.trusts("target") and callee.rep == BOXED else []
-    kind, target = seen[0] if seen else (types.NIL, 0)
+    kind, target = seen[0] if seen else (Type.NIL, 0)
     if not target or len(seen) > MAX_CALLEES or any(other != kind for other, _ in seen):
         yield None
-    elif not b.types_of(callee) & mask(kind) or (len(seen) > 1 and kind != types.CLOSURE):
+    elif not b.types_of(callee) & mask(kind) or (len(seen) > 1 and kind != Type.CLOSURE):
         yield None
-    elif kind == types.CLOSURE:
+    elif kind == Type.CLOSURE:
         require(b, callee, kind, "target")
         for sub in _by_sub(b, callee, [target for _, target in seen]):
             yield _callee(sub, lambda: callee, arguments, 1)
-    elif kind == types.BOUND:
+    elif kind == Type.BOUND:
         require(b, callee, kind, "target")
         method = read(b, callee, 2, "constant")
         for sub in _by_sub(b, method, [target]):
             yield _callee(sub, lambda: method, [read(b, callee, 1, "constant"), *arguments], 0)
-    elif kind == types.CLASS:
-        yield _construct(b, callee, b.shapes.layout(target), arguments)
+    elif kind == Type.CLASS:
+        yield _construct(b, callee, b.shapes.table(target), arguments)
     else:
-        same = b.compare("eq", callee, values.tagged(target, values.OBJECT_TAG))
+        same = b.compare("eq", callee, values.tagged(target, Tag.OBJECT))
         b.guard(same, "target", "the same built-in", callee)
         yield _builtin(b, target, arguments)
 
@@ -93,25 +94,25 @@ def _builtin(b: Builder, at: int, arguments: list[Node]) -> Node | None:
     return call_builtin(b, b.machine.builtin_names[builtin.extent], arguments)
 
 
-def _require_layout(b: Builder, owner: Node, layout: KnownLayout) -> None:
-    require(b, owner, types.CLASS, "target")
+def _require_table(b: Builder, owner: Node, table: KnownTable) -> None:
+    require(b, owner, Type.CLASS, "target")
     found = b.pure("load", WORD, owner, data=8, memory="class")
-    b.guard(b.compare("eq", found, address(layout.native)), "target", layout.name, owner)
+    b.guard(b.compare("eq", found, address(table.native)), "target", table.name, owner)
 
 
 def _method(b: Builder, owner: Any, method: Method, arguments: list[Node]) -> Callee | None:
     return _callee(method.sub, lambda: fields.method_closure(b, owner(), method), arguments, 0)
 
 
-def _construct(b: Builder, owner: Node, layout: KnownLayout, arguments: list[Node]) -> Outcome:
-    init, root = fields.method_of(b, layout, b.machine.thread.init), layout.native.root
+def _construct(b: Builder, owner: Node, table: KnownTable, arguments: list[Node]) -> Outcome:
+    init, root = fields.method_of(b, table, b.machine.thread.vm.init), table.native.root
     if (
-        layout.native.broken
+        table.native.is_current.broken
         or not root
         or len(arguments) != (init.sub.sub.arity - 1 if init else 0)
     ):
         return None
-    _require_layout(b, owner, layout)
+    _require_table(b, owner, table)
     instance = fields.new_instance(b, owner, b.shapes.shape(address(root)))
     return _method(b, lambda: owner, init, [instance, *arguments]) if init else instance
 
@@ -126,7 +127,7 @@ def invoke(b: Builder, receiver: Node, *arguments: Node) -> Iterator[Outcome]:
     def meaning(shape: KnownShape) -> Any:
         if name in shape.fields:
             return shape.fields[name]
-        method = fields.method_of(b, shape.layout, name)
+        method = fields.method_of(b, shape.table, name)
         if method and not method.sub.sub.captures:  # then it doesn't matter where its closure is
             return Method(method.sub, 0), False
         return method and (method, shape.overflows)
@@ -143,10 +144,10 @@ def invoke(b: Builder, receiver: Node, *arguments: Node) -> Iterator[Outcome]:
 
 def invoke_super(b: Builder, *row: Node) -> Iterator[Outcome]:
     seen, owner, method = b.seen.callees, row[-1], None
-    if len(seen) == 1 and b.trusts("target") and b.types_of(owner) & mask(types.CLASS):
-        layout = b.shapes.layout(seen[0][1])
-        if method := fields.method_of(b, layout, fields.name_here(b)):
-            _require_layout(b, owner, layout)
+    if len(seen) == 1 and b.trusts("target") and b.types_of(owner) & mask(Type.CLASS):
+        table = b.shapes.table(seen[0][1])
+        if method := fields.method_of(b, table, fields.name_here(b)):
+            _require_table(b, owner, table)
     yield method and _method(b, lambda: owner, method, list(row[:-1]))
 
 
@@ -162,7 +163,7 @@ def _wait(b: Builder, op: str, rep: str, args: list[Node], data: Any) -> Node:
 
 
 def call_slowly(b: Builder, row: list[Node]) -> Node:
-    function = SLOW_CALLS[b.place.sub.steps[b.place.step].name]
+    function = SLOW_CALLS[b.place.sub.steps[b.place.step].op.name]
     args = [boxed(b, node) for node in row]
     return _wait(b, "call_any", BOXED, args, (function, b.native_step().data))
 
@@ -170,7 +171,7 @@ def call_slowly(b: Builder, row: list[Node]) -> Node:
 def call_directly(b: Builder, callee: Callee) -> Node | None:
     """Through the sub's link, which leads to its compiled code whenever it has any."""
     link, signature = b.link(callee.sub)
-    reps = signature.parameters + (BOXED,) * (len(callee.arguments) - tiers.REGISTER_PARAMETERS)
+    reps = signature.parameters + (BOXED,) * (len(callee.arguments) - REGISTER_PARAMETERS)
     pairs = list(zip(callee.arguments, reps, strict=True))
     if any(node.rep != rep != BOXED for node, rep in pairs) and not b.trusts("argument"):
         return None

@@ -3,28 +3,29 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from interp.native import types
-from interp.native.heap import objects, values
-from jit.feedback.shapes import KnownLayout, KnownShape, Location, Method
+from interp.native.heap.objects import Kind
+from interp.native.heap.values import Tag
+from interp.native.types import Type
+from jit.feedback.shapes import KnownShape, KnownTable, Location, Method
 from jit.ir.graph import BOOL, VOID, WORD, Node, mask
 from jit.records import GuardRecord
 from jit.specialise.builder import Builder
 from jit.specialise.conversions import boxed
 from jit.specialise.ops.objects import allocate, expect_number, read, write
 
-INSTANCE = mask(types.INSTANCE)
+INSTANCE = mask(Type.INSTANCE)
 
 
 def name_here(b: Builder) -> int:
     return b.place.sub.step(b.place.step).operand
 
 
-def method_of(b: Builder, layout: KnownLayout, name: int) -> Method | None:
+def method_of(b: Builder, table: KnownTable, name: int) -> Method | None:
     """The code is invalidated if the class changes."""
-    if name not in layout.methods or layout.native.broken:
+    if name not in table.methods or table.native.is_current.broken:
         return None
-    b.assumptions.add(layout.assumption)
-    return layout.methods[name]
+    b.assumptions.add(table.assumption)
+    return table.methods[name]
 
 
 def known_shapes(b: Builder, instance: Node) -> tuple[KnownShape, ...]:
@@ -53,7 +54,7 @@ def by_shape(b: Builder, instance: Node, meaning: Callable[[KnownShape], Any]) -
     if not any(groups):
         yield None
         return
-    expected = "shape of " + " or ".join(dict.fromkeys(shape.layout.name for shape in shapes))
+    expected = "shape of " + " or ".join(dict.fromkeys(shape.table.name for shape in shapes))
     if known and len(groups) == 1:
         b.removed_guards.append(GuardRecord(b.place, expected))
         yield next(iter(groups))
@@ -119,7 +120,7 @@ def _reshape(b: Builder, instance: Node, shape: KnownShape) -> None:
 
 def new_instance(b: Builder, owner: Node, shape: KnownShape) -> Node:
     words = [owner] + [b.nil] * shape.capacity
-    node = allocate(b, values.INSTANCE_TAG, objects.INSTANCE, shape.key, words, INSTANCE)
+    node = allocate(b, Tag.INSTANCE, Kind.INSTANCE, shape.key, words, INSTANCE)
     if node.op != "virtual":
         b.learn("shape", node, (shape,))
     return node

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 from interp.lowering import address
 from interp.lowering.types import offset_of
 from interp.machine.subs import LoadedSub
-from interp.native import types
 from interp.native.heap import objects, values
 from interp.native.heap.allocation import LARGE_OBJECT
+from interp.native.heap.objects import Kind
+from interp.native.heap.values import Tag
 from interp.native.ops import maps
-from interp.native.state import thread
-from interp.native.state.thread import Code, Global
-from interp.native.tiering import feedback
+from interp.native.state.code import Code
+from interp.native.state.globals import Global, Mutability
+from interp.native.state.log import RESULT
+from interp.native.types import Type
 from jit.ir import graph as ir
 from jit.ir.graph import ALLOCATION, BOXED, EVERYTHING, INT, VOID, WORD, Node, mask
 from jit.specialise.builder import Builder
@@ -30,7 +32,7 @@ from jit.specialise.runtime_calls import call_runtime, report_allocation
 
 LIST_MEMORY = ("length", "array", "item")
 INLINE_WORDS = 32  # larger lists and closures are made by the runtime
-OBJECT = mask(types.MAP)  # stands for an array too: all that matters is that it may move
+OBJECT = mask(Type.MAP)  # stands for an array too: all that matters is that it may move
 
 
 class Blueprint(NamedTuple):
@@ -126,12 +128,12 @@ def _use_global(b: Builder, variable: Global, whole: bool) -> None:
 def load_global(b: Builder) -> Node | None:
     variable = _variable(b)
     at, condition = address(variable), variable.state
-    if condition == thread.CONSTANT and b.plan.speculates:
-        b.assumptions.add(at + offset_of(Global, "broken"))
+    if condition == Mutability.CONSTANT and b.plan.speculates:
+        b.assumptions.add(at + offset_of(Global, "keeps_first_value"))
         return _constant_global(b, variable)
-    if condition != thread.VARIABLE:
+    if condition != Mutability.VARIABLE:
         return None
-    _use_global(b, variable, b.seen.types[feedback.RESULT] == mask(types.WHOLE))
+    _use_global(b, variable, b.seen.types[RESULT] == mask(Type.WHOLE))
     if ("global", at) not in b.state.variables:
         b.state.variables["global", at] = b.emit("load_at", BOXED, data=at)
     node: Node = b.state.variables["global", at]
@@ -140,24 +142,25 @@ def load_global(b: Builder) -> Node | None:
 
 def _constant_global(b: Builder, variable: Global) -> Node:
     kind, target = variable.type, variable.target
-    if kind in (types.WHOLE, types.DOUBLE):
+    if kind in (Type.WHOLE, Type.DOUBLE):
         return literal(b, struct.unpack("d", struct.pack("q", target))[0])
-    if kind in (types.INT, types.BOOL, types.NIL):
+    if kind in (Type.INTEGER, Type.BOOLEAN, Type.NIL):
         small = (target + 2**47 & values.PAYLOAD) - 2**47
         return literal(
-            b, small if kind == types.INT else None if kind == types.NIL else target == values.TRUE
+            b,
+            small if kind == Type.INTEGER else None if kind == Type.NIL else target == values.TRUE,
         )
-    if kind == types.BUILTIN:
+    if kind == Type.BUILTIN:
         return b.constant(BOXED, target, mask(kind))
     # It may move, so the global's own slot is where the code finds it.
     node = typed(b.pure("load_at", BOXED, data=address(variable), memory="constant"), mask(kind))
-    node.known = sub_at(b, target) if kind == types.CLOSURE else None
+    node.known = sub_at(b, target) if kind == Type.CLOSURE else None
     return node
 
 
 def store_global(b: Builder, value: Node) -> Node | None:
     variable = _variable(b)
-    if variable.state != thread.VARIABLE:
+    if variable.state != Mutability.VARIABLE:
         return None
     _use_global(b, variable, False)
     b.effect("store_at", VOID, boxed(b, value), data=address(variable))
@@ -170,9 +173,7 @@ def closure(b: Builder, *captures: Node) -> Node | None:
         return None
     code = b.place.sub.step(b.place.step).operand
     words = [b.word(code), *captures]
-    node = allocate(
-        b, values.CLOSURE_TAG, objects.CLOSURE, len(captures), words, mask(types.CLOSURE)
-    )
+    node = allocate(b, Tag.CLOSURE, Kind.CLOSURE, len(captures), words, mask(Type.CLOSURE))
     node.known = sub_at(b, code)
     return node
 
@@ -182,7 +183,7 @@ def load_capture(b: Builder, running: Node) -> Node:
 
 
 def new_cell(b: Builder, value: Node) -> Node:
-    return allocate(b, values.OBJECT_TAG, objects.CELL, 0, [value], mask(types.CELL))
+    return allocate(b, Tag.OBJECT, Kind.CELL, 0, [value], mask(Type.CELL))
 
 
 def _is(b: Builder, node: Node, position: int, kind: int) -> bool:
@@ -193,11 +194,11 @@ def _is(b: Builder, node: Node, position: int, kind: int) -> bool:
 
 
 def load_cell(b: Builder, cell: Node) -> Node | None:
-    return read(b, cell, 1, "cell") if _is(b, cell, 0, types.CELL) else None
+    return read(b, cell, 1, "cell") if _is(b, cell, 0, Type.CELL) else None
 
 
 def store_cell(b: Builder, value: Node, cell: Node) -> Node | None:
-    if not _is(b, cell, 1, types.CELL):
+    if not _is(b, cell, 1, Type.CELL):
         return None
     write(b, cell, 1, value, "cell")
     return value
@@ -209,12 +210,12 @@ def store_cell(b: Builder, value: Node, cell: Node) -> Node | None:
 def make_list(b: Builder, *items: Node) -> Node | None:
     if len(items) > INLINE_WORDS:
         return None
-    array = allocate(b, values.OBJECT_TAG, objects.ARRAY, len(items), list(items), OBJECT)
-    return allocate(b, values.LIST_TAG, objects.LIST, len(items), [array], mask(types.LIST))
+    array = allocate(b, Tag.OBJECT, Kind.ARRAY, len(items), list(items), OBJECT)
+    return allocate(b, Tag.LIST, Kind.LIST, len(items), [array], mask(Type.LIST))
 
 
 def length_of(b: Builder, container: Node, position: int) -> Node | None:
-    for kind, memory in ((types.LIST, "length"), (types.STRING, "constant"), (types.MAP, "keys")):
+    for kind, memory in ((Type.LIST, "length"), (Type.STRING, "constant"), (Type.MAP, "keys")):
         if _is(b, container, position, kind):
             return extent_of(b, container, memory)
     return None
@@ -235,7 +236,7 @@ def _checked_index(b: Builder, container: Node, key: Node, kind: int) -> Node | 
     if not (index.op == count.op == "constant" and 0 <= index.data < count.data):
         loop = b.guard(b.compare("ult", index, count), "bounds", "index in range", index)
         b.pin(container if index.op == "constant" else index, loop)
-        if index.op == "constant" and kind == types.LIST:
+        if index.op == "constant" and kind == Type.LIST:
             b.pin(read(b, container, 1, "array"), loop)
         if container.op == "virtual":
             b.escape(container)
@@ -243,21 +244,21 @@ def _checked_index(b: Builder, container: Node, key: Node, kind: int) -> Node | 
 
 
 def character(b: Builder, byte: Node) -> Node:
-    table = address(b.machine.thread.characters)
-    return typed(b.pure("table", BOXED, byte, data=table), mask(types.STRING))
+    table = address(b.machine.thread.vm.characters)
+    return typed(b.pure("table", BOXED, byte, data=table), mask(Type.STRING))
 
 
 def get_index(b: Builder, container: Node, key: Node) -> Node | None:
-    if index := _checked_index(b, container, key, types.LIST):
+    if index := _checked_index(b, container, key, Type.LIST):
         array = read(b, container, 1, "array")
         if array.op == "virtual" and index.op == "constant" and 0 <= index.data < array.data.size:
             return read(b, array, 1 + index.data, "item")
         return b.pure("load_item", BOXED, array, index, memory="item")
-    if index := _checked_index(b, container, key, types.STRING):
+    if index := _checked_index(b, container, key, Type.STRING):
         # Nothing could keep a load of two constants from being hoisted above its guard.
         load = b.emit if container.op == index.op == "constant" else b.pure
         return character(b, bounded(load("load_byte", WORD, container, index), 0, 255))
-    if _is(b, container, 0, types.MAP):
+    if _is(b, container, 0, Type.MAP):
         return call_runtime(b, maps.map_get, [container, key])
     return None
 
@@ -270,11 +271,11 @@ def store_item(b: Builder, array: Node, index: Node, value: Node) -> None:
 
 
 def set_index(b: Builder, container: Node, key: Node, value: Node) -> Node | None:
-    if index := _checked_index(b, container, key, types.LIST):
+    if index := _checked_index(b, container, key, Type.LIST):
         expect_number(b, value, 2)
         store_item(b, read(b, container, 1, "array"), index, value)
         return value
-    if _is(b, container, 0, types.MAP):
+    if _is(b, container, 0, Type.MAP):
         args = [container, key, value]
         return call_runtime(b, maps.map_set, args, allocates=True, changes=("keys",))
     return None

@@ -1,21 +1,21 @@
 """Specialises joining and comparing strings. A scanner's comparisons seldom need the runtime."""
 
-from interp.native import types
 from interp.native.ops.strings import join_two
+from interp.native.types import Type
 from jit.ir.graph import BOOL, WORD, Node, mask
 from jit.specialise.builder import Builder
 from jit.specialise.conversions import expected_types, require
 from jit.specialise.runtime_calls import call_runtime
 
-STRING = mask(types.STRING)
+STRING = mask(Type.STRING)
 
 
 def require_two(b: Builder, left: Node, right: Node) -> bool:
     """Guard that both are strings, if that is to be expected."""
     if not expected_types(b, left, 0) == expected_types(b, right, 1) == STRING:
         return False
-    require(b, left, types.STRING)
-    require(b, right, types.STRING)
+    require(b, left, Type.STRING)
+    require(b, right, Type.STRING)
     return True
 
 

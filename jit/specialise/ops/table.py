@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from interp.bytecode.steps import Step
-from interp.machine.loader import ROWS
-from interp.native.registry import MAY_BREAK_ASSUMPTIONS, MEANINGS
-from jit.ir.graph import EVERYTHING, Node
+from interp.bytecode import ops
+from interp.bytecode.steps import StepSpec
+from interp.native.registry import OP_FUNCTIONS
+from jit.ir.graph import Node
 from jit.specialise.builder import Builder
 from jit.specialise.conversions import truth
 from jit.specialise.ops import arithmetic, calls, fields, objects
-from jit.specialise.runtime_calls import call_runtime
+from jit.specialise.runtime_calls import call_runtime, changes_of
 
 
 def _named(function: Callable[..., Any], names: str) -> dict[str, Any]:
@@ -46,24 +46,19 @@ SPECIALISERS: dict[str, Any] = {
     "move": lambda b, value: value,
     "branch": truth,
 }
-SLOW_PATH_CHANGES: dict[str, tuple[Any, ...]] = {
-    "set_index": ("item", "keys"),
-    "store_cell": ("cell",),
-    "print": (),
-    **dict.fromkeys(MAY_BREAK_ASSUMPTIONS, (EVERYTHING,)),
-}
 
 
-def specialise(b: Builder, step: Step, inputs: list[Node]) -> Iterable[Any]:
-    found = SPECIALISERS[step.name](b, *inputs) if step.name in SPECIALISERS else None
+def specialise(b: Builder, step: StepSpec, inputs: list[Node]) -> Iterable[Any]:
+    found = SPECIALISERS[step.op.name](b, *inputs) if step.op.name in SPECIALISERS else None
     return found if isinstance(found, Iterator) else [found]
 
 
-def slow_path(b: Builder, step: Step, inputs: list[Node]) -> Node:
-    meaning, row = MEANINGS[step.name], inputs if step.name in ROWS else None
-    args = [b.native_step()] * meaning.takes_step + (inputs if row is None else [])
-    changes = SLOW_PATH_CHANGES.get(step.name)
-    if step.name == "set_field":
+def slow_path(b: Builder, step: StepSpec, inputs: list[Node]) -> Node:
+    declared, row = OP_FUNCTIONS[step.op], inputs if step.op.takes_row else None
+    args = [b.native_step()] * declared.takes_step + (inputs if row is None else [])
+    changes = changes_of(declared.effects)
+    if step.op is ops.SET_FIELD:
         changes = ("shape", ("field", fields.name_here(b)))
-    allocates = meaning.allocates
-    return call_runtime(b, meaning.function, args, row=row, allocates=allocates, changes=changes)
+    return call_runtime(
+        b, declared.function, args, row=row, allocates=declared.effects.allocates, changes=changes
+    )

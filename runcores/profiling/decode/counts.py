@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from interp.bytecode.steps import TRANSFERS
+from interp.bytecode import ops
 from interp.lowering import address
 from interp.lowering.types import read_rows
 from interp.machine.subs import LoadedSub
-from interp.native.state.thread import Code
-from jit.records import BriefCall, Compilation, Place
+from interp.native.state.code import Code
+from jit.records import Compilation, InlinedCall, Place
 from profiler.terms import NO_OP, ROOT
-from runcores.profiling.decode.places import Places, name_of, op_of
+from runcores.profiling.decode.places import Places, op_of, step_op
 from runcores.profiling.native.counting import LAST_LEVEL, SIDE, Edge, Tally
 from runcores.profiling.record.tables import records
 from runcores.profiling.record.tallies import Tallies
@@ -50,8 +50,8 @@ class Counts:
                 count = ctypes.c_int64.from_address(counter).value
                 for sub, step in arrivals:
                     compiled[sub][step] += count
-            for square, call in each.brief_calls.items():
-                self.calls += _brief_calls(call, square)
+            for square, call in each.inlined_calls.items():
+                self.calls += _inlined_calls(call, square)
         self.ops = {sub: list(op_counts(sub, compiled[sub])) for sub in tallies.rows}
         for sub, row in tallies.rows.items():
             for number, costs in enumerate(read_rows(row, len(sub.steps), COSTS)):
@@ -87,11 +87,11 @@ def op_counts(sub: LoadedSub, compiled: Counter[int]) -> Iterator[int]:
     for instruction, arrived, left in zip(sub.sub.code, arrivals, failures, strict=False):
         running += arrived
         yield running
-        running = 0 if instruction.op in TRANSFERS else running - left
+        running = 0 if instruction.op.transfers else running - left
 
 
-def _brief_calls(call: BriefCall, square: int) -> Iterator[Calls]:
-    """The hook's levels leave out the brief calls around this one."""
+def _inlined_calls(call: InlinedCall, square: int) -> Iterator[Calls]:
+    """The hook's levels leave out the finished inlined calls around this one."""
     for cell, count in enumerate((ctypes.c_int64 * SIDE**2).from_address(square)):
         if count:
             running = min(cell // SIDE + call.within.count(call.site.sub), SIDE - 1)
@@ -105,6 +105,6 @@ def _calls(
     """`running` counts the activations of the caller's sub, and `level` those of the callee's."""
     caller = ROOT, 0, NO_OP
     if site:  # the caller is among those running, unless it has left by a tail call
-        caller = site.sub.number, running - (name_of(site) != "tail_call"), op_of(site)
-    ops, ticks = costs if level <= LAST_LEVEL else (0, 0)
-    return Calls(*caller, callee, min(level, LAST_LEVEL), calls, ops, ticks)
+        caller = site.sub.number, running - (step_op(site) is not ops.TAIL_CALL), op_of(site)
+    spent = costs if level <= LAST_LEVEL else (0, 0)
+    return Calls(*caller, callee, min(level, LAST_LEVEL), calls, *spent)

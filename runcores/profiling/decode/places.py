@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from functools import cache
 
-from interp.lowering.types import size_of
+from interp.bytecode import ops
+from interp.lowering import size_of
 from interp.machine.subs import LoadedSub
-from interp.native.state.thread import Step
+from interp.native.state.code import Step
 from jit.records import Place
 from profiler.terms import NO_OP
 
@@ -31,5 +32,5 @@ def op_of(place: Place) -> int:
     return min(place.index, len(code) - 1) if code else NO_OP
 
 
-def name_of(place: Place) -> str:
-    return place.sub.steps[place.step].name
+def step_op(place: Place) -> ops.Op:
+    return place.sub.steps[place.step].op

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from interp.lowering import address
 from interp.lowering.types import read_rows, size_of
-from interp.machine.loader import CALLS
-from interp.native.heap.state import COMPILED, RUNNING_BUILTIN, RUNNING_COLLECTOR
-from interp.native.state.thread import Site
+from interp.native.heap.state import COMPILED, Activity
+from interp.native.state.units import DeoptPoint
 from jit.backend.code_map import CodeMap
 from jit.records import Place
 from profiler.terms import CUT, NO_OP, Tier
-from runcores.profiling.decode.places import Places, name_of, op_of
-from runcores.profiling.native.sampling import ACTIVITY_BITS, LEFT_OUT, RUNNING_HOST, Leaf
+from runcores.profiling.decode.places import Places, op_of, step_op
+from runcores.profiling.native.sampling import ACTIVITY_BITS, LEFT_OUT, Leaf
 from runcores.profiling.native.table import Record
 from runcores.profiling.record.sampler import Sampler
 from runcores.profiling.record.tables import first_record
@@ -71,9 +70,9 @@ class Samples:
         if step == LEFT_OUT:
             return CUT, NO_OP
         place = self._places.at(step)
-        return (place.sub.number, op_of(place)) if place and name_of(place) in CALLS else None
+        return (place.sub.number, op_of(place)) if place and step_op(place).is_call else None
 
-    def _places_of_site(self, site: Site) -> tuple[list[Place | None], int, bool]:
+    def _places_of_site(self, site: DeoptPoint) -> tuple[list[Place | None], int, bool]:
         steps = (site.steps[level] for level in range(site.inlined + 1))
         places = [self._places.at(address(step)) for step in steps]
         return places, address(site.unit), bool(site.in_builtin)
@@ -84,7 +83,7 @@ class Samples:
         top: list[Place | None] = []
         unit, in_builtin = 0, False
         if pc & COMPILED:
-            top, unit, in_builtin = self._site(Site(pc - COMPILED))
+            top, unit, in_builtin = self._site(DeoptPoint(pc - COMPILED))
         elif pc:
             published, since = self._places.at(pc), self._places.at(progress)
             top = [since if since and published and since.sub is published.sub else published]
@@ -94,11 +93,11 @@ class Samples:
             recurses = unshown and top != [compilation.entry]
             same_frame = compilation.unit == unit and not recurses
             return _frames(places if same_frame else [*top, *places]), Tier.COMPILED
-        if activity == RUNNING_COLLECTOR:
+        if activity == Activity.COLLECTOR:
             return _frames(top), Tier.COLLECTOR
         # The activity outlasts a built-in's call back into guest code, so check it with the step.
-        calling = activity == RUNNING_BUILTIN and top and top[-1] and name_of(top[-1]) in CALLS
-        if calling or in_builtin or activity == RUNNING_HOST or not top:
+        calling = activity == Activity.BUILTIN and top and top[-1] and step_op(top[-1]).is_call
+        if calling or in_builtin or activity == Activity.HOST or not top:
             return _frames(top), Tier.BUILTIN
         return _frames(top), Tier.COMPILED if unit else Tier.INTERPRETED
 
@@ -107,7 +106,7 @@ def _frames(places: Sequence[Place | None]) -> list[Frame] | None:
     """None if they can't be a stack."""
     frames = []
     for depth, place in enumerate(places, 1):
-        if place is None or (depth < len(places) and name_of(place) not in CALLS):
+        if place is None or (depth < len(places) and not step_op(place).is_call):
             return None
         if (op := op_of(place)) != NO_OP:  # the moment spent in an empty sub is its caller's
             frames.append((place.sub.number, op))

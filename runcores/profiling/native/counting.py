@@ -7,16 +7,16 @@ They are copied into compiled code at every call, inlined ones included, so each
   square of edges, one for each pair of levels, so that recursion needs no search and no branch.
 - `Frame.scratch` is the edge that the frame came by. A call subtracts the running total of ops from
   it, and the return adds the total back.
-- A brief call's ops are known, so it only counts itself in a square of its own.
+- A finished inlined call's ops are known, so it only counts itself in a square of its own.
 
 That is right only for an edge that is open once at a time. So all frames past the last level share
 one more column, of which only the calls are read: a frame below them holds their cost already.
 """
 
-from interp.lowering import Ptr, Struct, address, inline, native, unlikely
-from interp.lowering.types import size_of
+from interp.lowering import Ptr, Struct, address, inline, native, size_of, unlikely
 from interp.native.heap.state import Frame
-from interp.native.state.thread import Code, Step, Thread
+from interp.native.state.code import Code, Step
+from interp.native.state.thread import Thread
 from runcores.profiling.native.table import Record, Table, find
 
 LAST_LEVEL = 3
@@ -83,7 +83,7 @@ def count_return(tc: Thread, frame: Frame, code: Code) -> None:
 
 
 @inline
-def count_brief_call(tc: Thread, caller: Code, callee: Code, square: Ptr[int]) -> None:
+def count_inlined_call(tc: Thread, caller: Code, callee: Code, square: Ptr[int]) -> None:
     square[min(caller.scratch, SIDE - 1) * SIDE + min(callee.scratch, SIDE - 1)] += 1
 
 

@@ -5,11 +5,12 @@ VM's sampler, so the handler has no state of its own. It reads frame headers and
 files each stack in a tree, whose size doesn't grow with the running time.
 """
 
-from interp.lowering import U32, Inline, Ptr, Struct, address, below, inline, libc, native
+from interp.lowering import U32, Inline, Ptr, Struct, address, below, inline, libc, native, size_of
 from interp.lowering.intrinsics import signal_fence, unsigned_shift
-from interp.lowering.types import size_of
-from interp.native.heap.state import COMPILED, DOOMED, PC_FLAGS, SCANNED
-from interp.native.state.thread import Site, Step, Thread
+from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, SCANNED
+from interp.native.state.code import Step
+from interp.native.state.thread import Thread
+from interp.native.state.units import DeoptPoint
 from runcores.profiling.native import posix
 from runcores.profiling.native.posix import SignalAction, SignalEvent, SignalInfo
 from runcores.profiling.native.table import Record, Table, find
@@ -23,7 +24,6 @@ PAUSE_PER_FRAME = 50  # nanoseconds. A deep stack is slow to walk, so it is samp
 STEP_SIZE = size_of(Step)
 NEAR = 1 << 24  # bytes between two steps of a sub, as a rule. The host makes sure of a step.
 ACTIVITY_BITS = 2
-RUNNING_HOST = 3  # one more `tc.activity`: writing the output, or compiling on the program's thread
 
 
 class Leaf(Record):
@@ -56,11 +56,11 @@ class State(Struct):
 @inline
 def walk(state: State) -> int:
     """Fill in `top` and `steps`, and give the number of steps."""
-    frame, first, depth = state.tc.frame, state.tc.first_frame, 0
+    frame, first, depth = state.tc.frame, state.tc.stack.first_frame, 0
     state.top = 0
     while frame >= first:
-        pc, is_top = frame.pc & ~(DOOMED | SCANNED), frame == state.tc.frame
-        site = Site(pc & ~PC_FLAGS)
+        pc, is_top = frame.pc & ~(LAZY_DEOPT | SCANNED), frame == state.tc.frame
+        site = DeoptPoint(pc & ~PC_FLAGS)
         if not site:
             return TORN
         inlined = site.inlined if pc & COMPILED else 0

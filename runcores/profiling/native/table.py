@@ -4,9 +4,8 @@ Its records lie in a row, in the order that they were added. The row is reserved
 memory only as it fills.
 """
 
-from interp.lowering import Inline, Struct, address, inline
+from interp.lowering import Inline, Struct, address, inline, size_of
 from interp.lowering.intrinsics import unsigned_shift
-from interp.lowering.types import size_of
 
 BUCKET_BITS = 16
 MIX = 0x9E3779B97F4A7C15

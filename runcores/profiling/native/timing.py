@@ -8,7 +8,8 @@ from interp.lowering import Ptr, Struct, address, inline, native
 from interp.lowering.intrinsics import cycles
 from interp.lowering.types import offset_of
 from interp.native.heap.state import COMPILED, Frame
-from interp.native.state.thread import Code, Step, Thread
+from interp.native.state.code import Code, Step
+from interp.native.state.thread import Thread
 from profiler.terms import Tier
 from runcores.profiling.native.counting import Counters, Edge, Tally, count_call, count_return
 
@@ -21,7 +22,7 @@ class Stretch(Struct):
 
     tally: Tally
     tier: int
-    nesting: int  # `tc.nesting` when it began. If that has grown, a built-in is calling back.
+    nesting: int  # when it began. If that has grown, a built-in is calling back.
     calling: bool  # it ends in a call, and so in a built-in unless a frame begins
 
 
@@ -45,7 +46,7 @@ def read_clock(tc: Thread, in_builtin: bool) -> Clock:
 
 @inline
 def begin(tc: Thread, stretch: Stretch, step: Step) -> None:
-    stretch.tally, stretch.nesting = Tally(step.info.scratch), tc.nesting
+    stretch.tally, stretch.nesting = Tally(step.info.scratch), tc.native.nesting
     stretch.tier, stretch.calling = tc.frame.pc & COMPILED, stretch.tally.ends_in_call != 0
 
 
@@ -58,7 +59,7 @@ def next_line(tc: Thread, step: Step) -> None:
 @native
 def enter_frame(tc: Thread, frame: Frame, code: Code) -> None:
     caller = Clock(tc.runcore).top
-    caller.calling = tc.nesting > caller.nesting
+    caller.calling = tc.native.nesting > caller.nesting
     clock = read_clock(tc, caller.calling)
     count_call(tc, frame, code)
     Edge(frame.scratch).ticks -= clock.last

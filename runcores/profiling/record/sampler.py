@@ -7,17 +7,16 @@ import threading
 from collections.abc import Callable
 from functools import cache, partial
 
-from interp.lowering import Ptr, address
+from interp.lowering import Ptr, address, size_of
 from interp.lowering.library import Library
-from interp.lowering.types import size_of
 from interp.machine import build
 from interp.machine.machine import Machine
-from interp.native.heap.state import MAX_DEPTH
-from interp.native.state.thread import FLUSH, WAKE_JIT
+from interp.native.heap.state import MAX_DEPTH, Activity
+from interp.native.state.thread import Request
 from runcores.profiling.native import posix
 from runcores.profiling.native.posix import SignalAction, SignalEvent
-from runcores.profiling.native.sampling import RUNNING_HOST, Leaf, State, claim, pause, resume
-from runcores.profiling.native.table import Record, find
+from runcores.profiling.native.sampling import Leaf, State, claim, pause, resume
+from runcores.profiling.native.table import Record
 from runcores.profiling.record.tables import new_table
 from runcores.profiling.record.tallies import CAPACITY
 
@@ -30,8 +29,7 @@ SUPPORTED = (
 
 @cache
 def _library() -> Library:
-    # The inline functions are listed so that the build is made again when their files change.
-    return build.extension("the sampler", claim, resume, pause, find, posix.fire_once)
+    return build.extension("the sampler", claim, resume, pause)
 
 
 class Sampler:
@@ -53,12 +51,12 @@ class Sampler:
         state.nodes = new_table(machine, size_of(Record), CAPACITY)
         state.leaves = new_table(machine, size_of(Leaf), CAPACITY)
         self._was_blocked = False
-        for request in machine.requests.keys() & {FLUSH, WAKE_JIT}:
+        for request in machine.requests.keys() & {Request.FLUSH, Request.WAKE_JIT}:
             machine.requests[request] = partial(self._as_host, machine.requests[request])
 
     def _as_host(self, serve: Callable[[int, int], int], a: int, b: int) -> int:
         tc = self.machine.thread
-        before, tc.activity = tc.activity, RUNNING_HOST
+        before, tc.activity = tc.activity, Activity.HOST
         try:
             return serve(a, b)
         finally:

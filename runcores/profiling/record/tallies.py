@@ -1,12 +1,11 @@
 """Gives the counting hooks their memory."""
 
-from interp.lowering import address
-from interp.lowering.types import size_of
-from interp.machine.loader import CALLS
+from interp.bytecode import ops
+from interp.lowering import address, size_of
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.heap.state import MAX_DEPTH
-from interp.native.state.thread import Code, Step, StepInfo
+from interp.native.state.code import Code, Step, StepInfo
 from runcores.profiling.native.counting import TALLY_WITH_EDGES, Tally
 from runcores.profiling.native.timing import Clock, Stretch
 from runcores.profiling.record.tables import new_table
@@ -34,9 +33,9 @@ class Tallies:
         row = self.rows[sub] = Tally(self.machine.allocate(len(sub.steps) * size_of(Tally)))
         ends_in_call = False
         for number in reversed(range(len(sub.steps))):
-            info, name = sub.step(number).info, sub.steps[number].name
+            info, op = sub.step(number).info, sub.steps[number].op
             info.scratch = address(row + number)
-            ends_in_call = ends_in_call or (name in CALLS and name != "tail_call")
+            ends_in_call = ends_in_call or (op.is_call and op is not ops.TAIL_CALL)
             if info.hooks:
                 (row + number).ends_in_call, ends_in_call = ends_in_call, False
 

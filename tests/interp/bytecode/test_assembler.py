@@ -10,7 +10,7 @@ from interp.bytecode.assembler import MAX_ERRORS, assemble
 from interp.bytecode.builder import Builder
 from interp.bytecode.disassembler import disassemble
 from interp.bytecode.errors import CompileError
-from interp.bytecode.manual import instruction_table
+from interp.bytecode.manual import page
 from interp.bytecode.verifier import verify
 from interp.lox import compile_lox
 from tests import ROOT
@@ -174,4 +174,4 @@ def test_the_manual_s_examples_verify():
 
 def test_the_instruction_reference_is_current():
     """To update it, paste the output of `python -m interp.bytecode.reference`."""
-    assert f"\n\n{instruction_table()}\n\n" in (ROOT / "docs/instructions.md").read_text()
+    assert (ROOT / "docs/instructions.md").read_text() == page(), "generate it again"

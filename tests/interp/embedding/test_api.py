@@ -384,7 +384,7 @@ def test_a_guest_error_can_be_pickled():
 def test_a_vm_closes_while_another_process_holds_its_workers_pipe():
     vm = VM()
     vm.run("for (var i = 0; i < 5000; i = i + 1) {}")
-    copy = os.dup(vm.machine.thread.wake_file)  # as a forked child has
+    copy = os.dup(vm.machine.thread.vm.tiering.wake_file)  # as a forked child has
     closing = threading.Thread(target=vm.close, daemon=True)
     closing.start()
     closing.join(60)

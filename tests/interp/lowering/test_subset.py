@@ -28,7 +28,7 @@ from interp.lowering import (
     native,
 )
 from interp.lowering.library import Library, cached, fingerprint
-from interp.lowering.statements import Module
+from interp.lowering.module import Module
 from interp.lowering.types import offset_of, size_of
 from interp.machine import arena
 
@@ -259,7 +259,7 @@ def test_a_cached_library_is_not_built_again(cache):
 
 
 def test_code_lasts_as_long_as_its_callable_and_can_be_freed_from_a_cycle(cache):
-    cycle = [Library("brief", lambda: [control])[control]]
+    cycle = [Library("inlined_call", lambda: [control])[control]]
     cycle.append(cycle)
     engine = weakref.ref(cycle[0].engine)
     gc.collect()

@@ -168,7 +168,7 @@ def test_an_old_object_keeps_a_young_one_alive(container, forgets):
         heap = vm.machine.thread.heap
         assert heap.remembered.used
         if forgets:  # as when the system refuses to let the remembered set grow
-            heap.remembered.used, heap.forgot = 0, True
+            heap.remembered.used, heap.remset_overflowed = 0, True
         collect(vm)
         vm.call("churn")
         assert vm.call("get") == "young 12"

@@ -1,0 +1,156 @@
+"""The built-ins that make, read and search strings."""
+
+from interp.lowering import U8, Ptr, Value, address, below, inline, libc, native
+from interp.native.builtins.arguments import clamp, expected, number
+from interp.native.errors import halt, no_memory
+from interp.native.heap.values import FAIL, NIL, UNDEFINED, from_float
+from interp.native.ops.lists import append_item, is_list, list_items, new_list
+from interp.native.ops.maps import is_nan
+from interp.native.ops.numbers import is_integral, is_number, to_double, to_word
+from interp.native.ops.strings import blank_string, bytes_of, is_string, length_of, new_string
+from interp.native.ops.text import put, put_value, restore_locale, take_text, use_decimal_point
+from interp.native.registry import ALLOCATES, PURE, builtin
+from interp.native.state.thread import Thread
+from interp.native.types import FLOATS, LISTS, STRINGS
+
+MAX_DECIMALS = 1100  # past this, every double's digits are zeros
+
+
+@builtin("str", ALLOCATES, gives=STRINGS)
+def to_text(tc: Thread, value: Value) -> Value:
+    if is_string(value):
+        return value
+    tc.text.used = 0
+    return FAIL if put_value(tc, tc.text, value) == FAIL else take_text(tc)
+
+
+@inline
+def is_space(byte: int) -> bool:
+    return byte == ord(" ") or ord("\t") <= byte <= ord("\r")
+
+
+@inline
+def is_digit(byte: int) -> bool:
+    return below(byte - ord("0"), 10)
+
+
+@builtin("num", PURE)
+def to_number(tc: Thread, text: Value) -> Value:
+    if not is_string(text):
+        return expected(tc, "num", "a string")
+    data, end, clean = bytes_of(text), length_of(text), tc.text
+    while end and is_space(data[end - 1]):
+        end -= 1
+    clean.used = 0
+    for at in range(end):
+        if tc.interrupt:
+            return halt(tc, tc.interrupt)
+        byte = data[at]
+        if byte | 32 == ord("x") or byte == ord("("):  # C reads hex and NaN payloads too
+            return NIL
+        between = 0 < at < end - 1 and is_digit(data[at - 1]) and is_digit(data[at + 1])
+        if byte != ord("_") or not between:
+            put(clean, address(data + at), 1)
+    put(clean, address(""), 1)
+    if clean.used < 0:
+        return no_memory(tc)
+    locale = use_decimal_point()
+    result = libc.strtod(clean.data, address(tc.scratch))
+    restore_locale(locale)
+    return from_float(result) if end and tc.scratch[0] == clean.data + clean.used - 1 else NIL
+
+
+@builtin("fixed", ALLOCATES, gives=STRINGS)
+def fixed(tc: Thread, value: Value, digits: Value) -> Value:
+    if not (is_number(value) and is_integral(digits) and 0 <= to_word(digits) <= MAX_DECIMALS):
+        return expected(tc, "fixed", f"a number and a count of digits from 0 to {MAX_DECIMALS}")
+    if is_nan(value):
+        return to_text(tc, value)
+    text, locale = address(tc.scratch), use_decimal_point()
+    size = libc.format_double(text, 2048, "%.*f", to_word(digits), to_double(value))
+    restore_locale(locale)
+    return new_string(tc, text, size)
+
+
+@builtin("chr", PURE, gives=STRINGS)
+def character(tc: Thread, byte: Value) -> Value:
+    if not (is_integral(byte) and below(to_word(byte), 256)):
+        return expected(tc, "chr", "a whole number from 0 to 255")
+    return tc.vm.characters[to_word(byte)]
+
+
+@builtin("ord", PURE, gives=FLOATS)
+def ordinal(tc: Thread, text: Value) -> Value:
+    if not (is_string(text) and length_of(text) == 1):
+        return expected(tc, "ord", "a string of one byte")
+    return number(bytes_of(text)[0])
+
+
+@builtin("substr", ALLOCATES, gives=STRINGS)
+def substring(tc: Thread, text: Value, start: Value, end: Value) -> Value:
+    if not (is_string(text) and is_integral(start) and is_integral(end)):
+        return expected(tc, "substr", "a string and two whole numbers")
+    first = clamp(start, length_of(text))
+    count = max(clamp(end, length_of(text)) - first, 0)
+    return new_string(tc, address(bytes_of(text) + first), count)
+
+
+@native
+def search(text: Value, part: Value, start: int) -> int:
+    data, size = address(bytes_of(text)), length_of(text) - start
+    found = libc.memmem(data + start, size, address(bytes_of(part)), length_of(part))
+    return start if length_of(part) == 0 else found - data if found else -1
+
+
+@builtin("find", PURE, gives=FLOATS)
+def find(tc: Thread, text: Value, part: Value, start: Value = UNDEFINED) -> Value:
+    start = Value(0) if start == UNDEFINED else start
+    if not (is_string(text) and is_string(part) and is_integral(start)):
+        return expected(tc, "find", "two strings and perhaps a whole number")
+    if to_word(start) > length_of(text):
+        return number(-1)
+    return number(search(text, part, clamp(start, length_of(text))))
+
+
+@builtin("split", ALLOCATES, gives=LISTS)
+def split(tc: Thread, text: Value, separator: Value) -> Value:
+    if not (is_string(text) and is_string(separator) and length_of(separator)):
+        return expected(tc, "split", "a string and a separator that isn't empty")
+    parts, start = new_list(tc, 0, Ptr[Value](0), 0), 0
+    while parts != FAIL and start <= length_of(text):
+        end = search(text, separator, start)
+        end = length_of(text) if end < 0 else end
+        part = new_string(tc, address(bytes_of(text) + start), end - start)
+        if part == FAIL or append_item(tc, parts, part) == FAIL:
+            return FAIL
+        if tc.interrupt:
+            return halt(tc, tc.interrupt)
+        start = end + length_of(separator)
+    return parts
+
+
+@builtin("join", ALLOCATES, gives=STRINGS)
+def join(tc: Thread, parts: Value, separator: Value) -> Value:
+    if not (is_list(parts) and is_string(separator)):
+        return expected(tc, "join", "a list of strings and a separator")
+    items, gap = list_items(parts), length_of(separator)
+    size = gap * max(length_of(parts) - 1, 0)
+    for index in range(length_of(parts)):
+        if not is_string(items[index]):
+            return expected(tc, "join", "a list of strings and a separator")
+        size += length_of(items[index])
+    if size == 0:
+        return new_string(tc, address(""), 0)
+    joined = blank_string(tc, size)
+    if joined == FAIL:
+        return FAIL
+    at = bytes_of(joined)
+    for index in range(length_of(parts)):
+        at = copy_text(copy_text(at, separator) if index and gap else at, items[index])
+    return tc.vm.characters[bytes_of(joined)[0]] if size == 1 else joined
+
+
+@inline
+def copy_text(to: Ptr[U8], text: Value) -> Ptr[U8]:
+    libc.memmove(address(to), address(bytes_of(text)), length_of(text))
+    return to + length_of(text)

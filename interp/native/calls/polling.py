@@ -1,0 +1,46 @@
+"""What happens at a safepoint, and when an op has failed: collecting, halting and throwing."""
+
+from interp.lowering import Value, address, native
+from interp.lowering.intrinsics import memory_fence
+from interp.native.errors import ask_host, halt
+from interp.native.gc.collector import collect
+from interp.native.heap.values import FAIL, NIL
+from interp.native.ops.text import error_message
+from interp.native.state.thread import Halt, Request, Status, Thread
+
+
+@native(collects=True)
+def collect_or_halt(tc: Thread, major: bool) -> Value:
+    return NIL if collect(tc, major) else out_of_memory(tc)
+
+
+@native(cold=True)
+def out_of_memory(tc: Thread) -> Value:
+    ask_host(tc, Request.HEAP_FULL)
+    return halt(tc, Halt.OUT_OF_MEMORY)
+
+
+@native(collects=True, cold=True)
+def poll(tc: Thread) -> Value:
+    """Do whatever the poll was tripped for. Every frame up to `tc.frame` is at a safepoint."""
+    tc.frame_limit = address(tc.stack.last_frame)
+    memory_fence()  # another thread sets the reason, and then trips the poll
+    if tc.interrupt:
+        tc.frame_limit = 0
+        return halt(tc, tc.interrupt)
+    return collect_or_halt(tc, False) if tc.heap.wants_collection else NIL
+
+
+@native(cold=True)
+def start_throwing(tc: Thread) -> None:
+    """Turn a failed op's reason into a thrown message, or a halt."""
+    if tc.failure.status == Status.ERROR:
+        tc.heap.ignore_limit = True
+        tc.result = error_message(tc)
+        tc.heap.ignore_limit = False
+        tc.failure.status, tc.failure.trace_length = (
+            Status.NO_MEMORY if tc.result == FAIL else Status.THROWING,
+            0,
+        )
+    if tc.failure.status == Status.NO_MEMORY:
+        out_of_memory(tc)

@@ -1,0 +1,42 @@
+"""What classes and instances hold, in trees that they share, so that a step can cache one node."""
+
+from interp.lowering import Embedded, Struct, Value
+from interp.native.state.code import Code
+from interp.native.state.globals import Assumption
+
+
+class MethodTable(Struct):
+    """A class's methods. Classes that one op made, and that got the same subs, share a table."""
+
+    is_current: Embedded[Assumption]  # its instances still have these methods
+    class_name: Value
+    parent: "MethodTable"
+    child: "MethodTable"
+    sibling: "MethodTable"
+    name: Value  # of the method that this adds to the parent, or replaces
+    code: Code
+    index: int
+    count: int
+    root: "Shape"  # of new instances, once there are any
+
+
+class Shape(Struct):
+    """An instance's fields, in order, and its class's methods."""
+
+    key: int  # an instance's extent
+    table: MethodTable
+    parent: "Shape"
+    child: "Shape"
+    sibling: "Shape"
+    name: Value  # of the last field
+    count: int
+
+
+class Member(Struct):
+    """An entry in the cache of what a name means on a shape."""
+
+    key: int
+    name: Value
+    index: int  # of the field or method, or -1
+    code: Code  # null for a field
+    grown: Shape  # the shape with this field added, once that has been needed

@@ -1,0 +1,107 @@
+"""Loaded code: subs, and their steps."""
+
+from enum import IntEnum, IntFlag, auto
+
+from interp.lowering import U8, U16, U32, Alias, Byte, Ptr, Struct, Value
+from interp.native.heap.state import Safepoint
+from interp.native.state.globals import Global
+
+MAX_TARGETS = 8  # shapes or callees that a step remembers
+
+
+class StepKind(IntEnum):
+    """The steps that native code tells apart, each named after its op."""
+
+    OTHER = 0
+    ENTER = auto()
+    LOOP = auto()
+    RET = auto()
+    LOAD_GLOBAL = auto()
+    GET_FIELD = auto()
+    SET_FIELD = auto()
+    INVOKE = auto()
+    CALL = auto()
+    TAIL_CALL = auto()
+    INVOKE_SUPER = auto()
+
+
+class StepHooks(IntFlag):
+    """Which of the runcore's hooks run before a step."""
+
+    BLOCK = auto()
+    LINE = auto()
+    OP = auto()
+    CHECK = auto()
+
+
+class Step(Struct):
+    """A `StepSpec` as the interpreter runs it: one cache line."""
+
+    info: "StepInfo"
+    handler: int
+    operand: Value  # a constant, an interned name, or a plain number
+    variable: Alias[Global]  # at an op on a global
+    code: "Alias[Code]"  # at `closure` the sub to close, and at `enter` the step's own
+    constructs: Alias[int]  # at `call`, the MethodTable of the class last called
+    target: "Step"
+    unit: int  # at `enter` and `loop`, the Unit that is installed
+    grown_key: Alias[int]  # at `set_field`, the shape's key afterwards
+    first_table: Alias[int]  # at `class`, the MethodTable that its classes start with
+    callee: "Alias[Code]"  # at a call the sub last called, and at `ret` the step's own
+    builtin: Alias[Value]  # at `call`, the built-in last called
+    count: int  # arrivals, under a runcore that counts
+    countdown: U32  # at `enter` and `loop`, to the next tick
+    shape_key: Alias[U32]  # of the instance last seen
+    dst: U16
+    a: U16
+    b: U16
+    row_length: Alias[U16]  # if `a` starts a row of inputs
+    c: U16
+    member: Alias[U16]  # the index of the field or method last seen
+    logs: U8  # not 0 once its sub is warm; at `enter`, only while every call is looked at
+    inputs: U8  # how many of a, b and c are slots to observe
+    writes: U8
+
+
+class StepInfo(Safepoint):
+    """What is seldom needed of a step."""
+
+    code: "Code"
+    real_handler: int  # while the step's own is `watch`
+    catch: Step
+    index: U32  # of its op in the sub
+    charge: U32  # ops to count on arriving here
+    refund: U32  # those of them that are skipped if it fails
+    kind: Byte[StepKind]
+    hooks: Byte[StepHooks]
+    follows: U8  # only the step before leads here, so that one's result can be observed
+    misses: U8  # of its inline cache
+    failures: int
+    scratch: int  # the runcore's
+    # Feedback
+    observations: U16  # left before the step stops being watched
+    dull_samples: U8  # of its slow path, since it last logged anything
+    reached: U8
+    seen: int  # a TypeSet of 16 bits for each input, and for the result
+    targets: Ptr[int]  # a count, and then the shapes or callees logged
+    # Tiering, at `enter` and `loop`
+    requested: U8  # the JIT has been asked for code that starts here
+    heat: int
+    patience: int  # the heat below which it won't ask for compiled code again
+    pending: int  # a Unit that waits for the program's thread to install it
+
+
+class Code(Struct):
+    """A loaded sub."""
+
+    start: Step  # where a call goes: past `enter`, if that has nothing to do
+    arity: int
+    size: int  # slots
+    name: Value
+    number: int  # among the subs that the VM has loaded
+    steps: Step
+    step_count: int
+    captures: int
+    next: "Code"
+    signatures: Ptr[int]  # the tuples of argument types logged so far
+    scratch: int  # the runcore's

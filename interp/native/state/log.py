@@ -1,0 +1,48 @@
+"""The specialization log: a ring that the program's thread writes, and the JIT's worker reads."""
+
+from enum import IntEnum, auto
+
+from interp.lowering import U8, U32, Byte, Struct
+from interp.native.state.code import Step
+
+LOG_BUFFER = 2048  # entries. The worker is woken as each buffer fills...
+LOG_SIZE = 32 * LOG_BUFFER  # ...and logging pauses while this many are unread
+RESULT = 3  # the position of a step's result, after its three inputs
+
+
+class Event(IntEnum):
+    """The names are those of the saved log's format."""
+
+    ENTRY = 0
+    PARAMETER = auto()
+    TYPE = auto()
+    STATIC = auto()
+    SHAPE = auto()
+    INVOKE = auto()
+    RETURN = auto()
+    REACH = auto()
+    HOT = auto()
+    OSR = auto()
+    FIRST_DEOPT = auto()
+    INSTALL = auto()
+    DISCARD = auto()
+    INVALIDATE = auto()
+
+
+class LogEntry(Struct):
+    step: Step
+    detail: int
+    activation: U32
+    kind: Byte[Event]
+    position: U8
+    type: U8
+    signature: U8
+
+
+class FeedbackLog(Struct):
+    entries: LogEntry
+    written: int
+    read: int
+    dropped: int
+    activations: int  # calls that have been looked at
+    samples: int  # of slow paths
