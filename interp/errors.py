@@ -12,8 +12,8 @@ class UsageError(Error):
     """The host used a VM in a way that it can't be used."""
 
 
-class GuestFrame(NamedTuple):
-    """A line of a guest traceback."""
+class TracebackLine(NamedTuple):
+    """Where one of the guest's frames was."""
 
     name: str
     file: str
@@ -32,7 +32,7 @@ class RunError(Error):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.message = message
-        self.traceback: Sequence[GuestFrame] = ()
+        self.traceback: Sequence[TracebackLine] = ()
 
     def __str__(self) -> str:
         frames: Sequence[object] = self.traceback

@@ -8,7 +8,7 @@ from interp.bytecode.steps import slot_name
 from interp.errors import UsageError
 from interp.inspect.describe import describe_word
 from interp.lowering import Value, address
-from interp.machine.words import name_text
+from interp.machine.words import field_names, name_text
 from interp.native.heap.objects import Builtin
 from interp.native.state.classes import MethodTable, Shape
 from interp.native.state.code import Code
@@ -203,20 +203,13 @@ def _input_name(record: Record) -> str:
     step, position = record.place.sub.steps[record.place.step], record.position
     if position == RESULT:
         return "result"
+    if step.op.is_call and position:
+        return f"argument {position}"
     if step.op.is_call:
-        return (
-            f"argument {position}"
-            if position
-            else "receiver"
-            if step.op.operand is ops.NAME_COUNT
-            else "callee"
-        )
+        return "receiver" if step.op.operand is ops.NAME_COUNT else "callee"
     return "input" if len(step.inputs) == 1 else f"input {position + 1}"
 
 
 def _shape_name(shape: Shape) -> str:
-    name, fields = name_text(shape.table.class_name), []
-    while shape and shape.count:
-        fields.append(name_text(shape.name))
-        shape = shape.parent
-    return f"{name}{{{' '.join(reversed(fields))}}}"
+    fields = " ".join(map(name_text, field_names(shape)))
+    return f"{name_text(shape.table.class_name)}{{{fields}}}"

@@ -15,27 +15,24 @@ from interp.embedding.stopping import Watchdog
 from interp.errors import (
     GuestError,
     GuestExit,
-    GuestFrame,
     Interrupted,
     LimitError,
     RunError,
+    TracebackLine,
     UsageError,
 )
 from interp.lowering import Value, address
 from interp.lowering.types import offset_of
 from interp.machine.machine import BOUNDARIES, Machine
+from interp.machine.words import FIRST_TAGGED, INT_BITS
 from interp.native.calls.host import enter_guest, leave_guest
 from interp.native.calls.resolving import STACK_OVERFLOW
-from interp.native.heap import values
 from interp.native.heap.state import STACK_SLOTS
-from interp.native.heap.values import FAIL, NIL, PAYLOAD, Tag
+from interp.native.heap.values import FAIL, NIL, PAYLOAD, SMALL_LIMIT
 from interp.native.state.code import Step
 from interp.native.state.thread import Halt, Request, Status, Thread
 from runcores import Runcore
 
-SMALL = 2**47  # integers from -SMALL up to SMALL fit in a value
-INT_BITS = values.tagged(0, Tag.INT)
-FIRST_TAGGED = values.tagged(0, Tag.OBJECT)  # a word from here up to 0 is not a double
 HALTS = (LimitError, Interrupted, GuestExit)  # a guest's `try` can't catch these
 DEEPLY_NESTED = 4 * BOUNDARIES  # a row past this may be under many host functions
 SPARE_FRAMES = 80  # of Python's, so that no callback meets its recursion limit
@@ -53,7 +50,7 @@ class Thrown(NamedTuple):
 
     value: Handle
     cause: BaseException | None
-    frames: Sequence[GuestFrame]  # those that it had already left
+    frames: Sequence[TracebackLine]  # those that it had already left
 
 
 class Bridge:
@@ -119,7 +116,7 @@ class Bridge:
             at += 1
             if type(each) is float and each == each:
                 self._doubles[at] = each
-            elif type(each) is int and -SMALL <= each < SMALL:
+            elif type(each) is int and -SMALL_LIMIT <= each < SMALL_LIMIT:
                 words[at] = each & PAYLOAD | INT_BITS
             else:
                 for at, word in enumerate(self.converter.to_guest(arguments), row + 1):
@@ -199,7 +196,7 @@ class Bridge:
             return LimitError(OUT_OF_MEMORY, "max_heap")
         return Interrupted("Interrupted.")
 
-    def _traceback(self) -> list[GuestFrame]:
+    def _traceback(self) -> list[TracebackLine]:
         count = self._tc.failure.trace_length
         steps = struct.unpack(
             f"{count}q", ctypes.string_at(address(self._tc.failure.trace), 8 * count)
@@ -209,7 +206,7 @@ class Bridge:
             each, index = self.machine.locate(Step(step))
             file, line = each.position(index)
             is_main = each.sub is each.program.subs[0]
-            frames[step] = GuestFrame(each.sub.name, file, line, is_main, file in self.lox_files)
+            frames[step] = TracebackLine(each.sub.name, file, line, is_main, file in self.lox_files)
         return [frames[step] for step in steps]
 
     # From the guest to Python
@@ -258,7 +255,7 @@ class Bridge:
         result = function(*arguments)
         if type(result) is float and result == result:
             doubles[end] = result
-        elif type(result) is int and -SMALL <= result < SMALL:
+        elif type(result) is int and -SMALL_LIMIT <= result < SMALL_LIMIT:
             words[end] = result & PAYLOAD | INT_BITS
         else:
             words[end] = NIL if result is None else self.converter.to_guest([result])[0]
@@ -267,7 +264,7 @@ class Bridge:
 
     def _throw(self, error: Exception) -> Value:
         cause: BaseException | None = error
-        frames: Sequence[GuestFrame] = ()
+        frames: Sequence[TracebackLine] = ()
         thing: Any = f"{type(error).__name__}: {error}"
         if isinstance(error, GuestError):
             cause, frames, thing = error.__cause__, error.traceback, error.value

@@ -4,23 +4,32 @@ Allocating never collects, so raw values stay good here for as long as no guest 
 """
 
 import ctypes
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from interp.errors import LimitError, UsageError
 from interp.lowering import Ptr, Value, address
 from interp.machine.machine import Machine
-from interp.machine.words import encode_immediate
+from interp.machine.words import (
+    decode_immediate,
+    encode_immediate,
+    is_pointer,
+    is_small,
+    kind_and_extent,
+    list_items,
+    map_items,
+    string_bytes,
+    word_at,
+)
 from interp.native.calls import host
 from interp.native.heap import objects, values
 from interp.native.heap.objects import Kind
 from interp.native.heap.values import FAIL, PAYLOAD, Tag
 from interp.native.ops import lists, maps, numbers, strings, text
 
-SPECIALS = {values.NIL: None, values.TRUE: True, values.FALSE: False}
 OUT_OF_MEMORY = "Out of memory."
 Cell = ctypes.c_int64  # a root's value, which the collector keeps up to date
+_CONTAINERS: dict[int, type] = {Kind.LIST: list, Kind.MAP: dict}
 
 
 class Owner(Protocol):
@@ -90,9 +99,9 @@ class Converter:
 
     def identity(self, value: Value) -> int:
         """The hash that the guest's maps use for an object."""
-        if not _is_object(value):
+        if not is_pointer(value) or values.has_tag(value, Tag.STRING):
             return 0
-        known = _header(value)[0] >> objects.HASH_SHIFT
+        known = objects.object_at(value).bits >> objects.HASH_SHIFT
         return known or self.library[maps.give_identity](self.tc, value)
 
     def collect(self, major: bool) -> None:
@@ -145,20 +154,19 @@ class Converter:
                         raise ValueError(maps.NAN_KEY)
                     _checked(library[maps.map_set](tc, container, convert(key), convert(item)))
             elif thing:
-                items = (Cell * _header(container)[1])(*map(convert, thing))
+                items = (Cell * kind_and_extent(container)[1])(*map(convert, thing))
                 self.library[host.fill_list](tc, container, ctypes.addressof(items))
         return results
 
     def _build_leaf(self, thing: Any) -> Value:
-        if thing is None or isinstance(thing, bool):
-            return self.machine.constant(thing)
-        if isinstance(thing, float):
+        if thing is None or isinstance(thing, float):
             return encode_immediate(thing)
         if isinstance(thing, int):
+            if is_small(thing):
+                return encode_immediate(thing)
             if not -(2**63) <= thing < 2**63:
                 raise OverflowError("a guest integer has 64 bits")
-            small = -(2**47) <= thing < 2**47
-            return values.from_small(thing) if small else self._box(thing)
+            return self.library[numbers.box_int](self.tc, thing)
         if isinstance(thing, str | bytes | bytearray):
             data = encode(thing)
             start = ctypes.cast(data, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
@@ -171,57 +179,38 @@ class Converter:
             return self.wrap(thing)
         raise TypeError(f"the guest has no value for a Python {type(thing).__name__}")
 
-    def _box(self, integer: int) -> Value:
-        return self.library[numbers.box_int](self.tc, integer)
-
     def to_host(self, value: Value, copy: bool = True) -> Any:
         """Without `copy`, a list or a map comes as a handle."""
-        if not (copy and _is_container(value)):
+        if not is_pointer(value):
+            return decode_immediate(value)
+        if not (copy and _container_type(value)):
             return self._read_leaf(value)
-        made: dict[Value, Any] = {}
+        made: dict[Value, Any] = {}  # one long string too may be in many slots
         unfilled: list[Value] = []
 
         def convert(value: Value) -> Any:
-            if value in made:
-                return made[value]
-            if _is_container(value):
-                made[value] = [] if values.has_tag(value, Tag.LIST) else {}
-                unfilled.append(value)
-            elif values.has_tag(value, Tag.STRING):  # one long string may be in many slots
-                made[value] = self._read_leaf(value)
-            else:
-                return self._read_leaf(value)
+            if not is_pointer(value):
+                return decode_immediate(value)
+            if value not in made:
+                if container := _container_type(value):
+                    unfilled.append(value)
+                made[value] = container() if container else self._read_leaf(value)
             return made[value]
 
         result = convert(value)
         for container in unfilled:  # which grows meanwhile
-            if values.has_tag(container, Tag.LIST):
-                array = objects.List(container & PAYLOAD).array
-                made[container] += map(convert, _items(array, _header(container)[1]))
-                continue
-            table = objects.Map(container & PAYLOAD)
-            entries = _items(table.entries, 2 * table.used)
-            for key, item in zip(entries[::2], entries[1::2], strict=True):
-                if key != values.UNDEFINED:
-                    made[container][self._read_leaf(key)] = convert(item)
+            if isinstance(filling := made[container], list):
+                filling += map(convert, list_items(container))
+            else:
+                filling.update((self._read_leaf(k), convert(v)) for k, v in map_items(container))
         return result
 
     def _read_leaf(self, value: Value) -> Any:
-        tag = value >> values.PAYLOAD_BITS
-        if not Tag.OBJECT <= tag < 0:
-            return struct.unpack("d", struct.pack("q", value))[0]
-        if tag == Tag.INT:
-            return (value + 2**47 & PAYLOAD) - 2**47
-        if tag == Tag.SPECIAL:
-            return SPECIALS.get(value)
-        bits, extent = _header(value)
-        if tag == Tag.STRING:
-            if bits & objects.KIND_BITS == Kind.VIEW:
-                start = address(objects.Bytes(objects.View(value & PAYLOAD).buffer & PAYLOAD).data)
-            else:
-                start = (value & PAYLOAD) + 8
-            return decode(ctypes.string_at(start, extent))
-        if bits & objects.KIND_BITS == Kind.WIDE_INT:
+        if not is_pointer(value):
+            return decode_immediate(value)
+        if values.has_tag(value, Tag.STRING):
+            return decode(string_bytes(value))
+        if kind_and_extent(value)[0] == Kind.WIDE_INT:
             return objects.WideInt(value & PAYLOAD).integer
         return Handle(self, value)
 
@@ -241,24 +230,6 @@ def _checked(value: Value) -> Value:
     return value
 
 
-_Header = ctypes.c_uint32 * 2
-
-
-def _header(value: Value) -> Any:
-    """An object's bits and extent."""
-    return _Header.from_address(value & PAYLOAD)
-
-
-def _is_object(value: Value) -> bool:
-    tag = value >> values.PAYLOAD_BITS
-    return Tag.OBJECT <= tag < Tag.INT and tag != Tag.STRING
-
-
-def _is_container(value: Value) -> bool:
-    if values.has_tag(value, Tag.OBJECT):
-        return bool(_header(value)[0] & objects.KIND_BITS == Kind.MAP)
-    return values.has_tag(value, Tag.LIST)
-
-
-def _items(array: Value, count: int) -> Sequence[Value]:
-    return struct.unpack(f"{count}q", ctypes.string_at((array & PAYLOAD) + 8, 8 * count))
+def _container_type(value: Value) -> type | None:
+    """What a copy of it would be, if it is a list or a map."""
+    return _CONTAINERS.get(word_at(value) & objects.KIND_BITS) if is_pointer(value) else None

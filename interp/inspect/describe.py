@@ -1,19 +1,17 @@
 """Names values and frames from the host, by reading memory: nothing here allocates in the heap."""
 
-import ctypes
-import struct
 from collections.abc import Iterator
 
 from interp.bytecode.steps import slot_name
-from interp.lowering import Value, address
+from interp.lowering import Value
 from interp.machine.machine import Machine
+from interp.machine.words import clipped_text, decode_immediate, is_pointer
 from interp.native.gc.roots import safepoint_of
 from interp.native.heap import objects, values
 from interp.native.heap.objects import Class, Closure, Kind, kind_of, object_at
 from interp.native.heap.state import COMPILED, PC_FLAGS, Frame
 from interp.native.heap.values import PAYLOAD, Tag
 from interp.native.ops.classes import class_of, table_of
-from interp.native.ops.strings import bytes_of
 from interp.native.state.classes import MethodTable
 from interp.native.state.code import Code, Step
 from interp.native.state.units import DeoptPoint, Form, Where, first_source, next_sources
@@ -34,26 +32,24 @@ KINDS: dict[int, str] = {
     Kind.CLOSURE: "closure",
     Kind.INSTANCE: "instance",
 }
-SPECIALS = {values.NIL: "nil", values.TRUE: "true", values.FALSE: "false", values.FAIL: "no value"}
-
-
-def is_pointer(value: int) -> bool:
-    return Tag.OBJECT <= value >> values.PAYLOAD_BITS < Tag.INT
+SPECIALS = {
+    values.NIL: "nil",
+    values.TRUE: "true",
+    values.FALSE: "false",
+    values.FAIL: "no value",
+    values.UNDEFINED: "undefined",
+}
 
 
 def text_of(string: Value) -> str:
-    length = object_at(string).extent
-    data = ctypes.string_at(address(bytes_of(string)), min(length, LONGEST_TEXT))
-    return data.decode(errors="replace") + "..." * (length > LONGEST_TEXT)
+    return clipped_text(string, LONGEST_TEXT)
 
 
 def describe_word(value: Value) -> str:
     """Follows no pointer, so it is safe on a word that has gone stale."""
     if is_pointer(value):
         return f"{value & PAYLOAD:#x}"
-    if values.has_tag(value, Tag.INT):
-        return str((value & PAYLOAD ^ 1 << 47) - (1 << 47))
-    return SPECIALS.get(value) or repr(struct.unpack("d", struct.pack("q", value))[0])
+    return SPECIALS.get(value) or repr(decode_immediate(value))
 
 
 def describe(value: Value) -> str:

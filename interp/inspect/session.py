@@ -27,8 +27,7 @@ class Inspection:
         self._log, self._dumps = None, dumps
         if vm_log is not None:
             self._log = VMLog(machine, vm_log, None if self._dumps else self._trace)
-        self._die = machine.on_fatal
-        machine.on_fatal = self._on_fatal  # type: ignore[method-assign]
+        machine.before_fatal = self._print_dump
         machine.requests[Request.HEAP_FULL] = self._on_heap_full
 
     def report(self) -> str:
@@ -48,12 +47,9 @@ class Inspection:
     def _dump(self) -> list[str]:
         return self._log.dump() if self._log and self._dumps else []
 
-    def _on_fatal(self, message: bytes) -> None:
-        try:
-            for line in self._dump():
-                self._trace(line)
-        finally:  # a damaged heap may not decode
-            self._die(message)
+    def _print_dump(self) -> None:
+        for line in self._dump():
+            self._trace(line)
 
     def _on_heap_full(self, _a: int, _b: int) -> int:
         self._write_snapshot("at the heap limit")

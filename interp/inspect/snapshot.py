@@ -4,47 +4,47 @@ The graph is the guest's view: the arrays behind a list, a map, a class or an in
 of it. Nothing is collected or moved, so this works on a full heap too.
 """
 
-import ctypes
 from collections.abc import Iterable
 from functools import cache
 
-from interp.inspect.describe import KINDS, describe, frames, is_pointer, text_of
+from interp.inspect.describe import KINDS, describe, frames, text_of
 from interp.inspect.v8_format import SnapshotFile
 from interp.lowering import Value, address
+from interp.lowering.types import offset_of
 from interp.machine.machine import Machine
+from interp.machine.words import (
+    array_items,
+    field_names,
+    is_pointer,
+    kind_and_extent,
+    list_items,
+    map_items,
+    word_at,
+    words_at,
+)
+from interp.native.heap import objects
 from interp.native.heap.objects import (
+    EXTENT_SHIFT,
     HASH_SHIFT,
-    KIND_BITS,
     MAX_CAPACITY,
     Kind,
     Object,
     size_in_words,
 )
-from interp.native.heap.values import PAYLOAD, UNDEFINED
+from interp.native.heap.values import PAYLOAD
 from interp.native.ops.shapes import shape_with_key
 from interp.native.state.classes import MethodTable
 from interp.native.state.code import Code
 
 Edges = Iterable[tuple[str, str | int, Value]]  # V8's type of edge, the label, and the target
-_MEMORY = ctypes.cast(8, ctypes.POINTER(ctypes.c_int64))  # many times quicker than a Struct
-_HASH = (1 << 32) - (1 << HASH_SHIFT)
+_HASH = (1 << EXTENT_SHIFT) - (1 << HASH_SHIFT)
+_OWNER, _FIELDS = offset_of(objects.Instance, "owner"), offset_of(objects.Instance, "fields")
+_SUB, _CAPTURES = offset_of(objects.Closure, "sub"), offset_of(objects.Closure, "captures")
+_ARRAY = offset_of(objects.List, "array")
 
 
 def take_snapshot(machine: Machine) -> SnapshotFile:
     return _Walk(machine).file
-
-
-def _word(value: int, index: int) -> Value:
-    return Value(_MEMORY[((value & PAYLOAD) >> 3) - 1 + index])
-
-
-def _words(value: int, start: int, end: int) -> list[Value]:
-    first = ((value & PAYLOAD) >> 3) - 1
-    return _MEMORY[first + start : first + end]
-
-
-def _extent(value: int) -> int:
-    return _word(value, 0) >> 32
 
 
 class _Walk:
@@ -90,51 +90,49 @@ class _Walk:
     def size(self, value: Value) -> int:
         if not is_pointer(value):
             return 0
-        header = _word(value, 0) & ~_HASH
+        header = word_at(value) & ~_HASH
         if header not in self.sizes:
             self.sizes[header] = 8 * size_in_words(Object(value & PAYLOAD))
         return self.sizes[header]
 
     def add_object(self, value: Value) -> None:
-        kind, extent, size = _word(value, 0) & KIND_BITS, _extent(value), self.size(value)
-        node, name, first = "object", f"({KINDS[kind]})", _word(value, 1) if size > 8 else UNDEFINED
+        (kind, extent), at, size = kind_and_extent(value), value & PAYLOAD, self.size(value)
+        node, name = "object", f"({KINDS[kind]})"
         edges: Edges = ()
         if kind == Kind.INSTANCE:
             name, labels = self.fields(extent)
-            held = _words(value, 2, 2 + (extent & MAX_CAPACITY))
+            owner, held = word_at(value, _OWNER), words_at(value, _FIELDS, extent & MAX_CAPACITY)
             if len(labels) > len(held):
-                size += self.size(first)
-                first, *others = _words(first, 1, 1 + _extent(first))
+                size += self.size(owner)
+                owner, *others = array_items(owner)
                 held += others
-            edges = [*_labelled("property", labels, held), ("internal", "class", first)]
+            edges = [*_labelled("property", labels, held), ("internal", "class", owner)]
         elif kind == Kind.LIST:
-            size += self.size(first)
-            edges = _labelled("element", range(extent), _words(first, 1, 1 + extent))
-        elif kind == Kind.MAP:
-            size += self.size(first) + self.size(_word(value, 2))
-            edges = _entries(_words(first, 1, 1 + 2 * _word(value, 3))) if extent else ()
-        elif kind == Kind.CLOSURE:
-            node, (name, labels) = "closure", self.captures(first)
-            edges = _labelled("context", labels, _words(value, 2, 2 + extent))
-        elif kind == Kind.CLASS:
-            name, size = describe(value).strip("<>"), size + self.size(_word(value, 2))
-            edges = _methods(MethodTable(first), _word(value, 2))
+            size += self.size(word_at(value, _ARRAY))
+            edges = _labelled("element", range(extent), list_items(value))
         elif kind == Kind.STRING or kind == Kind.VIEW:
             node, name = "string", text_of(value)
-            edges = [("internal", "buffer", first)] if kind == Kind.VIEW else ()
+            edges = [("internal", "buffer", objects.View(at).buffer)] if kind == Kind.VIEW else ()
+        elif kind == Kind.MAP:
+            size += self.size(objects.Map(at).entries) + self.size(objects.Map(at).index)
+            edges = _entries(value)
+        elif kind == Kind.CLOSURE:
+            node, (name, labels) = "closure", self.captures(word_at(value, _SUB))
+            edges = _labelled("context", labels, words_at(value, _CAPTURES, extent))
+        elif kind == Kind.CLASS:
+            name, size = describe(value).strip("<>"), size + self.size(objects.Class(at).methods)
+            edges = _methods(MethodTable(objects.Class(at).table), objects.Class(at).methods)
         elif kind == Kind.CELL:
-            edges = [("internal", "value", first)]
+            edges = [("internal", "value", objects.Cell(at).value)]
         elif kind == Kind.BOUND:
-            edges = _labelled("internal", ("receiver", "method"), _words(value, 1, 3))
+            bound = objects.Bound(at)
+            edges = [("internal", "receiver", bound.receiver), ("internal", "method", bound.method)]
         self.add_edges(edges)
         self.file.add_node(node, name, size)
 
     def _fields(self, key: int) -> tuple[str, list[str]]:
-        shape, names = shape_with_key(self.machine.thread, key), []
-        while shape.parent:
-            names.append(text_of(shape.name))
-            shape = shape.parent
-        return text_of(shape.table.class_name), names[::-1]
+        shape = shape_with_key(self.machine.thread, key)
+        return text_of(shape.table.class_name), [text_of(name) for name in field_names(shape)]
 
     def _captures(self, code: int) -> tuple[str, list[str]]:
         sub = self.machine.subs[Code(code).number].sub
@@ -145,12 +143,11 @@ def _labelled(kind: str, labels: Iterable[str | int], targets: list[Value]) -> E
     return ((kind, label, target) for label, target in zip(labels, targets, strict=False))
 
 
-def _entries(entries: list[Value]) -> Edges:
-    for key, value in zip(entries[::2], entries[1::2], strict=True):
-        if key != UNDEFINED:
-            yield "internal", "key", key
-            if is_pointer(value):
-                yield "property", f"[{describe(key)}]", value
+def _entries(table: Value) -> Edges:
+    for key, value in map_items(table):
+        yield "internal", "key", key
+        if is_pointer(value):
+            yield "property", f"[{describe(key)}]", value
 
 
 def _methods(table: MethodTable, methods: Value) -> Edges:
@@ -158,4 +155,4 @@ def _methods(table: MethodTable, methods: Value) -> Edges:
     while table.parent:
         names[table.index] = text_of(table.name)
         table = table.parent
-    return [("property", name, _word(methods, 1 + index)) for index, name in names.items()]
+    return [("property", name, objects.items_of(methods)[index]) for index, name in names.items()]

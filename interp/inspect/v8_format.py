@@ -10,7 +10,7 @@ from profiler.support.wording import size as size_text
 NODE_FIELDS = ["type", "name", "id", "self_size", "edge_count"]
 NODE_TYPES = "hidden array string object code closure regexp number native synthetic".split()
 NODE_TYPES += ["concatenated string", "sliced string", "symbol", "bigint"]
-EDGE_TYPES = "context element property internal hidden fast_path weak".split()
+EDGE_TYPES = "context element property internal hidden shortcut weak".split()
 META = {
     "node_fields": NODE_FIELDS,
     "node_types": [NODE_TYPES, "string", "number", "number", "number"],

@@ -62,6 +62,7 @@ class Machine:
         self.subs: list[LoadedSub] = []
         self.globals: dict[str, Global] = {}
         self.requests: dict[int, Callable[[int, int], int]] = {}  # what `ask_host` reaches
+        self.before_fatal: Callable[[], None] = lambda: None  # a last chance to report
         # Functions under which a callback catches every exception, so that Ctrl-C may raise one
         self.guarded: set[CodeType] = set()
         self.escaped: BaseException | None = None  # it has halted the guest, to be raised again
@@ -153,8 +154,11 @@ class Machine:
 
     def on_fatal(self, message: bytes) -> None:
         """An invariant of the heap is broken, and nothing can safely go on."""
-        os.write(2, b"interp: fatal: " + message + b"\n")
-        os._exit(70)
+        try:
+            self.before_fatal()
+        finally:  # a damaged heap may not decode
+            os.write(2, b"interp: fatal: " + message + b"\n")
+            os._exit(70)
 
     def close(self) -> None:
         tc = self.thread

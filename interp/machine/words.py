@@ -2,29 +2,56 @@
 
 import ctypes
 import math
+from collections.abc import Iterator
 
-from interp.lowering import Value, address
-from interp.native.heap.objects import MAX_EXTENT
+from interp.lowering import Value
+from interp.lowering.types import offset_of
+from interp.native.heap.objects import (
+    EXTENT_SHIFT,
+    KIND_BITS,
+    MAX_EXTENT,
+    Array,
+    Bytes,
+    Kind,
+    List,
+    Map,
+    String,
+    View,
+)
 from interp.native.heap.values import (
     FALSE,
     NIL,
+    PAYLOAD,
     SMALL_LIMIT,
     TRUE,
+    UNDEFINED,
     Tag,
     as_float,
     as_small,
     from_bool,
     from_float,
     from_small,
-    has_tag,
     tagged,
 )
-from interp.native.ops.strings import bytes_of, length_of
+from interp.native.state.classes import Shape
 
 Immediate = None | bool | int | float
 SPECIALS: dict[int, Immediate] = {NIL: None, TRUE: True, FALSE: False}
 INT_BITS = tagged(0, Tag.INT)  # with a payload, a small integer
 FIRST_TAGGED = tagged(0, Tag.OBJECT)  # a word from here up to 0 is not a double
+FIRST_SPECIAL = tagged(0, Tag.SPECIAL)
+
+# Copying and snapshots read every object, and this is many times quicker than a Struct. ctypes
+# refuses a null pointer, so it starts at the second word of memory.
+_MEMORY = ctypes.cast(8, ctypes.POINTER(ctypes.c_int64))
+_ITEMS, _ARRAY = offset_of(Array, "items"), offset_of(List, "array")
+_ENTRIES, _USED = offset_of(Map, "entries"), offset_of(Map, "used")
+_STRING_DATA, _BYTES_DATA = offset_of(String, "data"), offset_of(Bytes, "data")
+_BUFFER, _VIEW = offset_of(View, "buffer"), int(Kind.VIEW)
+
+
+def is_pointer(value: int) -> bool:
+    return FIRST_TAGGED <= value < INT_BITS
 
 
 def is_small(integer: int) -> bool:
@@ -45,13 +72,61 @@ def decode_immediate(value: Value) -> Immediate:
     """For a value that isn't a pointer."""
     if not FIRST_TAGGED <= value < 0:
         return as_float(value)
-    return as_small(value) if has_tag(value, Tag.INT) else SPECIALS.get(value)
+    return as_small(value) if value < FIRST_SPECIAL else SPECIALS.get(value)
+
+
+def word_at(thing: Value, offset: int = 0) -> Value:
+    """An object's header, or its field at an offset that `offset_of` gave."""
+    return _MEMORY[((thing & PAYLOAD) + offset >> 3) - 1]  # type: ignore[no-any-return]
+
+
+def words_at(thing: Value, offset: int, count: int) -> list[Value]:
+    first = ((thing & PAYLOAD) + offset >> 3) - 1
+    return _MEMORY[first : first + count]
+
+
+def kind_and_extent(thing: Value) -> tuple[int, int]:
+    header = word_at(thing)
+    return header & KIND_BITS, header >> EXTENT_SHIFT
+
+
+def array_items(array: Value) -> list[Value]:
+    return words_at(array, _ITEMS, word_at(array) >> EXTENT_SHIFT)
+
+
+def list_items(items: Value) -> list[Value]:
+    return words_at(word_at(items, _ARRAY), _ITEMS, word_at(items) >> EXTENT_SHIFT)
+
+
+def map_items(table: Value) -> Iterator[tuple[Value, Value]]:
+    entries = words_at(word_at(table, _ENTRIES), _ITEMS, 2 * word_at(table, _USED))
+    return (pair for pair in zip(entries[::2], entries[1::2], strict=True) if pair[0] != UNDEFINED)
 
 
 def string_bytes(string: Value, most: int = MAX_EXTENT) -> bytes:
-    return ctypes.string_at(address(bytes_of(string)), min(length_of(string), most))
+    kind, length = kind_and_extent(string)
+    if kind == _VIEW:
+        start = (word_at(string, _BUFFER) & PAYLOAD) + _BYTES_DATA
+    else:
+        start = (string & PAYLOAD) + _STRING_DATA
+    return ctypes.string_at(start, length if length < most else most)
+
+
+def clipped_text(string: Value, most: int, errors: str = "replace") -> str:
+    """The first `most` bytes, and "..." if there are more."""
+    data = string_bytes(string, most + 1)
+    return data[:most].decode(errors=errors) + "..." * (len(data) > most)
 
 
 def name_text(name: int) -> str:
     """Names are immortal, so any thread may read one."""
     return string_bytes(Value(name)).decode(errors="replace")
+
+
+def field_names(shape: Shape) -> list[Value]:
+    """In the order of the fields."""
+    names = []
+    while shape.count:
+        names.append(shape.name)
+        shape = shape.parent
+    return names[::-1]

@@ -1,10 +1,9 @@
 """Copies guest values into Python. It only reads, so nothing moves while it works."""
 
-import ctypes
-import struct
 from typing import Any
 
-from interp.lowering import Value, address
+from interp.lowering import Value
+from interp.machine.words import clipped_text, decode_immediate, field_names, is_pointer
 from interp.native.heap import objects, values
 from interp.native.heap.objects import Kind
 from interp.native.heap.values import PAYLOAD, Tag
@@ -34,14 +33,9 @@ class Copier:
         self.copies: dict[Value, Any] = {}  # so that a cycle is copied as a cycle
 
     def copy(self, value: Value, depth: int = 0) -> Any:
-        tag = value >> values.PAYLOAD_BITS
-        if not Tag.OBJECT <= tag < 0:
-            return struct.unpack("d", struct.pack("q", value))[0]
-        if tag == Tag.SPECIAL:
-            return None if value == values.NIL else value == values.TRUE
-        if tag == Tag.INT:
-            return (value & PAYLOAD ^ 1 << 47) - (1 << 47)
-        if tag == Tag.STRING:
+        if not is_pointer(value):
+            return decode_immediate(value)
+        if values.has_tag(value, Tag.STRING):
             return _text(value, max(self.most, 40))
         if value not in self.copies:
             return ... if depth > DEEPEST else self._copy_object(value, depth + 1)
@@ -105,16 +99,11 @@ class Copier:
     def _copy_instance(self, value: Value, depth: int) -> Opaque:
         shape = shapes.shape_with_key(self.tc, objects.object_at(value).extent)
         instance = self.copies[value] = Opaque(f"{_text(shape.table.class_name)} instance")
-        fields = []
-        while shape.count:
-            fields.append((_text(shape.name), classes.field_at(value, shape.count - 1)[0]))
-            shape = shape.parent
-        for name, field in reversed(fields):
-            instance.fields[name] = self.copy(field, depth) if self._has_room() else ...
+        for index, name in enumerate(field_names(shape)):
+            field = classes.field_at(value, index)[0]
+            instance.fields[_text(name)] = self.copy(field, depth) if self._has_room() else ...
         return instance
 
 
 def _text(string: Value, most: int = 1000) -> str:
-    length = strings.length_of(string)
-    data = ctypes.string_at(address(strings.bytes_of(string)), min(length, most))
-    return data.decode(errors="surrogateescape") + "..." * (length > most)
+    return clipped_text(string, most, errors="surrogateescape")

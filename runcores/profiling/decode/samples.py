@@ -14,18 +14,18 @@ from jit.records import Place
 from profiler.terms import CUT, NO_OP, Tier
 from runcores.profiling.decode.places import Places, op_of, step_op
 from runcores.profiling.native.sampling import ACTIVITY_BITS, LEFT_OUT, Leaf
-from runcores.profiling.native.table import Record
+from runcores.profiling.native.table import TableRow
 from runcores.profiling.record.sampler import Sampler
 from runcores.profiling.record.tables import first_record
 
-Frame = tuple[int, int]  # a sub and an op, as a profile numbers them
+OpPosition = tuple[int, int]  # a sub and an op, as a profile numbers them
 
 
-class Sample(NamedTuple):
+class SampledStack(NamedTuple):
     """The samples that found one stack: the sampler's `node`, with the frames `above` it."""
 
     node: int
-    above: list[Frame]
+    above: list[OpPosition]
     sub: int  # of the top frame, wherever that is
     tier: Tier
     nanoseconds: int
@@ -37,11 +37,11 @@ class Samples:
         self.calling = cache(self._calling)  # there are many nodes, and few steps
         self._site, top_of = cache(self._places_of_site), cache(self._top)
         first = first_record(state.nodes)
-        rows = read_rows(Record(first), state.nodes.count, "a b")
+        rows = read_rows(TableRow(first), state.nodes.count, "a b")
         # Each node's parent and step. A parent comes first, and the root is 0.
-        self.nodes = dict(zip(count(first, size_of(Record)), rows))
+        self.nodes = dict(zip(count(first, size_of(TableRow)), rows))
         self.rate, self.count, self.lost = sampler.rate, 0, state.lost
-        self.taken: list[Sample] = []
+        self.taken: list[SampledStack] = []
         torn = self._torn_nodes()
         fields = "a b c samples nanoseconds"
         leaves = read_rows(Leaf(first_record(state.leaves)), state.leaves.count, fields)
@@ -53,7 +53,7 @@ class Samples:
                 owner = above[-1] if above else self.calling(self.nodes[node][1])
                 if owner and owner[0] != CUT:
                     self.count += samples
-                    self.taken.append(Sample(node, above, owner[0], tier, nanoseconds))
+                    self.taken.append(SampledStack(node, above, owner[0], tier, nanoseconds))
                 else:
                     self.lost += samples
 
@@ -65,7 +65,7 @@ class Samples:
                     torn.add(node)
         return torn
 
-    def _calling(self, step: int) -> Frame | None:
+    def _calling(self, step: int) -> OpPosition | None:
         """A frame under the top one. Only a call can have a frame above it."""
         if step == LEFT_OUT:
             return CUT, NO_OP
@@ -77,7 +77,7 @@ class Samples:
         places = [self._places.at(address(step)) for step in steps]
         return places, address(site.unit), bool(site.in_builtin)
 
-    def _top(self, pc: int, where: int) -> tuple[list[Frame] | None, Tier]:
+    def _top(self, pc: int, where: int) -> tuple[list[OpPosition] | None, Tier]:
         """The logical frames that go on top of a leaf's node, and what they were doing."""
         progress, activity = divmod(where, 1 << ACTIVITY_BITS)
         top: list[Place | None] = []
@@ -102,7 +102,7 @@ class Samples:
         return _frames(top), Tier.COMPILED if unit else Tier.INTERPRETED
 
 
-def _frames(places: Sequence[Place | None]) -> list[Frame] | None:
+def _frames(places: Sequence[Place | None]) -> list[OpPosition] | None:
     """None if they can't be a stack."""
     frames = []
     for depth, place in enumerate(places, 1):

@@ -6,14 +6,14 @@ from functools import cache, reduce
 from profiler.model import Call, Profile, StackNode
 from profiler.stacks import sampled_calls, split
 from profiler.terms import CUT, NO_OP, ROOT
-from runcores.profiling.decode.samples import Frame, Samples
+from runcores.profiling.decode.samples import OpPosition, Samples
 from runcores.profiling.native.counting import LAST_LEVEL
 
 
 def add_stacks(profile: Profile, samples: Samples) -> None:
-    indexes: dict[tuple[int, Frame], int] = {}  # in `profile.stacks`
+    indexes: dict[tuple[int, OpPosition], int] = {}  # in `profile.stacks`
 
-    def child(parent: int, frame: Frame) -> int:
+    def child(parent: int, frame: OpPosition) -> int:
         index = indexes.setdefault((parent, frame), len(indexes))
         if index == len(profile.stacks):
             profile.stacks.append(StackNode(parent, *frame))

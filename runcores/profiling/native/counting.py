@@ -17,7 +17,7 @@ from interp.lowering import Ptr, Struct, address, inline, native, size_of, unlik
 from interp.native.heap.state import Frame
 from interp.native.state.code import Code, Step
 from interp.native.state.thread import Thread
-from runcores.profiling.native.table import Record, Table, find
+from runcores.profiling.native.table import Table, TableRow, find
 
 LAST_LEVEL = 3
 SIDE = LAST_LEVEL + 2  # of the square of edges
@@ -29,7 +29,7 @@ class Edge(Struct):
     ticks: int
 
 
-class Tally(Record):
+class Tally(TableRow):
     """Costs of the step `a`, while its latest callee was the Code `b`. Reports add them up."""
 
     allocated: int

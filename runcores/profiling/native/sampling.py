@@ -13,7 +13,7 @@ from interp.native.state.thread import Thread
 from interp.native.state.units import DeoptPoint
 from runcores.profiling.native import posix
 from runcores.profiling.native.posix import SignalAction, SignalEvent, SignalInfo
-from runcores.profiling.native.table import Record, Table, find
+from runcores.profiling.native.table import Table, TableRow, find
 
 LEFT_OUT = -1  # in place of a step: the middle of a stack
 TORN = -1  # in place of a depth or a node
@@ -26,17 +26,17 @@ NEAR = 1 << 24  # bytes between two steps of a sub, as a rule. The host makes su
 ACTIVITY_BITS = 2
 
 
-class Leaf(Record):
+class Leaf(TableRow):
     """The samples with node `a` under a top frame whose pc is `b`, which is 0 for native code.
 
-    `c` is what `progress` gave and then `tc.activity`. A node is a plain Record of parent and step.
+    `c` is what `progress` gave and then `tc.activity`. A node is a TableRow of parent and step.
     """
 
     samples: int
     nanoseconds: int
 
 
-class State(Struct):
+class SamplerState(Struct):
     tc: Thread
     nodes: Table
     leaves: Table
@@ -54,7 +54,7 @@ class State(Struct):
 
 
 @inline
-def walk(state: State) -> int:
+def walk(state: SamplerState) -> int:
     """Fill in `top` and `steps`, and give the number of steps."""
     frame, first, depth = state.tc.frame, state.tc.stack.first_frame, 0
     state.top = 0
@@ -79,7 +79,7 @@ def walk(state: State) -> int:
 
 
 @native
-def node_for(state: State, depth: int, root: int, top: int, add: bool) -> int:
+def node_for(state: SamplerState, depth: int, root: int, top: int, add: bool) -> int:
     """The node of the stack just walked, keeping this many frames at each end. 0 is the root."""
     node, level = 0, depth - 1
     while level >= 0:
@@ -103,7 +103,7 @@ def progress(top: int, context: Ptr[int]) -> int:
 
 
 @inline
-def record(state: State, depth: int, context: Ptr[int], elapsed: int) -> bool:
+def record(state: SamplerState, depth: int, context: Ptr[int], elapsed: int) -> bool:
     node = node_for(state, depth, ENDS, ENDS, state.nodes.count < NODES)
     if node == TORN:
         node = node_for(state, depth, 8, 4, state.nodes.count < 2 * NODES)
@@ -118,7 +118,7 @@ def record(state: State, depth: int, context: Ptr[int], elapsed: int) -> bool:
 
 
 @inline
-def next_delay(state: State) -> int:
+def next_delay(state: SamplerState) -> int:
     """From half a period to one and a half, so that no loop can keep in step with the timer."""
     state.random = state.random * 6364136223846793005 + 1442695040888963407
     return state.period // 2 + unsigned_shift(state.random, 24) % state.period
@@ -126,7 +126,7 @@ def next_delay(state: State) -> int:
 
 @native
 def on_signal(number: U32, info: SignalInfo, context: Ptr[int]) -> None:
-    state = State(info.value)
+    state = SamplerState(info.value)
     if info.code != posix.SI_TIMER or not state.running:
         return
     now, depth = posix.nanoseconds(state.scratch), walk(state)
@@ -138,7 +138,7 @@ def on_signal(number: U32, info: SignalInfo, context: Ptr[int]) -> None:
 
 
 @native
-def resume(state: State) -> bool:
+def resume(state: SamplerState) -> bool:
     """The clock carries on from the pause, so that many short calls are sampled like a long one."""
     if posix.timer_create(posix.CLOCK_MONOTONIC, state.event, state.timer) == libc.FAILED:
         return False
@@ -150,7 +150,7 @@ def resume(state: State) -> bool:
 
 
 @native
-def pause(state: State) -> None:
+def pause(state: SamplerState) -> None:
     if state.running:
         state.running = False
         signal_fence()

@@ -11,10 +11,10 @@ BUCKET_BITS = 16
 MIX = 0x9E3779B97F4A7C15
 
 
-class Record(Struct):
+class TableRow(Struct):
     """A key of three words. A subclass adds the value, which starts as zeros."""
 
-    next: "Record"  # in its bucket
+    next: "TableRow"  # in its bucket
     a: int
     b: int
     c: int
@@ -24,21 +24,21 @@ class Table(Struct):
     record_size: int
     capacity: int
     count: int
-    buckets: Inline[Record]
+    buckets: Inline[TableRow]
 
 
 RECORDS_OFFSET = size_of(Table) + (8 << BUCKET_BITS)
 
 
 @inline
-def find(table: Table, a: int, b: int, c: int, add: bool) -> Record:
+def find(table: Table, a: int, b: int, c: int, add: bool) -> TableRow:
     """The record with this key. Null if there is none, unless `add` and there is room for it."""
     bucket = unsigned_shift(((a * MIX + b) * MIX + c) * MIX, 64 - BUCKET_BITS)
     record = table.buckets[bucket]
     while record and (record.a != a or record.b != b or record.c != c):
         record = record.next
     if not record and add and table.count < table.capacity:
-        record = Record(address(table) + RECORDS_OFFSET + table.count * table.record_size)
+        record = TableRow(address(table) + RECORDS_OFFSET + table.count * table.record_size)
         record.a, record.b, record.c, record.next = a, b, c, table.buckets[bucket]
         table.buckets[bucket] = record
         table.count += 1

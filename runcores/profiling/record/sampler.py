@@ -15,8 +15,8 @@ from interp.native.heap.state import MAX_DEPTH, Activity
 from interp.native.state.thread import Request
 from runcores.profiling.native import posix
 from runcores.profiling.native.posix import SignalAction, SignalEvent
-from runcores.profiling.native.sampling import Leaf, State, claim, pause, resume
-from runcores.profiling.native.table import Record
+from runcores.profiling.native.sampling import Leaf, SamplerState, claim, pause, resume
+from runcores.profiling.native.table import TableRow
 from runcores.profiling.record.tables import new_table
 from runcores.profiling.record.tallies import CAPACITY
 
@@ -41,14 +41,14 @@ class Sampler:
         self.signal = next((each for each in numbers if self.library[claim](each, action)), 0)
         if not self.signal:
             raise OSError("no real-time signal is free for the sampler: use exact ticks")
-        self.state = state = State(machine.allocate(size_of(State) + posix.ROOM))
+        self.state = state = SamplerState(machine.allocate(size_of(SamplerState) + posix.ROOM))
         state.tc, state.period = machine.thread, round(posix.SECOND / rate)
         state.random, state.due = address(state), state.period
         state.steps = Ptr[int](machine.reserve(8 * (MAX_DEPTH + 8)))
         state.timer = Ptr[int](machine.allocate(8))
         state.event = event = SignalEvent(machine.allocate(posix.ROOM))
         event.value, event.signal, event.notify = address(state), self.signal, posix.SIGEV_THREAD_ID
-        state.nodes = new_table(machine, size_of(Record), CAPACITY)
+        state.nodes = new_table(machine, size_of(TableRow), CAPACITY)
         state.leaves = new_table(machine, size_of(Leaf), CAPACITY)
         self._was_blocked = False
         for request in machine.requests.keys() & {Request.FLUSH, Request.WAKE_JIT}:

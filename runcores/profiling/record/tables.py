@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from interp.lowering import address
 from interp.machine.machine import Machine
-from runcores.profiling.native.table import RECORDS_OFFSET, Record, Table
+from runcores.profiling.native.table import RECORDS_OFFSET, Table, TableRow
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=TableRow)
 
 
 def new_table(machine: Machine, record_size: int, capacity: int) -> Table:
