@@ -135,7 +135,7 @@ class Converter:
         unfilled: list[tuple[Any, Value]] = []
 
         def convert(thing: Any) -> Value:
-            if not isinstance(thing, list | tuple | dict):
+            if not isinstance(thing, (list, tuple, dict)):
                 return _checked(self._build_leaf(thing))
             if id(thing) not in made:
                 made[id(thing)] = _checked(

@@ -30,7 +30,6 @@ from interp.native.heap.values import (
     as_small,
     from_bool,
     from_float,
-    from_small,
     tagged,
 )
 from interp.native.state.classes import Shape
@@ -63,7 +62,7 @@ def encode_immediate(thing: Immediate) -> Value:
     if thing is None or isinstance(thing, bool):
         return NIL if thing is None else from_bool(thing)
     if isinstance(thing, int):
-        return from_small(thing)
+        return Value(thing & PAYLOAD | INT_BITS)
     # A NaN from outside may have any payload, and so could pass for a pointer.
     return from_float(thing if thing == thing else math.nan)
 
