@@ -74,10 +74,9 @@ def _require(condition: bool, where: str, problem: str) -> None:
 
 def _read(body: object) -> Profile:
     try:
-        profile: Profile = schema.reader(Profile, _MARKERS)(body)
+        profile: Profile = schema.reader(Profile, _MARKERS)(body, "profile")
     except schema.Mismatch as mismatch:
-        where = "".join(mismatch.path)
-        raise DumpError(f"damaged dump: profile{where} {mismatch.problem}") from None
+        raise DumpError(f"damaged dump: {mismatch}") from None
     _check_references(profile)
     return profile
 

@@ -211,8 +211,8 @@ def _header(line: bytes) -> Header:
 def _build(of: type[R], found: dict[str, Any], number: int) -> R:
     """Fields that the class doesn't have are passed over."""
     try:
-        record: R = _READERS[of]({name: found.get(name) for name in of.__match_args__})
+        record: R = _READERS[of]({name: found.get(name) for name in of.__match_args__}, "")
     except schema.Mismatch as mismatch:
-        name = mismatch.path[0].removeprefix(".")
+        name = mismatch.where.removeprefix(".")
         raise LogError(f"the log is damaged: line {number} has no valid {name!r}") from None
     return record
