@@ -14,6 +14,7 @@ FORMAT = "interp-profile"
 VERSION = 1
 _BEFORE_JSON = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"  # byte-order marks and blanks
 _MARKERS = {"caller": ROOT, "parent": ROOT, "sub": CUT, "site": NO_OP, "op": NO_OP}
+_read_profile = schema.reader(Profile, _MARKERS)
 
 
 class DumpError(Exception):
@@ -74,7 +75,7 @@ def _require(condition: bool, where: str, problem: str) -> None:
 
 def _read(body: object) -> Profile:
     try:
-        profile: Profile = schema.reader(Profile, _MARKERS)(body, "profile")
+        profile: Profile = _read_profile(body, "profile")
     except schema.Mismatch as mismatch:
         raise DumpError(f"damaged dump: {mismatch}") from None
     _check_references(profile)
