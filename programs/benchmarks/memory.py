@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from run import HERE, OURS, ROOT, write_twins
 from tabulate import tabulate
 
-HERE = Path(__file__).resolve().parent
 MIB = 1 << 20
 NODE = 32  # bytes: a header, the class and two fields
 PRELUDE = """
@@ -55,7 +55,7 @@ def measure(command: list[str], repeats: int) -> Run:
     for _ in range(repeats):
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
             start = time.perf_counter()
-            child = subprocess.Popen(command, cwd=HERE.parents[1], stdout=out, stderr=errors)
+            child = subprocess.Popen(command, cwd=ROOT, stdout=out, stderr=errors)
             _, status, usage = os.wait4(child.pid, 0)
             seconds, child.returncode = time.perf_counter() - start, status
             out.seek(0)
@@ -79,7 +79,9 @@ def rows(ours: list[str], repeats: int, scale: int) -> Iterator[Row]:
     lox("")  # this may have to build the runtime
     if shutil.which("luajit"):
         depth = str(19 - scale.bit_length())
-        peer = measure(["luajit", str(HERE / "binary_trees.lua"), "1", depth], repeats)
+        with tempfile.TemporaryDirectory() as folder:
+            write_twins(Path(folder), ["binary_trees"])
+            peer = measure(["luajit", f"{folder}/binary_trees.lua", "1", depth], repeats)
         trees = measure([*ours, str(HERE / "binary_trees.lox"), "--", "1", depth], repeats)
         if trees.output != peer.output:
             sys.exit(f"binary trees gave {trees.output!r}, and LuaJIT {peer.output!r}")
@@ -114,7 +116,7 @@ def main() -> None:
     parser.add_argument("--no-jit", action="store_true", help="only interpret")
     parser.add_argument("--quick", action="store_true", help="a tenth of the work, as a check")
     options = parser.parse_args()
-    ours = [sys.executable, "-m", "interp", *["--no-jit"] * options.no_jit]
+    ours = [*OURS, *["--no-jit"] * options.no_jit]
     table = [
         (*row, "met" if row.ratio <= row.most else "MISSED")
         for row in rows(ours, max(options.repeats, 1), 10 if options.quick else 1)

@@ -5,6 +5,7 @@ Every ratio is our figure over theirs, so below 1 is a win. README.md gives the 
 
 import argparse
 import os
+import random
 import re
 import shutil
 import signal
@@ -22,6 +23,7 @@ from typing import NamedTuple
 from tabulate import tabulate
 
 HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]  # from here, `-m interp` needs no installing
 
 # A program's full size is its own default. A tiny size only checks the output, and a short one
 # takes about 0.2 s without the JIT.
@@ -40,18 +42,27 @@ SIZES = {
     "closures": {"tiny": 2, "short": 350},
     "exceptions": {"tiny": 1, "short": 130},
     "compiler": {"tiny": 1, "short": 18},
+    "interpreter": {"tiny": 1, "short": 20},
+    "queries": {"tiny": 1, "short": 60},
+    "markdown": {"tiny": 1, "short": 80},
     "hashing": {"tiny": 1, "short": 60},
+    "filter": {"tiny": 500, "short": 300_000, "full": 2_000_000},  # lines of input
 }
+PROGRAMS = [*SIZES, "one_line"]
 
-OURS = (sys.executable, "-m", "interp")
+NO_CODE_CACHE: tuple[str, ...] = ()  # the flags that turn the code cache off
+PRIMING_RUNS = 2
+INTERP = (sys.executable, "-m", "interp")
+OURS = (*INTERP, *NO_CODE_CACHE)
 PEERS = {
     "node": ("node",),
     # At its default limits LuaJIT keeps flushing its traces on `compiler`, and is 4 times slower.
     "luajit": ("luajit", "-Omaxtrace=20000", "-Omaxmcode=65536"),
     "luajit-joff": ("luajit", "-joff"),
     "lua5.4": ("lua5.4",),
+    "cpython": (sys.executable,),
 }
-ENGINES = {"jit": (*OURS, "--jit-stats"), "no-jit": (*OURS, "--no-jit"), **PEERS}
+ENGINES = {"jit": (*OURS, "--jit-stats"), "no-jit": (*OURS, "--no-jit"), "cached": INTERP, **PEERS}
 RUNCORES = {
     "sample": (*ENGINES["jit"], "--runcore", "sample"),
     "sample-saved": (*ENGINES["jit"], "--runcore", "sample", "--output", os.devnull),
@@ -100,7 +111,8 @@ class Section:
     figure: Callable[[Result], float] = lambda result: result.process
     unit: str = "s"
     size: str = "full"
-    warmed: bool = False
+    names: tuple[str, ...] = tuple(SIZES)
+    rounds: int | None = 1  # None for as many as --rounds says
     shows_compiling: bool = False
 
 
@@ -108,15 +120,29 @@ SECTIONS = {
     "jit": Section(
         "Whole process, with the JIT",
         [
-            Ratio("jit", "luajit", 1.0, 0.5),
-            Ratio("jit", "node", 1.5, 0.8),
-            Ratio("jit", "no-jit", 1.1, 1.0, on_worst=True),
+            Ratio("jit", "luajit", 0.5),
+            Ratio("jit", "node", 0.7),
+            Ratio("jit", "node", 1.5, on_worst=True),
+            Ratio("jit", "no-jit", 1.05, on_worst=True),
         ],
         shows_compiling=True,
     ),
+    "cached": Section("Whole process, with the code cache", [Ratio("cached", "node", 0.5)]),
+    "filter": Section("A line filter", [Ratio("jit", "cpython", 1)], names=("filter",)),
+    "start-up": Section(
+        "A one-line program", [Ratio("jit", "node")], names=("one_line",), rounds=0
+    ),
+    "start-up-memory": Section(
+        "A one-line program's peak memory",
+        [Ratio("jit", "node", 1)],
+        figure=lambda result: result.memory,
+        unit="MiB",
+        names=("one_line",),
+        rounds=0,
+    ),
     "interpreter": Section(
         "Whole process, interpreters",
-        [Ratio("no-jit", "lua5.4", 0.8, 0.4), Ratio("no-jit", "luajit-joff", 1.2, 0.75)],
+        [Ratio("no-jit", "lua5.4", 0.4), Ratio("no-jit", "luajit-joff", 1.2, 0.75)],
     ),
     "memory": Section(
         "Peak memory", [Ratio("jit", "node", 2, 1)], figure=lambda result: result.memory, unit="MiB"
@@ -125,7 +151,8 @@ SECTIONS = {
         "Warmed up",
         [Ratio("jit", "node", 1.2, 0.7), Ratio("jit", "luajit")],
         figure=lambda result: result.last_round,
-        warmed=True,
+        names=tuple(name for name in SIZES if name != "filter"),  # its input lasts one round
+        rounds=None,
     ),
     "short": Section(
         "Whole process, short runs",
@@ -162,29 +189,61 @@ class RunFailed(Exception):
     """A job gave no result that can be trusted."""
 
 
-def source_file(name: str, engine: str) -> Path | None:
+def write_twins(folder: Path, names: Iterable[str]) -> None:
+    """In another process, since a child's peak memory cannot read below ours."""
+    sources = [path for name in names if (path := HERE / f"{name}.lox").exists()]
+    command = [sys.executable, "-m", "programs.benchmarks.twins", str(folder), *map(str, sources)]
+    if subprocess.run(command, cwd=ROOT).returncode:
+        sys.exit("The twins could not be written.")
+
+
+def source_file(name: str, engine: str, scratch: Path) -> Path | None:
     """The version of a program that an engine runs, if there is one."""
-    suffixes = [".js"] if engine == "node" else [".lua"] if engine in PEERS else [".lox", ".txt"]
-    return next((path for suffix in suffixes if (path := HERE / (name + suffix)).exists()), None)
+    if engine == "cpython":
+        paths = [HERE / f"{name}.py"]
+    elif engine in PEERS:
+        paths = [scratch / (name + (".js" if engine == "node" else ".lua"))]
+    else:
+        paths = [HERE / f"{name}.lox", HERE / f"{name}.txt"]
+    return next((path for path in paths if path.exists()), None)
 
 
-def command_line(job: Job) -> list[str]:
+def input_file(job: Job, scratch: Path) -> Path:
+    """The filter reads a web server's log, which is the same on every run."""
+    if job.name != "filter":
+        return Path(os.devnull)
+    if not (path := scratch / f"{job.size}.log").exists():
+        draw = random.Random(1).randrange
+        with path.open("w") as log:
+            for _ in range(SIZES["filter"][job.size]):
+                page, status = draw(1 + draw(500)), (500, 404, 304, 200)[min(draw(50), 3)]
+                log.write(f"10.0.{draw(256)}.{draw(256)} GET /page/{page} {status} {draw(9999)}\n")
+    return path
+
+
+def command_line(job: Job, scratch: Path) -> list[str]:
     separator = [] if job.engine in PEERS else ["--"]
-    size = [] if job.size == "full" else [str(SIZES[job.name][job.size])]
-    program = str(source_file(job.name, job.engine))
-    return [*COMMANDS[job.engine], program, *separator, str(job.rounds), *size]
+    size = SIZES.get(job.name, {}).get(job.size)
+    arguments = [str(job.rounds), *([str(size)] if size else [])]
+    program = str(source_file(job.name, job.engine, scratch))
+    return [*COMMANDS[job.engine], program, *separator, *arguments]
 
 
-def measure(job: Job, timeout: float) -> tuple[Result, str]:
+def measure(job: Job, scratch: Path, timeout: float) -> tuple[Result, str]:
     """Run a job once, and give its figures and its checksum."""
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    cache = {"XDG_CACHE_HOME": str(scratch)} if job.engine == "cached" else {}
+    with (
+        input_file(job, scratch).open("rb") as stdin,
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+    ):
         start = time.perf_counter()
-        # From the root of the checkout, `-m interp` needs no installing.
         child = subprocess.Popen(
-            command_line(job),
-            cwd=HERE.parents[1],
-            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""},  # as after an install
-            stdin=subprocess.DEVNULL,
+            command_line(job, scratch),
+            cwd=ROOT,
+            # As after an install, and with output buffered as usual.
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONUNBUFFERED": ""} | cache,
+            stdin=stdin,
             stdout=stdout,
             stderr=stderr,
         )
@@ -210,19 +269,19 @@ def measure(job: Job, timeout: float) -> tuple[Result, str]:
     stats = re.search(r"^jit: [\d,]+ compiles? in ([\d.]+) s", log, re.MULTILINE)
     result = Result(
         process=seconds,
-        last_round=max(float(rounds[job.rounds - 1]), 1e-6),  # a coarse clock can read 0
+        last_round=max(float(rounds[job.rounds - 1]) if job.rounds else 0, 1e-6),  # it may read 0
         compiling=float(stats[1]) if stats else None,
         memory=usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
     )
     return result, checksum
 
 
-def measure_all(jobs: list[Job], repeats: int, timeout: float) -> dict[Job, Result]:
+def measure_all(jobs: list[Job], scratch: Path, repeats: int, timeout: float) -> dict[Job, Result]:
     """Give each job's fastest run. A job that fails or disagrees is reported and left out."""
     # Our runtime builds each runcore on first use, which is no part of what is measured.
     for engine in unique(job.engine for job in jobs if job.engine not in PEERS):
         try:
-            measure(Job("fib", engine, "tiny", 1), timeout)
+            measure(Job("fib", engine, "tiny", 1), scratch, timeout)
         except RunFailed as failure:
             note(f"FAILED {engine} cannot run a first program: {failure}")
             jobs = [job for job in jobs if job.engine != engine]
@@ -230,7 +289,7 @@ def measure_all(jobs: list[Job], repeats: int, timeout: float) -> dict[Job, Resu
     # Engines take turns on each program, so that a change in the machine's load hits them alike.
     # Peers go first, so that theirs is the checksum to match.
     queue = jobs * repeats
-    queue.sort(key=lambda job: list(SIZES).index(job.name))
+    queue.sort(key=lambda job: PROGRAMS.index(job.name))
     runs: dict[Job, list[Result]] = {job: [] for job in jobs}
     checksums: dict[tuple[str, str], tuple[str, str]] = {}
     for number, job in enumerate(queue, 1):
@@ -238,10 +297,12 @@ def measure_all(jobs: list[Job], repeats: int, timeout: float) -> dict[Job, Resu
             continue
         label = f"[{number}/{len(queue)}] {job.name}, {job.engine}, {job.size} x{job.rounds}"
         try:
-            result, checksum = measure(job, timeout)
+            for _ in range(PRIMING_RUNS if job.engine == "cached" and not runs[job] else 0):
+                measure(job, scratch, timeout)
+            result, checksum = measure(job, scratch, timeout)
             witness, expected = checksums.setdefault((job.name, job.size), (job.engine, checksum))
             if checksum != expected:
-                raise RunFailed(f"it printed {checksum!r}, but {witness} printed {expected!r}")
+                raise RunFailed(f"it printed {checksum[-80:]!r}, and {witness} {expected[-80:]!r}")
         except RunFailed as failure:
             note(f"{label}: FAILED, {failure}")
             del runs[job]
@@ -251,14 +312,17 @@ def measure_all(jobs: list[Job], repeats: int, timeout: float) -> dict[Job, Resu
     return {job: min(results, key=lambda result: result.process) for job, results in runs.items()}
 
 
-def plan(section: Section, engines: list[str], options: argparse.Namespace) -> list[Job]:
+def plan(
+    section: Section, engines: list[str], scratch: Path, options: argparse.Namespace
+) -> list[Job]:
     """The jobs that a section needs. Sections that need the same job share its result."""
     wanted = unique(engine for ratio in section.ratios for engine in (ratio.ours, ratio.theirs))
+    rounds = options.rounds if section.rounds is None else section.rounds
     return [
-        Job(name, engine, options.size or section.size, options.rounds if section.warmed else 1)
+        Job(name, engine, options.size or section.size, rounds)
         for name in options.names
         for engine in wanted
-        if engine in engines and source_file(name, engine)
+        if name in section.names and engine in engines and source_file(name, engine, scratch)
     ]
 
 
@@ -343,7 +407,7 @@ def positive(text: str) -> int:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(SIZES)} (default: all)")
+    add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(PROGRAMS)} (default: all)")
     add(
         "--sections",
         type=list_of(SECTIONS),
@@ -364,24 +428,25 @@ def parse_options() -> argparse.Namespace:
     add("--timeout", type=positive, default=300, metavar="SECONDS", help="a run's (default: 300)")
     options = parser.parse_intermixed_args()
     for name in options.names:
-        if name not in SIZES:
-            parser.error(f"{name!r} is not one of {', '.join(SIZES)}")
-    options.names = unique(options.names or SIZES)
+        if name not in PROGRAMS:
+            parser.error(f"{name!r} is not one of {', '.join(PROGRAMS)}")
+    options.names = unique(options.names or PROGRAMS)
     return options
 
 
-def main() -> int:
+def main(scratch: Path) -> int:
     options = parse_options()
     engines = [engine for engine in options.engines if shutil.which(COMMANDS[engine][0])]
     if missing := [engine for engine in options.engines if engine not in engines]:
         note(f"Not installed, so left out: {', '.join(missing)}")
-    plans = {name: plan(SECTIONS[name], engines, options) for name in options.sections}
+    write_twins(scratch, options.names)
+    plans = {name: plan(SECTIONS[name], engines, scratch, options) for name in options.sections}
     jobs = list(dict.fromkeys(job for planned in plans.values() for job in planned))
     if not jobs:
         note("Nothing to run: those sections have no use for those engines and programs.")
         return 2
     jobs.sort(key=lambda job: job.engine not in PEERS)
-    results = measure_all(jobs, options.repeats, options.timeout)
+    results = measure_all(jobs, scratch, options.repeats, options.timeout)
 
     verdicts = []
     for name, planned in plans.items():
@@ -400,6 +465,7 @@ def main() -> int:
 
 if __name__ == "__main__":
     try:
-        sys.exit(main())
+        with tempfile.TemporaryDirectory() as folder:
+            sys.exit(main(Path(folder)))
     except KeyboardInterrupt:
         sys.exit(130)
