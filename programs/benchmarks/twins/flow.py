@@ -38,7 +38,7 @@ class Class:
     name: str
     parent: "Class | None" = None
     own_methods: dict[str, Function] = field(default_factory=dict)
-    fields: dict[str, None] = field(default_factory=dict)  # first those of `init`, in its order
+    fields: dict[str, None] = field(default_factory=dict)  # the parent's, those of `init`, the rest
 
     def add(self, method: Function) -> None:
         self.own_methods[method.name] = method
@@ -154,6 +154,7 @@ class Flow:
                 case Define(variable=Variable(name="super"), value=Apply(operands=[str(name)])):
                     latest = next(reversed(self.classes.values()))
                     latest.parent = self.supers[node.variable] = self.classes[name]
+                    latest.fields |= latest.parent.fields
                 case Apply(op="method", inputs=[Apply(operands=[str(name)]), Function() as method]):
                     self.classes[name].add(method)
                 case Apply(op="inherit"):
