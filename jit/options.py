@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+STAGES = ("ir", "llvm", "asm")
+
 
 class JitOptions(NamedTuple):
     compiles: bool = True  # if not, it only logs
@@ -13,8 +15,10 @@ class JitOptions(NamedTuple):
     osr: bool = True
     escape_analysis: bool = True
     perf_map: bool = False  # name compiled subs for Linux perf
+    dump: str | None = None  # "ir", "llvm" or "asm": print this stage of each compile, and block
+    sub: str | None = None  # dump only the units that have the code of a sub of this name
     explains: bool = False  # keep the entries and the code, and never stop watching a step
-    strict: bool = False  # a compile that fails ends the process: for tests
+    strict: bool = False  # verify each graph, and end the process if a compile fails: for tests
 
 
 class Switch(NamedTuple):
@@ -41,6 +45,15 @@ SWITCHES = (
     Switch("--no-inline", "inlining", "don't inline calls"),
     Switch("--no-osr", "osr", "don't compile a loop while it runs"),
     Switch("--no-escape-analysis", "escape_analysis", "don't remove allocations"),
+    Switch(
+        "--jit-dump",
+        "dump",
+        "print this stage of each compile",
+        "STAGE",
+        STAGES,
+        decides=False,
+    ),
+    Switch("--sub", "sub", "with --jit-dump, only the code of this sub", "NAME", decides=False),
     Switch("--perf-map", "perf_map", "name compiled code for Linux perf", decides=False),
 )
 

@@ -1,8 +1,10 @@
 """What the JIT has done, for runcores to report."""
 
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from interp.machine.subs import LoadedSub
+from interp.native.state.code import Step
 from interp.native.state.units import Unit
 from interp.native.types import TYPE_NAMES
 
@@ -22,20 +24,54 @@ class Place(NamedTuple):
     def line(self) -> int:
         return self.sub.position(self.index)[1]
 
+    @property
+    def native(self) -> Step:
+        return self.sub.step(self.step)
+
+    def __str__(self) -> str:
+        return f"{self.sub}@{self.step}"
+
+
+class Bet(IntEnum):
+    """The kinds of guard. One that keeps failing at some place isn't made there again."""
+
+    NONE = 0  # the exit is no failure, and isn't counted
+    TYPE = auto()  # a value has the type that the step has seen
+    TARGET = auto()  # the same, of a shape or a callee
+    PATH = auto()  # a branch goes the way that it has
+    HOIST = auto()  # what is checked in a loop holds before it
+    NOT_NAN = auto()
+    NO_FRACTION = auto()
+    NO_OVERFLOW = auto()
+    POSITIVE_DIVISOR = auto()
+    SHORT_SHIFT = auto()
+    IN_RANGE = auto()
+    STORES_NUMBER = auto()
+    ARGUMENT = auto()  # it fits the form that the callee takes it in
+    PARAMETER = auto()  # the same, where the callee is entered
+    RESULT = auto()
+    UNBOXED_VARIABLE = auto()  # it fits the form that a loop holds it in
+
+
+Reason = Bet | tuple[Bet, int | str]  # with the parameter or the variable, if a step has several
+
 
 class GuardRecord(NamedTuple):
     place: Place
     expected: str
+    reason: Reason = Bet.NONE
+    blame: Place | None = None  # where to bet otherwise next time, if not at `place`
+    basis: tuple[int, ...] = ()  # a summary of the feedback that it was made from
     position: int = 0  # of the step's input that it tests...
     logged: int = -1  # ...and the types that that had had, as a mask. All, if it tests none.
 
-    def cause(self, came: int) -> str:
+    def cause(self, actual: int) -> str:
         """What failed it. If the code didn't say, the interpreter has logged that since."""
-        if came >= 0:
-            return TYPE_NAMES[came]
+        if actual >= 0:
+            return TYPE_NAMES[actual]
         if self.expected == KNOWN_PATH:
             return "a new one"
-        new = self.place.sub.step(self.place.step).info.seen >> 16 * self.position & ~self.logged
+        new = self.place.native.info.seen >> 16 * self.position & ~self.logged
         names = (name for kind, name in enumerate(TYPE_NAMES) if new >> kind & 1)
         return " or ".join(names) or "something else"
 
@@ -43,7 +79,7 @@ class GuardRecord(NamedTuple):
 class Deopt(NamedTuple):
     place: Place
     expected: str
-    came: str
+    actual: str
     count: int  # type: ignore[assignment]
 
 
@@ -68,7 +104,7 @@ class Position(NamedTuple):
 
     places: tuple[Place, ...]  # the logical frames, outermost first
     block: int
-    unshown: bool  # the code has surely not yet told the sampler of its frame
+    unrecorded: bool  # the code has surely not yet told the sampler of its frame
 
 
 class Compilation:
@@ -83,23 +119,28 @@ class Compilation:
         self.error = ""  # why it failed, if it did
         self.seconds = 0.0
         self.quick = False  # LLVM left out its slower passes
-        self.unit = 0  # the address of its runtime.state.Unit
+        self.unit = 0  # the address of its Unit
         self.start = self.size = 0  # of its machine code
         self.guards: list[GuardRecord] = []
         self.removed_guards: list[GuardRecord] = []
         self.removed_allocations: list[Place] = []
         self.inlinings: list[Inlining] = []
-        self.listings: dict[str, str] = {}  # "before", "after" and "llvm", if the JIT `explains`
+        self.ir = self.llvm = ""  # as text, if the JIT `explains`
         self.positions: list[Position] = []  # by the line numbers in `object_code`
         self.object_code = b""
         self.arrivals: dict[int, list[Place]] = {}  # counters, each in place of these steps' own
         self.inlined_calls: dict[int, InlinedCall] = {}  # by the address of the hook's words
+
+    def has_sub(self, name: str | None) -> bool:
+        """Whether it has the code of a sub of this name, if there is a name."""
+        inlined = (each.callee for each in self.inlinings if each.sub and not each.refusal)
+        return name in (None, str(self.entry.sub), *inlined)
 
     def deopts(self) -> list[Deopt]:
         found = []
         for number, record in enumerate(self.guards if self.unit else ()):
             guard = Unit(self.unit).guards + number
             if guard.failures:
-                came = record.cause(guard.actual)
-                found.append(Deopt(record.place, record.expected, came, guard.failures))
+                actual = record.cause(guard.actual)
+                found.append(Deopt(record.place, record.expected, actual, guard.failures))
         return found

@@ -17,10 +17,11 @@ from interp.native.state.log import RESULT, Event
 from interp.native.state.units import Unit
 from interp.native.tiering import feedback
 from interp.native.types import TYPE_NAMES, Type
+from jit.backend.passes import generate
 from jit.driver.worker import Jit
 from jit.explain import format, text
 from jit.explain.format import Log
-from jit.feedback.statistics import Record
+from jit.feedback.statistics import LoggedEvent
 from jit.options import as_flags
 from jit.plan.planner import Planner
 from jit.records import Compilation, Place
@@ -87,8 +88,12 @@ class _Reader:
     def decisions(self, unit: int, c: Compilation, machine_code: bool) -> Iterator[format.Record]:
         where = _at(c.entry)
         yield format.Plan("plan", *where, unit, c.is_loop, c.kind, c.reason, c.parameters, "")
-        assembly = self.pipeline.compiler.assembly(c) if machine_code and not c.error else ""
-        code = c.listings.get("after", ""), c.listings.get("llvm", ""), assembly
+        assembly = (
+            generate(c.llvm, self.machine.hooks, c.quick, "assembly")
+            if machine_code and not c.error
+            else ""
+        )
+        code = c.ir, c.llvm, assembly
         facts = c.error, c.seconds, c.size, Unit(c.unit).entered if c.unit else 0
         yield format.Compile("compile", *where, unit, *facts, *code)
         for call in c.inlinings:
@@ -128,13 +133,13 @@ class _Reader:
             head = *_at(place), unit, place.step != 0
             yield format.Plan("plan", *head, plan.kind, plan.reason, plan.parameters, why)
 
-    def entry(self, record: Record) -> format.Entry:
+    def entry(self, record: LoggedEvent) -> format.Entry:
         kind, place = Event(record.kind).name.lower(), record.place
         unit = self.units.get(record.detail, 0) if record.kind >= Event.INSTALL else 0
         facts = *_at(place), place.step, _op(place), *self.observation(record)
         return format.Entry(kind, *facts, record.activation, record.signature, unit)
 
-    def observation(self, record: Record) -> tuple[str, str]:
+    def observation(self, record: LoggedEvent) -> tuple[str, str]:
         """What was looked at, and what was found there."""
         sub, detail, kind = record.place.sub, record.detail, TYPE_NAMES[record.type]
         match record.kind:
@@ -199,7 +204,7 @@ def _op(place: Place) -> str:
     return name if made_up else describe(sub, place.index)
 
 
-def _input_name(record: Record) -> str:
+def _input_name(record: LoggedEvent) -> str:
     step, position = record.place.sub.steps[record.place.step], record.position
     if position == RESULT:
         return "result"

@@ -1,5 +1,7 @@
 """Which slots may still be read at each step. This is the source of every reference map."""
 
+from functools import lru_cache
+
 from interp.bytecode import ops
 from interp.bytecode.steps import StepSpec
 
@@ -31,5 +33,6 @@ def find_live_slots(steps: list[StepSpec], always: int = 0) -> None:
                 step.live, changed = live, has_loops
 
 
-def slots_in(mask: int) -> list[int]:
-    return [slot for slot, bit in enumerate(reversed(bin(mask))) if bit == "1"]
+@lru_cache(1024)
+def slots_in(mask: int) -> tuple[int, ...]:
+    return tuple(slot for slot, bit in enumerate(reversed(bin(mask))) if bit == "1")

@@ -8,7 +8,7 @@ Counts still describe ops. A *run* is the ops from a place where control arrives
 that transfers it. Arriving at a step charges the whole run, and a step that fails refunds the rest.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from interp.bytecode import ops
 from interp.bytecode.program import Sub
@@ -47,6 +47,15 @@ class StepSpec:
     def falls_through(self) -> bool:
         """A tail call does, to a `ret`: a built-in has no frame to take over, and returns."""
         return self.op.falls_through or self.op is ops.TAIL_CALL
+
+    @property
+    def kept_by_caller(self) -> int:
+        """The slots that stay live during a call. Its row becomes the callee's."""
+        return self.live & (1 << self.row) - 1
+
+    @property
+    def row(self) -> int:
+        return cast(int, self.inputs[0])
 
     @property
     def catches(self) -> bool:

@@ -84,8 +84,10 @@ def check_options(options: Options) -> None:
         raise Refusal(USAGE, "--vm-log-mode goes with --vm-log")
     if options.disasm and (options.output is not None or options.heap_snapshot is not None):
         raise Refusal(USAGE, "--disasm runs nothing, so there is nothing to save")
-    if not options.jit.compiles and (options.jit.eager or options.jit.blocking):
-        raise Refusal(USAGE, "--no-jit can't go with --jit-eager or --jit-blocking")
+    if not options.jit.compiles and (options.jit.eager or options.jit.blocking or options.jit.dump):
+        raise Refusal(USAGE, "--no-jit can't go with --jit-eager, --jit-blocking or --jit-dump")
+    if options.jit.sub is not None and not options.jit.dump:
+        raise Refusal(USAGE, "--sub goes with --jit-dump")
     if options.rate and options.ticks == "exact":
         raise Refusal(USAGE, "--rate is for sampled ticks")
     source = "/dev/stdin" if options.program == "-" else options.program

@@ -95,6 +95,7 @@ def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) ->
         vm.jit.cancel()
     reports = [inspection.report] if inspection else []
     reports += [lambda: jit_statistics(vm)] * options.jit_stats
+    reports += [lambda: empty_dump(vm, options.jit.sub)] * bool(options.jit.dump)
     reports += [lambda: runcore.report(ending, options.output)]
     for report in reports:
         try:
@@ -129,3 +130,10 @@ def jit_statistics(vm: VM) -> str:
     deopts = sum(each.count for each in vm.jit.deopts()) if vm.jit else 0
     seconds = sum(each.seconds for each in compiles)
     return f"jit: {len(compiles)} compiles in {seconds:.3f} s, {deopts} deopts"
+
+
+def empty_dump(vm: VM, sub: str | None) -> str:
+    if vm.jit and any(each.has_sub(sub) and not each.error for each in vm.jit.compilations):
+        return ""
+    which = "" if sub is None else f" for a sub named {sub!r}"
+    return f"interp: nothing was compiled{which}. --jit-eager compiles code that isn't hot."

@@ -67,6 +67,7 @@ class Machine:
         self.guarded: set[CodeType] = set()
         self.escaped: BaseException | None = None  # it has halted the guest, to be raised again
         self.builtin_names: list[str] = []  # by number
+        self.builtins: dict[str, Value] = {}  # the native ones
         self._constants: dict[Any, Value] = {}
         self._bitmaps: dict[int, int] = {}
         self.allocate = Arena().allocate
@@ -83,9 +84,10 @@ class Machine:
             raise
         for name, each in BUILTINS.items():
             entry = self.library.address(each.function)
-            self.set_global(
-                name, self.new_builtin(name, entry, each.fewest, each.most, each.reenters)
+            self.builtins[name] = self.new_builtin(
+                name, entry, each.fewest, each.most, each.reenters
             )
+            self.set_global(name, self.builtins[name])
 
     def _open_heap(self, options: HeapOptions) -> None:
         heap = self.thread.heap

@@ -46,6 +46,9 @@ class LoadedSub:
             self.steps[1:1] = moves
             self.steps[0].live = moves[0].live
 
+    def __str__(self) -> str:
+        return self.sub.name
+
     def step(self, number: int) -> Step:
         return Step(self.first + number * size_of(Step))
 

@@ -28,6 +28,12 @@ def location(position: int) -> str:
     return f", !dbg !{FIRST_LOCATION + position}"
 
 
+def split_location(line: str) -> tuple[str, int | None]:
+    """The instruction and its position, if it has one."""
+    text, _, number = line.partition(", !dbg !")
+    return text, int(number) - FIRST_LOCATION if number else None
+
+
 def metadata(positions: int) -> str:
     locations = (
         f"!{FIRST_LOCATION + n} = !DILocation(line: {n + 1}, scope: !9012)\n"

@@ -6,18 +6,12 @@ from llvmlite.binding import get_process_triple
 
 from interp.lowering import llvm
 from interp.native.state.hooks import Hooks
-from jit.ir.graph import EVERYTHING, Block
+from jit.backend.line_table import SCOPE
+from jit.ir.graph import Block
+from jit.ir.memory import EVERYTHING
 
 QUICK_FROM = 170  # nodes. A smaller unit compiles quickly enough with everything on.
 TIGHT_QUICK_FROM = 700  # with a loop that makes no call, where the quick passes lose the most
-HOOK_NODES = {
-    "arrived",
-    "hook",
-    "inlined_call_hook",
-    "allocation_hook",
-    "set_thread",
-    "add_to_thread",
-}
 HOOK_PASSES = llvm.passes("always_inliner", "simplify_cfg")
 SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
 SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
@@ -34,12 +28,12 @@ LINES = {
 
 def wants_quick(blocks: list[Block]) -> bool:
     """Hooks don't count, so that a profile describes the code that would have run without them."""
-    size = sum(node.op not in HOOK_NODES for block in blocks for node in block.nodes)
-    has_tight_loop = any(it.header and EVERYTHING not in it.header.kills for it in blocks)
+    size = sum(not node.op.is_hook for block in blocks for node in block.nodes)
+    has_tight_loop = any(it.loop and it.loop.writes != EVERYTHING for it in blocks)
     return size >= (TIGHT_QUICK_FROM if has_tight_loop else QUICK_FROM)
 
 
 def generate(text: str, hooks: Hooks, quick: bool, emit: str = "object") -> Any:
     options = frozenset(QUICK if quick else ())
-    options = options.union(LINES if hooks.sampled else ())
+    options = options.union(LINES if SCOPE in text else ())
     return llvm.compile_ir(text, HOOK_PASSES if hooks.functions else None, 1, options, emit)

@@ -1,237 +1,264 @@
-"""The LLVM IR of the nodes that no template can give: each has a method of its name."""
+"""The LLVM IR of the ops that no template can give."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, TypeVar
 
 from interp.bytecode import ops
-from interp.lowering import address
 from interp.lowering.functions import KEEPS_NONE
 from interp.lowering.types import offset_of
-from interp.machine.machine import Machine
-from interp.native.calls import compiled
-from interp.native.heap import allocation, values
-from interp.native.heap.state import COMPILED
-from interp.native.heap.values import Tag
+from interp.native.calls.compiled import poll_compiled, remember_once
+from interp.native.heap.allocation import allocate_young
+from interp.native.heap.objects import Array
+from interp.native.heap.values import FAIL, PAYLOAD, TRUE, Tag, tagged
 from interp.native.registry import OP_FUNCTIONS
+from interp.native.state.globals import Global
 from interp.native.state.hooks import INLINED_CALL_WORDS
-from interp.native.state.units import NO_GUARD, REGISTER_PARAMETERS, Unit
-from interp.native.tiering import tiers
-from jit.codegen.emitter import Emitter, pointer
-from jit.codegen.spills import Homes
-from jit.codegen.stack_maps import Sites, recipe_for
-from jit.ir.graph import FrameState, Node
-from jit.records import InlinedCall, Place
+from interp.native.state.units import NO_GUARD, REGISTER_PARAMETERS, Link
+from interp.native.tiering.tiers import box_regardless
+from jit.codegen.emitter import Emitter, SharedExit
+from jit.ir import ops as ir
+from jit.ir.graph import AnyOp, Node, Op
+from jit.ir.refs import Ref, RefKind
 
 STRESS_PERIOD = 37
-UNSHOWN, UNKNOWN = -1, -2  # in place of a depth: the caller's header, or one that varies by path
+UNIT_NAME = "unit"
+SomeOp = TypeVar("SomeOp", bound=AnyOp)
+Writer = Callable[
+    [Emitter, Node, SomeOp], str | None
+]  # gives the name of the result, if there is one
+WRITERS: dict[object, Writer[Any]] = {}  # by op, or by class of op
 
 
-class Exit(NamedTuple):
-    """The block that the guards of one checkpoint share, and where the values are on the way."""
-
-    label: str
-    names: dict[Node, str]
-    stored: set[Node]
-    ways: list[tuple[str, int, str]]  # a block, and the `way` and `came` of `deopt.deoptimise`
+def writes(key: SomeOp | type[SomeOp]) -> Callable[[Writer[SomeOp]], Writer[SomeOp]]:
+    return lambda writer: WRITERS.setdefault(key, writer)
 
 
-class Operations(Emitter):
-    def __init__(self, machine: Machine, homes: Homes, sites: Sites, name: str) -> None:
-        super().__init__(machine, homes)
-        self.sites, self.name = sites, name
-        self.exits: dict[FrameState, Exit] = {}
-        self.failed_calls: set[int] = set()  # the depths that have a way out for a failed call
-        self.shown = UNSHOWN  # the depth of the header that the sampler takes for the top one
-        self.arrivals: dict[int, list[Place]] = {}
-        self.inlined_calls: dict[int, InlinedCall] = {}
+@writes(ir.CHECKED)
+def checked(e: Emitter, node: Node, op: ir.Binary) -> str:
+    return e.value(node.args[0])
 
-    def same(self, node: Node) -> str:
-        return self.value(node.args[0])
 
-    def parameter(self, node: Node) -> str:
-        return f"%p{node.data}"
+@writes(ir.SAME)
+def same(e: Emitter, node: Node, op: ir.Unary) -> str:
+    return e.value(node.args[0])
 
-    # Guards
 
-    def checkpoint(self, node: Node) -> None:
-        stored = self.stored.intersection(node.data.values)
-        self.exits[node.data] = Exit(self.fresh("x"), dict(self.names), stored, [])
+@writes(ir.Parameter)
+def parameter(e: Emitter, node: Node, op: ir.Parameter) -> str:
+    return f"%p{op.number}"
 
-    def way_out(self, state: FrameState, guard: int, came: str = "") -> str:
-        self.exits[state].ways.append((self.label, 2 * guard + bool(came), came or "undef"))
-        return self.exits[state].label
 
-    def guard(self, node: Node) -> None:
-        test, *came = map(self.value, node.args)
-        self.unless(test, self.way_out(node.exit, node.data, *came))
+# Guards
 
-    def stress(self, node: Node) -> str:
-        at = self.thread("stress")
-        count = self.let(f"add i64 {self.let(f'load i64, ptr {at}')}, 1")
-        self.put(f"store i64 {count}, ptr {at}")
-        return self.let(f"icmp ne i64 {self.let(f'urem i64 {count}, {STRESS_PERIOD}')}, 0")
 
-    # The heap
+@writes(ir.Checkpoint)
+def checkpoint(e: Emitter, node: Node, op: ir.Checkpoint) -> None:
+    spilt = e.now.spilt.intersection(op.state.values)
+    e.exits[op.state] = SharedExit(e.fresh("x"), dict(e.now.names), spilt, [])
 
-    def store(self, node: Node) -> None:
-        self.write(node, self.offset(self.untagged(self.value(node.args[0])), node.data))
 
-    def store_item(self, node: Node) -> None:
-        array, index = map(self.value, node.args[:2])
-        row = self.let(f"getelementptr i64, ptr {self.untagged(array)}, i64 {index}")
-        self.write(node, self.offset(row, 8))
+@writes(ir.Guard)
+def guard(e: Emitter, node: Node, op: ir.Guard) -> None:
+    test, *actual = map(e.value, node.args)
+    e.unless(test, e.way_out(node, op.number, *actual))
 
-    def store_at(self, node: Node) -> None:
-        self.put(f"store {self.word(node.args[0])}, {pointer(node.data)}")
 
-    def write(self, node: Node, slot: str) -> None:
-        """The write barrier, unless the specialiser has found that it isn't needed."""
-        if node.known:
-            tc, value = self.machine.thread, self.value(node.args[-1])
-            target = self.let(
-                f"sub i64 {self.let(f'and i64 {value}, {values.PAYLOAD}')}, {tc.young}"
-            )
-            holder = self.let(f"sub i64 {self.let(f'ptrtoint ptr {slot} to i64')}, {tc.young}")
-            young = self.let(f"icmp ult i64 {target}, {tc.young_size}")
-            old = self.let(f"icmp uge i64 {holder}, {tc.young_size}")
-            crosses = self.let(f"and i1 {young}, {old}")
-            self.rarely(crosses, lambda: self.runtime(compiled.remember_once, f"ptr {slot}"))
-        self.put(f"store {self.word(node.args[-1])}, ptr {slot}")
+@writes(ir.STRESS)
+def stress(e: Emitter, node: Node, op: ir.Nullary) -> str:
+    count = _increment(e, e.thread("stress"))
+    return e.let(f"icmp ne i64 {e.let(f'urem i64 {count}, {STRESS_PERIOD}')}, 0")
 
-    def allocate(self, node: Node) -> str:
-        blueprint, words = node.data, [self.word(arg) for arg in node.args]
-        size, top, limit = 8 + 8 * len(words), self.thread("top"), self.thread("end")
-        start = self.let(f"load i64, ptr {top}")
-        after, end = self.let(f"add i64 {start}, {size}"), self.let(f"load i64, ptr {limit}")
-        full = self.let(f"icmp ugt i64 {after}, {end}")
-        self.put(f"store i64 {after}, ptr {top}")  # undone if full, which saves a block
 
-        def refill() -> str:
-            self.put(f"store i64 {start}, ptr {top}")
-            found = self.runtime(allocation.allocate_young, f"i64 {size}")
-            self.unless(self.let(f"icmp ne i64 {found}, 0"), self.way_out(node.exit, NO_GUARD))
-            return found
+def _increment(e: Emitter, at: str) -> str:
+    count = e.let(f"add i64 {e.let(f'load i64, ptr {at}')}, 1")
+    e.put(f"store i64 {count}, ptr {at}")
+    return count
 
-        placed = self.rarely(full, refill, start)
-        made = self.let(f"inttoptr i64 {placed} to ptr")
-        for at, word in enumerate([f"i64 {blueprint.kind | blueprint.extent << 32}", *words]):
-            self.put(f"store {word}, ptr {self.offset(made, 8 * at)}")
-        tagged = self.let(f"or i64 {placed}, {blueprint.tag << values.PAYLOAD_BITS}")
-        self.pointers[tagged] = made
-        return tagged
 
-    def box_int(self, node: Node) -> str:
-        integer = self.value(node.args[0])
-        small = self.let(f"ashr i64 {self.let(f'shl i64 {integer}, 16')}, 16")
-        payload = self.let(f"and i64 {integer}, {values.PAYLOAD}")
-        tagged = self.let(f"or i64 {payload}, {Tag.INT << values.PAYLOAD_BITS}")
-        wide = self.let(f"icmp ne i64 {small}, {integer}")
-        return self.rarely(
-            wide, lambda: self.runtime(tiers.box_regardless, f"i64 {integer}"), tagged
+# The heap
+
+
+@writes(ir.Store)
+def store(e: Emitter, node: Node, op: ir.Store) -> None:
+    _write(e, e.offset(e.untagged(e.value(node.args[0])), op.word.offset), node.args[1], op.barrier)
+
+
+@writes(ir.StoreItem)
+def store_item(e: Emitter, node: Node, op: ir.StoreItem) -> None:
+    array, index = map(e.value, node.args[:2])
+    row = e.let(f"getelementptr i64, ptr {e.untagged(array)}, i64 {index}")
+    _write(e, e.offset(row, offset_of(Array, "items")), node.args[2], op.barrier)
+
+
+@writes(ir.StoreGlobal)
+def store_global(e: Emitter, node: Node, op: ir.StoreGlobal) -> None:
+    _write(e, e.offset(e.symbol(op.ref), offset_of(Global, "value")), node.args[0], False)
+
+
+def _write(e: Emitter, slot: str, value: Node, barrier: bool) -> None:
+    if barrier:
+        young, size = (
+            e.let(f"load i64, ptr {e.thread(field)}") for field in ("young", "young_size")
         )
+        target = e.let(f"sub i64 {e.let(f'and i64 {e.value(value)}, {PAYLOAD}')}, {young}")
+        holder = e.let(f"sub i64 {e.let(f'ptrtoint ptr {slot} to i64')}, {young}")
+        is_young, is_old = (
+            e.let(f"icmp ult i64 {target}, {size}"),
+            e.let(f"icmp uge i64 {holder}, {size}"),
+        )
+        e.rarely(
+            e.let(f"and i1 {is_young}, {is_old}"), lambda: e.runtime(remember_once, f"ptr {slot}")
+        )
+    e.put(f"store {e.word(value)}, ptr {slot}")
 
-    def equal(self, node: Node) -> str:
-        """Two more arguments say whether the runtime must be asked, and the answer if not."""
-        left, right, *fast_path = map(self.value, node.args)
-        self.show_places(node.places)
 
-        def ask() -> str:
-            return self.runtime(OP_FUNCTIONS[ops.EQ].function, f"i64 {left}", f"i64 {right}")
+@writes(ir.Allocate)
+def allocate(e: Emitter, node: Node, op: ir.Allocate) -> str:
+    words = [e.word(arg) for arg in node.args]
+    size, top, limit = 8 * len(words), e.thread("top"), e.thread("end")
+    start = e.let(f"load i64, ptr {top}")
+    after, end = e.let(f"add i64 {start}, {size}"), e.let(f"load i64, ptr {limit}")
+    e.put(f"store i64 {after}, ptr {top}")  # undone if full, which saves a block
 
-        if not fast_path:
-            return self.let(f"icmp eq i64 {ask()}, {values.TRUE}")
-        known = self.word(node.args[3]).removeprefix("i64 ")
-        return self.let(f"icmp eq i64 {self.rarely(fast_path[0], ask, known)}, {values.TRUE}")
+    def refill() -> str:
+        e.put(f"store i64 {start}, ptr {top}")
+        found = e.runtime(allocate_young, f"i64 {size}")
+        e.unless(e.let(f"icmp ne i64 {found}, 0"), e.way_out(node))
+        return found
 
-    # Hooks
+    placed = e.rarely(e.let(f"icmp ugt i64 {after}, {end}"), refill, start)
+    made = e.let(f"inttoptr i64 {placed} to ptr")
+    for at, word in enumerate(words):
+        e.put(f"store {word}, ptr {e.offset(made, 8 * at)}")
+    result = e.let(f"or i64 {placed}, {tagged(0, op.tag)}")
+    e.now.pointers[result] = made
+    return result
 
-    def arrived(self, node: Node) -> None:
-        counter = self.machine.words([0])
-        self.arrivals[counter] = node.data
-        count = self.let(f"add i64 {self.let(f'load i64, {pointer(counter)}')}, 1")
-        self.put(f"store i64 {count}, {pointer(counter)}")
 
-    def inlined_call_hook(self, node: Node) -> None:
-        call, words = node.data, self.machine.words([0] * INLINED_CALL_WORDS)
-        self.inlined_calls[words] = call
-        addresses = address(call.site.sub.code), address(call.callee.code), words
-        self.call_hook("inlined_call", *map(pointer, addresses))
+@writes(ir.BOX_INT)
+def box_int(e: Emitter, node: Node, op: ir.Unary) -> str:
+    integer = e.value(node.args[0])
+    small = e.let(f"or i64 {e.let(f'and i64 {integer}, {PAYLOAD}')}, {tagged(0, Tag.INT)}")
+    kept = e.let(f"ashr i64 {e.let(f'shl i64 {integer}, {ir.TAG_BITS}')}, {ir.TAG_BITS}")
+    return e.rarely(
+        e.let(f"icmp ne i64 {kept}, {integer}"),
+        lambda: e.runtime(box_regardless, f"i64 {integer}"),
+        small,
+    )
 
-    def hook(self, node: Node) -> None:
-        name, depth = node.data
-        self.call_hook(name, f"ptr {self.header(depth)}", pointer(node.args[0].data))
 
-    def allocation_hook(self, node: Node) -> None:
-        self.call_hook("allocation", pointer(node.args[0].data), f"i64 {self.value(node.args[1])}")
+def _ask_if_equal(e: Emitter, node: Node) -> Callable[[], str]:
+    operands = [f"i64 {e.value(arg)}" for arg in node.args[:2]]
+    e.record_places(node.places)
+    return lambda: e.runtime(OP_FUNCTIONS[ops.EQ].function, *operands)
 
-    def show(self, site: int, depth: int) -> None:
-        """Tell the sampler where the frame is, for when the machine pc is outside this code."""
-        self.put(f"store volatile i64 {site | COMPILED}, ptr {self.header(depth)}")
-        self.show_depth(depth)
 
-    def show_places(self, places: tuple[Place, ...], in_builtin: bool = False) -> None:
-        """`show`, where there is no safepoint to give a site."""
-        if self.hooks.sampled:
-            self.show(self.sites.site(places, in_builtin=in_builtin), len(places) - 1)
+@writes(ir.EQUAL)
+def equal(e: Emitter, node: Node, op: ir.Binary) -> str:
+    return e.let(f"icmp eq i64 {_ask_if_equal(e, node)()}, {TRUE}")
 
-    def show_depth(self, depth: int) -> None:
-        """A callee puts this back as it returns."""
-        if self.shown != depth:
-            self.put(f"store volatile ptr {self.header(depth)}, ptr {self.thread('frame')}")
-        self.shown = depth
 
-    # Calls
+@writes(ir.EQUAL_IF)
+def equal_if(e: Emitter, node: Node, op: Op[Node, Node, Node, Node]) -> str:
+    ask, known = _ask_if_equal(e, node), e.word(node.args[3]).removeprefix("i64 ")
+    return e.let(f"icmp eq i64 {e.rarely(e.value(node.args[2]), ask, known)}, {TRUE}")
 
-    def row(self, nodes: tuple[Node, ...], first: int = 0) -> str:
-        """Put values just past the frame, where a callee's would start."""
-        for at, node in enumerate(nodes):
-            self.save(node, self.homes.size + first + at)
-        return f"ptr {self.slot(self.homes.size)}"
 
-    def call_runtime(self, node: Node) -> str:
-        function, count, has_row, is_builtin = node.data
-        arguments = [f"i64 {self.value(arg)}" for arg in node.args[:count]]
-        arguments += [self.row(node.args[count:])] if has_row else []
-        self.show_places(node.places, is_builtin)
-        return self.runtime(function, *arguments)
+# Counts and hooks
 
-    def wait(self, node: Node, call: Callable[[str], str], guard: int = NO_GUARD) -> str:
-        """Make a call at a safepoint. `call` is given the top header, and emits it."""
-        across, slots, depth = self.homes.across[node], self.homes.slots, len(node.places) - 1
-        self.send_home(across)
-        references = [slots[each] for each in across if each.moves]
-        site = self.sites.site(node.places, recipe_for(node.exit, slots), references, guard)
-        if self.hooks.sampled:
-            self.show(site, depth)
-        else:
-            self.put(f"store i64 {site | COMPILED}, ptr {self.header(depth)}")
-        result = call(f"ptr {self.header(depth)}")
-        self.names, self.pointers = {}, {}
-        self.failed_calls.add(depth)
-        self.unless(self.let(f"icmp ne i64 {result}, {values.FAIL}"), f"failed{depth}")
-        return result
 
-    def poll(self, node: Node) -> None:
-        self.wait(node, lambda top: self.runtime(compiled.poll_compiled, top))
+@writes(ir.CountArrivals)
+def count_arrivals(e: Emitter, node: Node, op: ir.CountArrivals) -> None:
+    counter = e.tables.add(bytes(8))
+    e.tables.arrivals[counter] = op.steps
+    _increment(e, e.data(counter))
 
-    def call_any(self, node: Node) -> str:
-        function, step = node.data
-        arguments = pointer(step), self.row(node.args), f"i64 {len(node.args)}"
-        return self.wait(node, lambda top: self.runtime(function, top, *arguments))
 
-    def call_sub(self, node: Node) -> str:
-        link, in_registers, guard = node.data
-        registers = [self.value(arg) for arg in node.args[:in_registers]]
-        registers += ["poison"] * (REGISTER_PARAMETERS - in_registers)
-        slots = self.row(node.args[in_registers:], in_registers)
+@writes(ir.InlinedCallHook)
+def inlined_call_hook(e: Emitter, node: Node, op: ir.InlinedCallHook) -> None:
+    words = e.tables.add(bytes(8 * INLINED_CALL_WORDS))
+    e.tables.inlined_calls[words] = op.call
+    subs = (e.symbol(Ref(RefKind.CODE, sub)) for sub in (op.call.site.sub, op.call.callee))
+    e.call_hook("inlined_call", *(f"ptr {each}" for each in (*subs, e.data(words))))
 
-        def call(top: str) -> str:
-            callee, target = self.header(len(node.places)), f'@"{self.name}"'
-            if link:
-                self.put(f"store i64 {link}, ptr {callee}")
-                target = self.let(f"load ptr, {pointer(link + offset_of(Unit, 'body'))}")
-            words = ", ".join(f"i64 {each}" for each in registers)
-            arguments = f"ptr {self.tc}, ptr {callee}, {slots}, {words}"
-            return self.let(f"call {KEEPS_NONE} i64 {target}({arguments})")
 
-        return self.wait(node, call, guard)
+@writes(ir.Hook)
+def hook(e: Emitter, node: Node, op: ir.Hook) -> None:
+    e.call_hook(op.hook, f"ptr {e.header(len(node.places) - 1)}", f"ptr {e.symbol(op.ref)}")
+
+
+@writes(ir.ALLOCATION_HOOK)
+def allocation_hook(e: Emitter, node: Node, op: ir.Unary) -> None:
+    e.call_hook("allocation", _own_step(e, node), f"i64 {e.value(node.args[0])}")
+
+
+def _own_step(e: Emitter, node: Node) -> str:
+    return f"ptr {e.symbol(Ref(RefKind.STEP, node.places[-1]))}"
+
+
+# Calls
+
+
+def _row(e: Emitter, nodes: tuple[Node, ...], first: int = 0) -> str:
+    """Put values just past the frame, where a callee's would start."""
+    for at, node in enumerate(nodes):
+        e.save(node, e.spills.size + first + at)
+    return f"ptr {e.slot(e.spills.size)}"
+
+
+@writes(ir.CallRuntime)
+def call_runtime(e: Emitter, node: Node, op: ir.CallRuntime) -> str:
+    arguments = [f"i64 {e.value(arg)}" for arg in node.args[: op.row_from]]
+    if op.row_from is not None:
+        arguments.append(_row(e, node.args[op.row_from :]))
+    e.record_places(node.places, op.is_builtin)
+    result = e.runtime(op.function, *arguments)
+    e.unless(e.let(f"icmp ne i64 {result}, {FAIL}"), e.way_out(node))
+    return result
+
+
+def _wait(e: Emitter, node: Node, call: Callable[[], str], guard: int = NO_GUARD) -> str:
+    """Make a call at a safepoint."""
+    across, slots, depth = e.spills.across[node], e.spills.slots, len(node.places) - 1
+    e.spill(across)
+    references = sum(1 << slots[each] for each in across if each.moves)
+    e.stop_at(e.tables.add_point(node.places, node.exit, slots, references, guard), depth)
+    result = call()
+    e.now.names, e.now.pointers = {}, {}
+    e.failed_calls.add(depth)
+    e.unless(e.let(f"icmp ne i64 {result}, {FAIL}"), f"failed{depth}")
+    return result
+
+
+def _top(e: Emitter, node: Node) -> str:
+    return f"ptr {e.header(len(node.places) - 1)}"
+
+
+@writes(ir.POLL)
+def poll(e: Emitter, node: Node, op: ir.Safepoint) -> None:
+    _wait(e, node, lambda: e.runtime(poll_compiled, _top(e, node)))
+
+
+@writes(ir.CallAny)
+def call_any(e: Emitter, node: Node, op: ir.CallAny) -> str:
+    arguments = _own_step(e, node), _row(e, node.args), f"i64 {len(node.args)}"
+    return _wait(e, node, lambda: e.runtime(op.function, _top(e, node), *arguments))
+
+
+@writes(ir.CallSub)
+def call_sub(e: Emitter, node: Node, op: ir.CallSub) -> str:
+    count = len(op.takes)
+    registers = [e.value(arg) for arg in node.args[:count]] + ["poison"] * (
+        REGISTER_PARAMETERS - count
+    )
+    slots = _row(e, node.args[count:], count)
+
+    def call() -> str:
+        frame, target = e.header(len(node.places)), f"@{UNIT_NAME}"
+        if op.link:
+            e.put(f"store ptr {e.symbol(op.link)}, ptr {frame}")
+            target = e.let(f"load ptr, ptr {e.offset(e.symbol(op.link), offset_of(Link, 'body'))}")
+        words = ", ".join(f"i64 {each}" for each in registers)
+        return e.let(f"call {KEEPS_NONE} i64 {target}(ptr %thread, ptr {frame}, {slots}, {words})")
+
+    return _wait(e, node, call, op.guard)

@@ -4,14 +4,14 @@ import os
 import sys
 import time
 
-from interp.lowering import address
 from interp.machine.machine import Machine
 from interp.native.state.log import Event
 from interp.native.state.units import Unit
-from jit.driver.compiler import Compiler
-from jit.feedback.statistics import Record, Statistics
+from jit.driver.compiler import Cancelled, Compiler
+from jit.driver.linker import Linker
+from jit.feedback.statistics import LoggedEvent, Statistics
 from jit.options import JitOptions
-from jit.plan.planner import Cancelled, Planner
+from jit.plan.planner import Planner
 from jit.plan.scheduler import Scheduler, heat_of
 from jit.records import Compilation, Place
 from jit.specialise.walk import TooBig
@@ -25,14 +25,9 @@ class Pipeline:
         self.statistics = Statistics(machine)
         self.planner = Planner(self.statistics)
         self.scheduler = Scheduler(self.statistics, options.osr)
-        self.records: list[Record] = []  # if the JIT explains itself
+        self.records: list[LoggedEvent] = []  # if the JIT explains itself
         self.latest: dict[Place, Compilation] = {}
-        self._compiler: Compiler | None = None
-
-    @property
-    def compiler(self) -> Compiler:
-        self._compiler = self._compiler or Compiler(self.machine, self.options, self.planner)
-        return self._compiler
+        self.compiler, self.linker = Compiler(machine, options, self.planner), Linker(machine)
 
     def read_log(self) -> None:
         for record in self.statistics.read_log():
@@ -64,9 +59,9 @@ class Pipeline:
                 return "compiling eagerly"
             return f"hot after {heat_of(entry):,} {'iterations' if entry.step else 'calls'}"
         unit = Unit(earlier.unit)
-        for number, guard in enumerate(self.compiler.speculations[earlier]):
+        for number, guard in enumerate(earlier.guards):
             if (unit.guards + number).failures:
-                self.planner.learn(guard.blame, guard.kind, guard.basis)
+                self.planner.learn(guard.blame or guard.place, guard.reason, guard.basis)
         if unit.failures >= self.machine.thread.vm.tiering.deopts_allowed:
             return f"its guards failed {unit.failures:,} times"
         return "a global or a class that it relied on has changed"
@@ -80,7 +75,7 @@ class Pipeline:
         try:
             plan = self.planner.plan(entry, self.cause(entry))
             record.kind, record.reason, record.parameters = plan.kind, plan.reason, plan.parameters
-            unit = self.compiler.compile(plan, record)
+            self.linker.link(self.compiler.compile(plan, record))
         except Cancelled:
             return
         except Exception as error:  # the program is better off interpreted than stopped
@@ -90,13 +85,13 @@ class Pipeline:
             record.error = str(error) if isinstance(error, TooBig) else repr(error)
             self.scheduler.refused.add(entry)
         else:
-            record.unit, self.latest[entry] = address(unit), record
+            self.latest[entry] = record
             if self.options.perf_map:
                 self.name_for_perf(record)
         record.seconds = time.perf_counter() - started
         self.compilations.append(record)  # first, since it says what the code's counters mean
         if record.unit:
-            entry.sub.step(entry.step).info.pending = record.unit
+            entry.native.info.pending = record.unit
 
     def name_for_perf(self, record: Compilation) -> None:
         name = " ".join(record.entry.sub.sub.name.split())
@@ -105,5 +100,4 @@ class Pipeline:
             print(f"{record.start:x} {record.size:x} {name}", file=file)
 
     def close(self) -> None:
-        if self._compiler:
-            self._compiler.engine.close()
+        self.linker.engine.close()

@@ -12,7 +12,7 @@ from interp.machine.threads import start_thread
 from interp.native.heap.values import NIL
 from interp.native.state.thread import Request
 from interp.native.tiering import feedback
-from jit.options import JitOptions
+from jit.options import STAGES, JitOptions
 from jit.records import Compilation, Deopt
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ class Jit:
     """Make one before the machine loads anything, and close it before the machine."""
 
     def __init__(self, machine: Machine, options: JitOptions) -> None:
+        if options.dump not in (None, *STAGES):
+            raise ValueError(f"dump must be 'ir', 'llvm' or 'asm', not {options.dump!r}")
         self.machine, self.options = machine, options
         self.compilations: list[Compilation] = []
         self.closing = self._cancelled = False
@@ -55,7 +57,9 @@ class Jit:
 
     @property
     def in_background(self) -> bool:
-        return self.options.compiles and not (self.options.eager or self.options.blocking)
+        return self.options.compiles and not (
+            self.options.eager or self.options.blocking or self.options.dump
+        )
 
     def _wake(self, *_: int) -> int:
         """Runs on the program's thread. Once there is a worker, native code wakes it directly."""
@@ -84,7 +88,7 @@ class Jit:
         """Compile nothing more. The worker soon stops competing for the GIL."""
         self._cancelled = True
         if self._pipeline:
-            self._pipeline.planner.cancelled = True
+            self._pipeline.compiler.cancelled = True
 
     def finish(self) -> None:
         """Stop the worker, once the compile in progress is done."""

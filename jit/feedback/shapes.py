@@ -1,14 +1,14 @@
-"""The worker's copies of shapes and layouts. What is copied never changes, and is slow to read."""
+"""The worker's copies of shapes and method tables: what never changes, and is slow to read."""
 
 from typing import NamedTuple
 
 from interp.lowering import address
-from interp.lowering.types import offset_of
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
-from interp.machine.words import name_text
-from interp.native.heap.objects import MAX_CAPACITY
+from interp.machine.words import field_names, name_text
+from interp.native.heap.objects import MAX_CAPACITY, Array, Instance
 from interp.native.state.classes import MethodTable, Shape
+from jit.ir.memory import FIRST_FIELD, Memory, Word, word
 
 
 class Method(NamedTuple):
@@ -18,41 +18,40 @@ class Method(NamedTuple):
 
 class Location(NamedTuple):
     inside: bool  # or else in the overflow array
-    word: int
+    word: Word
 
 
 class KnownTable:
     def __init__(self, machine: Machine, table: MethodTable) -> None:
-        self.native = table
-        self.name = name_text(table.class_name)
-        self.assumption = address(table) + offset_of(MethodTable, "is_current")
-        self.methods: dict[int, Method] = {}
+        self.native, self.name = table, name_text(table.class_name)
+        self.methods: dict[str, Method] = {}
         while parent := table.parent:
             self.methods.setdefault(
-                table.name, Method(machine.subs[table.code.number], table.index)
+                name_text(table.name), Method(machine.subs[table.code.number], table.index)
             )
             table = parent
 
+    def __str__(self) -> str:
+        return self.name
+
 
 class KnownShape:
-    def __init__(self, shape: Shape, table: KnownTable) -> None:
-        self.native, self.table, self.key, self.count = shape, table, shape.key, shape.count
+    def __init__(self, shape: Shape, table: KnownTable, fields: dict[str, Location]) -> None:
+        self.native, self.table, self.fields, self.key = shape, table, fields, shape.key
         self.capacity = self.key & MAX_CAPACITY
-        self.overflows = self.count > self.capacity
-        self.fields: dict[int, Location] = {}
-        self.children: dict[int, KnownShape] = {}
-        for index in reversed(range(self.count)):
-            inside = index < self.capacity
-            self.fields[shape.name] = Location(inside, 2 + index - self.capacity * (not inside))
-            shape = shape.parent
+        self.overflows = len(fields) > self.capacity
+        self.children: dict[str, KnownShape] = {}
+
+    def __str__(self) -> str:
+        return f"{self.table}{{{' '.join(self.fields)}}}"
 
 
 class Shapes:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.by_key: dict[int, KnownShape] = {}
         self._shapes: dict[int, KnownShape] = {}
         self._tables: dict[int, KnownTable] = {}
+        self._field_bits: dict[str, int] = {}
 
     def table(self, at: int) -> KnownTable:
         if at not in self._tables:
@@ -61,16 +60,30 @@ class Shapes:
 
     def shape(self, at: int) -> KnownShape:
         if at not in self._shapes:
-            shape = self._shapes[at] = KnownShape(Shape(at), self.table(address(Shape(at).table)))
-            self.by_key[shape.key] = shape
+            shape = Shape(at)
+            names, capacity = map(name_text, field_names(shape)), shape.key & MAX_CAPACITY
+            fields = {name: self._locate(name, index, capacity) for index, name in enumerate(names)}
+            self._shapes[at] = KnownShape(shape, self.table(address(shape.table)), fields)
         return self._shapes[at]
 
-    def grown(self, shape: KnownShape, name: int) -> KnownShape | None:
+    def field_memory(self, name: str) -> Memory:
+        return Memory(1 << self._field_bits.setdefault(name, FIRST_FIELD + len(self._field_bits)))
+
+    def _locate(self, name: str, index: int, capacity: int) -> Location:
+        memory, inside = self.field_memory(name), index < capacity
+        place = (
+            word(Instance, "fields", memory, index)
+            if inside
+            else word(Array, "items", memory, 1 + index - capacity)
+        )
+        return Location(inside, place._replace(name=f".{name}"))
+
+    def grown(self, shape: KnownShape, name: str) -> KnownShape | None:
         """The shape with a field added, if some instance has had it, and had room inside."""
-        if name not in shape.children:
+        if name not in shape.children and len(shape.fields) < shape.capacity:
             child = shape.native.child
-            while child and child.name != name:
+            while child and name_text(child.name) != name:
                 child = child.sibling
-            if child and shape.count < shape.capacity:
+            if child:
                 shape.children[name] = self.shape(address(child))
         return shape.children.get(name)

@@ -1,4 +1,4 @@
-"""What the specialization log says of each sub, by argument types and by step."""
+"""What the specialization log says of each sub, step by step."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from jit.records import Place
 FIELDS = "step detail activation kind position type signature"  # of an Entry
 
 
-class Record(NamedTuple):
+class LoggedEvent(NamedTuple):
     """A decoded entry. `signature` numbers the argument types of its activation, from 1."""
 
     place: Place
@@ -27,7 +27,7 @@ class Record(NamedTuple):
     signature: int
 
 
-class Seen:
+class Feedback:
     """What one step has seen."""
 
     __slots__ = ("callees", "reached", "shapes", "types")
@@ -50,20 +50,19 @@ class Seen:
 class Statistics:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.steps: dict[LoadedSub, list[Seen]] = {}
-        self.signatures: dict[LoadedSub, list[int]] = defaultdict(list)
+        self.steps: dict[LoadedSub, list[Feedback]] = {}
         self.shapes = Shapes(machine)
         self._places: dict[int, Place] = {}
 
-    def of(self, sub: LoadedSub) -> list[Seen]:
+    def of(self, sub: LoadedSub) -> list[Feedback]:
         if sub not in self.steps:
-            self.steps[sub] = [Seen() for _ in sub.steps]
+            self.steps[sub] = [Feedback() for _ in sub.steps]
         return self.steps[sub]
 
-    def at(self, place: Place) -> Seen:
+    def at(self, place: Place) -> Feedback:
         return self.of(place.sub)[place.step]
 
-    def read_log(self) -> Iterator[Record]:
+    def read_log(self) -> Iterator[LoggedEvent]:
         """Take in what has been logged since the last time, which frees its room in the log."""
         tc, size = self.machine.thread, LOG_SIZE
         start, end = tc.log.read, tc.log.written
@@ -72,7 +71,7 @@ class Statistics:
             entries = read_rows(tc.log.entries + start % size, count, FIELDS)
             tc.log.read = start = start + count
             for step, *fields in entries:
-                record = Record(self._places.get(step) or self._locate(step), *fields)
+                record = LoggedEvent(self._places.get(step) or self._locate(step), *fields)
                 self._add(record)
                 yield record
 
@@ -82,9 +81,9 @@ class Statistics:
             self._places[sub.first + number * size_of(Step)] = Place(sub, number)
         return self._places[step]
 
-    def _add(self, record: Record) -> None:
+    def _add(self, record: LoggedEvent) -> None:
         seen, kind = self.at(record.place), record.kind
-        if kind == Event.REACH:
+        if kind == Event.REACH or kind == Event.ENTRY:
             seen.reached = True
         elif kind in (Event.TYPE, Event.RETURN, Event.PARAMETER):
             seen.types[record.position] |= 1 << record.type
@@ -92,6 +91,3 @@ class Statistics:
             seen.shapes.append(record.detail)
         elif kind == Event.INVOKE:
             seen.callees.append((record.type, record.detail))
-        elif kind == Event.ENTRY:
-            seen.reached = True
-            self.signatures[record.place.sub].append(record.detail)

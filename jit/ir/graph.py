@@ -1,147 +1,188 @@
 """The JIT's SSA form. Types are settled here, so each node is only a few machine instructions."""
 
-from functools import cache
-from typing import Any, NamedTuple
+from enum import IntEnum, StrEnum, auto
+from typing import Any, Generic, NamedTuple, TypeVarTuple
 
 from interp.machine.subs import LoadedSub
-from interp.native.types import TYPE_NAMES, WHOLE_LIMIT, Type
+from interp.native.state.units import Deferred, Form
+from interp.native.types import ANY, BOOLEANS, FLOATS, INTS, WHOLE_LIMIT, Type, TypeSet, mask
+from jit.ir.memory import IMMUTABLE, Memory
 from jit.records import Place
 
-# How a node holds its value. WHOLE is a guest double held as an integer; WORD is no guest value.
-BOXED, WHOLE, INT, DOUBLE, BOOL, WORD, VOID = "boxed whole int double bool word void".split()
-LIMIT = WHOLE_LIMIT  # a WHOLE is at most this in size
-EVERYTHING = "everything"  # as a kind of memory: what a call may change
-ALLOCATION = "allocation"  # as a kind of memory: code that allocates must be able to collect
-CALL_NAMES = ("call", "tail_call", "invoke", "invoke_super")
-WORD_RANGE = (-(2**63), 2**63 - 1)
+Operands = TypeVarTuple("Operands")
+Bounds = tuple[int, int]  # the least and the most
 
 
-@cache
-def mask(*kinds: int) -> int:
-    """Sets of types are bit masks."""
-    return sum(1 << kind for kind in kinds)
+class Rep(StrEnum):
+    """How a node holds its value."""
+
+    BOXED = auto()  # as the interpreter does
+    WHOLE = auto()  # a guest's double, as a machine integer
+    INT = auto()  # a guest's integer, of all 64 bits
+    DOUBLE = auto()
+    BOOL = auto()
+    WORD = auto()  # no guest value, and never a pointer to what moves
+    VOID = auto()
 
 
-ANY = (1 << len(TYPE_NAMES)) - 1
-FLOATS, INTS = mask(Type.WHOLE, Type.DOUBLE), mask(Type.INTEGER, Type.WIDE)
-NUMBERS = FLOATS | INTS
+BOXED, WHOLE, INT, DOUBLE, BOOL, WORD, VOID = Rep
+FORMS = {BOXED: Form.BOXED, WHOLE: Form.WHOLE, INT: Form.INT}  # the others are stored boxed
+TYPES_OF = {BOXED: ANY, WHOLE: FLOATS, INT: INTS, DOUBLE: FLOATS, BOOL: BOOLEANS, WORD: 0, VOID: 0}
 IMMEDIATES = FLOATS | mask(Type.NIL, Type.BOOLEAN, Type.INTEGER)
-TYPES_OF = {WHOLE: FLOATS, DOUBLE: FLOATS, INT: INTS, BOOL: mask(Type.BOOLEAN), BOXED: ANY}
+WHOLE_RANGE, WORD_RANGE = (-WHOLE_LIMIT, WHOLE_LIMIT), (-(2**63), 2**63 - 1)
 
 
-@cache
-def describe(kinds: int) -> str:
-    if kinds in (ANY, FLOATS, INTS):
-        return "anything" if kinds == ANY else "double" if kinds == FLOATS else "integer"
-    return " or ".join(name for kind, name in enumerate(TYPE_NAMES) if kinds >> kind & 1)
+class Effect(IntEnum):
+    NONE = 0  # it is dropped if nothing uses it
+    KEPT = 1  # it must run, but may run again after a deopt
+    ONCE = 2  # no later guard may go back to before it
+
+
+class Op(Generic[*Operands]):
+    """See `ops`."""
+
+    name: str
+    takes: tuple[tuple[Rep, ...], ...] = ()
+    rest: tuple[Rep, ...] = ()  # for any further operands
+    gives: tuple[Rep, ...] = (VOID,)
+    template = ""
+    reads = IMMUTABLE
+    effect = Effect.NONE
+    exits = False  # its nodes have a frame state
+    is_safepoint = False
+    is_hook = False  # it is there only for a runcore
+    floats = False  # it is a constant, in no block
+    loads_word = False  # its template ends by loading from {r}a
+    ways = -1  # out of the block, if it ends one
+
+    def __init__(
+        self,
+        name: str,
+        takes: tuple[tuple[Rep, ...], ...],
+        gives: tuple[Rep, ...],
+        template: str = "",
+        *,
+        rest: tuple[Rep, ...] = (),
+        reads: Memory = IMMUTABLE,
+        effect: Effect = Effect.NONE,
+        is_hook: bool = False,
+        loads_word: bool = False,
+        ways: int = -1,
+    ) -> None:
+        self.name, self.takes, self.gives, self.template, self.rest = (
+            name,
+            takes,
+            gives,
+            template,
+            rest,
+        )
+        self.reads, self.effect, self.is_hook, self.loads_word, self.ways = (
+            reads,
+            effect,
+            is_hook,
+            loads_word,
+            ways,
+        )
+
+
+AnyOp = Op[*tuple[Any, ...]]
 
 
 class Node:
-    """`op` is a key of `instructions.TEMPLATES`, or one that the code generator knows itself."""
+    value: Any = None  # of a Constant: an int, a float or a bool, as its rep says
+    sub: LoadedSub | None = None  # of a closure, if that is known
+    exit: "FrameState | None" = None  # to leave by, or to wait in during a call
+    bounds = WORD_RANGE
+    number = 0
 
-    __slots__ = (
-        *("args", "born", "bounds", "data", "effect", "exit", "known", "number", "op", "places"),
-        *("rep", "types"),
-    )
-
-    def __init__(self, op: str, rep: str, args: tuple["Node", ...] = (), data: Any = None) -> None:
-        self.op, self.rep, self.args, self.data = op, rep, args, data
-        self.types = TYPES_OF.get(rep, 0)
-        self.bounds = (-LIMIT, LIMIT) if rep == WHOLE else WORD_RANGE
-        self.known: Any = None  # a closure's sub, or a built-in's name
-        self.effect = False  # it must run even if nothing uses it
-        self.exit: Any = None  # the FrameState to leave by, or to wait in during a call
-        self.born = 0  # when it was made, or last learnt about: older than a loop is invariant
-        self.places: tuple[Place, ...] = ()
-        self.number = 0
+    def __init__(
+        self,
+        op: AnyOp,
+        rep: Rep,
+        args: tuple["Node", ...] = (),
+        places: tuple[Place, ...] = (),
+        stamp: int = 0,
+    ) -> None:
+        self.op, self.rep, self.args = op, rep, args
+        self.places = places  # the logical frames that it was made for, outermost first
+        self.stamp = stamp  # when it was made or last learnt about: before a loop, it is invariant
+        self.types: TypeSet = TYPES_OF[rep]
+        if rep is WHOLE:
+            self.bounds = WHOLE_RANGE
 
     @property
     def moves(self) -> bool:
         """Whether a collection may change it."""
-        return self.rep == BOXED and self.op != "constant" and self.types & ~IMMEDIATES != 0
-
-    def __repr__(self) -> str:
-        return repr(self.data) if self.op == "constant" else f"v{self.number}"
-
-
-class Activation(NamedTuple):
-    """A logical frame: the unit's own, or an inlined one."""
-
-    sub: LoadedSub
-    callers: tuple[Place, ...]
-    offset: int  # of its slots from the outermost frame's, as the interpreter would have them
-    parent: Any
+        return self.rep is BOXED and self.types & ~IMMEDIATES != 0 and not self.op.floats
 
     @property
-    def depth(self) -> int:
-        return len(self.callers)
+    def uses(self) -> tuple["Node", ...]:
+        return (*self.args, *self.exit.values) if self.exit else self.args
+
+
+class Deferral(NamedTuple):
+    kind: Deferred
+    places: tuple[Place, ...]  # the last is the step arrived at or calling, or is in the hook's sub
+
+
+class LogicalFrame(NamedTuple):
+    offset: int  # of its slots from the outermost frame's, as the interpreter would have them
+    slots: dict[int, Node]  # those that are live
 
 
 class FrameState:
     """All that the interpreter needs to go on from some step."""
 
-    def __init__(self, places: tuple[Place, ...]) -> None:
-        self.places = places
-        self.hooks_ran = False  # the step's own block and line hooks
-        self.owed: tuple[Any, ...] = ()  # see jit.debts
-        self.frames: list[tuple[int, dict[int, Node]]] = []  # offsets and live slots
-        self.objects: dict[
-            Node, tuple[int, int, list[Node]]
-        ] = {}  # unallocated: tag, header, words
-        self.values: dict[Node, None] = {}  # the nodes that must be at hand, in order
+    checkpoint: Node | None = None  # where it was taken, unless a safepoint waits in it
+
+    def __init__(
+        self,
+        places: tuple[Place, ...],
+        frames: tuple[LogicalFrame, ...],
+        deferred: tuple[Deferral, ...],
+        hooks_ran: bool,
+    ) -> None:
+        self.places, self.frames, self.deferred = places, frames, deferred
+        self.hooks_ran = hooks_ran  # those of the step itself
+        self.objects: dict[Node, list[Node]] = {}  # the words of each virtual object in them
+        self.values: dict[Node, None] = {}  # all the nodes that must be at hand, in order
+
+
+class LoopInfo:
+    def __init__(self, entry: FrameState, writes: Memory) -> None:
+        self.entry = entry  # the guards that are hoisted leave by this
+        self.writes = writes
+        self.has_safepoint = False
 
 
 class Block:
-    """Its last node is a `jump`, `branch`, `switch`, `return` or `exit`."""
-
-    __slots__ = ("header", "nodes", "number", "phis", "predecessors", "successors")
+    __slots__ = ("loop", "nodes", "number", "phis", "predecessors", "successors")
 
     def __init__(self) -> None:
         self.number = 0
-        self.phis: list[Node] = []  # whose args match `predecessors`
-        self.nodes: list[Node] = []
+        self.phis: list[Node] = []  # whose operands match `predecessors`
+        self.nodes: list[Node] = []  # the last one ends the block
         self.predecessors: list[Block] = []
         self.successors: list[Block] = []
-        self.header: Any = None  # the Loop that starts here
-
-
-def uses(node: Node) -> tuple[Node, ...]:
-    return (*node.args, *node.exit.values) if node.exit else node.args
+        self.loop: LoopInfo | None = None  # the one that starts here
 
 
 def remove_dead_nodes(blocks: list[Block]) -> None:
-    pending = [node for block in blocks for node in block.nodes if node.effect]
+    """Also numbers the blocks and the nodes that are left."""
+    pending = [node for block in blocks for node in block.nodes if node.op.effect]
     needed = set(pending)
     while pending:
-        for used in uses(pending.pop()):
+        node = pending.pop()
+        for used in node.uses:
             if used not in needed:
                 needed.add(used)
                 pending.append(used)
+        if node.exit and node.exit.checkpoint:
+            needed.add(node.exit.checkpoint)
     count = 0
     for number, block in enumerate(blocks):
         block.number = number
         block.phis = [node for node in block.phis if node in needed]
-        block.nodes = [node for node in block.nodes if node in needed or node.op == "checkpoint"]
+        block.nodes = [node for node in block.nodes if node in needed]
         for node in (*block.phis, *block.nodes):
             node.number = count = count + 1
-
-
-def listing(blocks: list[Block]) -> str:
-    lines = []
-    for block in blocks:
-        sources = ", ".join(f"b{each.number}" for each in block.predecessors)
-        lines.append(f"b{block.number}:" + (f"  ; from {sources}" if sources else ""))
-        for node in (*block.phis, *block.nodes):
-            text = f"{node.op} " + ", ".join(map(repr, node.args))
-            if node.op == "checkpoint":
-                text += " ".join(map(repr, node.data.values))
-            elif isinstance(node.data, (int, str)):
-                text += f" [{node.data}]"
-            if node is block.nodes[-1]:
-                text += "".join(f" -> b{each.number}" for each in block.successors)
-            text = text if node.rep == VOID else f"{node!r}: {node.rep} = {text}"
-            where = node.places[-1] if node.places else None
-            lines.append(
-                f"    {text:60}" + (f"; {where.sub.sub.name}:{where.line}" if where else "")
-            )
-    return "\n".join(line.rstrip() for line in lines)

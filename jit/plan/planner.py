@@ -1,29 +1,30 @@
 """Decides what to compile, for which types, and how far to trust what was seen."""
 
 from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 from interp.bytecode import ops
+from interp.bytecode.steps import local_slots, slot_name
 from interp.lowering import address
 from interp.machine.subs import LoadedSub
-from interp.native.state.units import REGISTER_PARAMETERS, Form
+from interp.machine.words import Immediate, is_small
+from interp.native.state.units import REGISTER_PARAMETERS
 from interp.native.tiering.feedback import SIGNATURE_WIDTH
-from interp.native.types import Type
+from interp.native.types import ANY, FLOATS, INTS, TYPE_NAMES, WHOLE_LIMIT, Type, TypeSet, mask
 from jit.feedback.statistics import Statistics
-from jit.ir import graph as ir
-from jit.records import Place
+from jit.ir.graph import BOXED, FORMS, INT, WHOLE, Rep
+from jit.records import Bet, Place, Reason
 
 MAX_RECOMPILES = 8  # of one entry. The last speculates on nothing, so it can't fail.
 HOPELESS = 3  # failures of a kind of guard at one place, after which it isn't made again
-EXPLAINABLE = ("type", "target")  # the kinds of guard that are made from a step's log
-FORMS = {ir.BOXED: Form.BOXED, ir.WHOLE: Form.WHOLE, ir.INT: Form.INT}
 
 
 class Signature(NamedTuple):
     """How compiled callers and callees hold the result and the first parameters."""
 
-    result: str
-    parameters: tuple[str, ...]
+    result: Rep
+    parameters: tuple[Rep, ...]
 
     @property
     def word(self) -> int:
@@ -40,21 +41,28 @@ class Plan(NamedTuple):
     speculates: bool
 
 
-def raw_form(seen: int) -> str:
-    if seen == ir.mask(Type.WHOLE):
-        return ir.WHOLE
-    return ir.INT if seen and not seen & ~ir.INTS else ir.BOXED
+def raw_form(seen: TypeSet) -> Rep:
+    if seen == mask(Type.WHOLE):
+        return WHOLE
+    return INT if seen and not seen & ~INTS else BOXED
 
 
-def constant_type(value: object) -> int:
+def constant_type(value: Immediate | bytes) -> Type:
     if isinstance(value, float):
-        whole = value.is_integer() and abs(value) < ir.LIMIT and repr(value) != "-0.0"
+        whole = value.is_integer() and abs(value) < WHOLE_LIMIT and repr(value) != "-0.0"
         return Type.WHOLE if whole else Type.DOUBLE
     if value is None or isinstance(value, bool):
         return Type.NIL if value is None else Type.BOOLEAN
     if isinstance(value, int):
-        return Type.INTEGER if -(2**47) <= value < 2**47 else Type.WIDE
+        return Type.INTEGER if is_small(value) else Type.WIDE
     return Type.STRING
+
+
+@cache
+def describe_types(types: TypeSet) -> str:
+    if types in (ANY, FLOATS, INTS):
+        return "anything" if types == ANY else "double" if types == FLOATS else "integer"
+    return " or ".join(name for each, name in enumerate(TYPE_NAMES) if types >> each & 1)
 
 
 def loop_extent(entry: Place) -> tuple[int, int]:
@@ -67,43 +75,36 @@ def loop_extent(entry: Place) -> tuple[int, int]:
     return first, last
 
 
-class Cancelled(Exception):
-    """The program is over, so the compile in progress is given up."""
-
-
 class Planner:
     def __init__(self, statistics: Statistics) -> None:
         self.statistics = statistics
-        self.failures: Counter[tuple[Place, str]] = Counter()
+        self.failures: Counter[tuple[Place, Reason]] = Counter()
         self.attempts: Counter[Place] = Counter()
-        self.cancelled = False
 
-    def check_wanted(self) -> None:
-        if self.cancelled:
-            raise Cancelled
+    def distrusts(self, place: Place, reason: Reason) -> bool:
+        return self.failures.get((place, reason), 0) >= HOPELESS
 
-    def distrusts(self, place: Place, kind: str) -> bool:
-        return self.failures.get((place, kind), 0) >= HOPELESS
-
-    def learn(self, place: Place, kind: str, basis: tuple[int, ...]) -> None:
+    def learn(self, place: Place, reason: Reason, basis: tuple[int, ...]) -> None:
         """A guard has failed. If the step has logged something new since, that may explain it."""
-        explained = kind in EXPLAINABLE and basis != self.statistics.at(place).summary()
-        self.failures[place, kind] += 1 if explained else HOPELESS
+        explained = (
+            reason in (Bet.TYPE, Bet.TARGET) and basis != self.statistics.at(place).summary()
+        )
+        self.failures[place, reason] += 1 if explained else HOPELESS
 
     def signature(self, sub: LoadedSub) -> Signature:
         entry, seen = Place(sub, 0), self.statistics.of(sub)
         count = min(sub.sub.arity, REGISTER_PARAMETERS)
         if self.attempts[entry] >= MAX_RECOMPILES:
-            return Signature(ir.BOXED, (ir.BOXED,) * count)
-        returned = ir.ANY * self.distrusts(entry, "result")
+            return Signature(BOXED, (BOXED,) * count)
+        returned = ANY * self.distrusts(entry, Bet.RESULT)
         for step, at in zip(sub.steps, seen, strict=True):
             if step.op is ops.RET and at.reached:
                 source = step.inputs[0]
                 returned |= 1 << constant_type(source[0]) if type(source) is tuple else at.types[0]
             elif step.op is ops.TAIL_CALL and at.callees != [(Type.CLOSURE, address(sub.code))]:
-                returned |= ir.ANY * at.reached
+                returned |= ANY * at.reached
         parameters = (
-            ir.BOXED if self.distrusts(entry, f"parameter {at}") else raw_form(seen[0].types[at])
+            BOXED if self.distrusts(entry, (Bet.PARAMETER, at)) else raw_form(seen[0].types[at])
             for at in range(count)
         )
         return Signature(raw_form(returned), tuple(parameters))
@@ -113,17 +114,17 @@ class Planner:
         sub, speculates = entry.sub, self.attempts[entry] < MAX_RECOMPILES
         seen, names = self.statistics.at(entry).types, sub.sub.locals
         if entry.step:
-            last, signature = loop_extent(entry)[1], Signature(ir.BOXED, ())
+            last, signature = loop_extent(entry)[1], Signature(BOXED, ())
             slots = {
-                slot: names[slot - (slot > sub.sub.arity)] for slot in seen if _named(sub, slot)
+                slot: slot_name(sub.sub, slot) for slot in seen if local_slots(sub.sub) >> slot & 1
             }
         else:
             last, signature = len(sub.steps) - 1, self.signature(sub)
             slots = dict(enumerate(names[: min(sub.sub.arity, SIGNATURE_WIDTH)]))
         stable = {
-            name: ir.describe(seen[slot])
+            name: describe_types(seen[slot])
             for slot, name in slots.items()
-            if speculates and (seen[slot].bit_count() == 1 or seen[slot] in (ir.FLOATS, ir.INTS))
+            if speculates and (seen[slot].bit_count() == 1 or seen[slot] in (FLOATS, INTS))
         }
         if not speculates:
             kind, why = "certain", "its guards kept failing, so nothing is assumed"
@@ -134,7 +135,3 @@ class Planner:
         else:
             kind, why = "certain", "no type is fixed on entry"
         return Plan(entry, last, signature, kind, f"{cause}; {why}", stable, speculates)
-
-
-def _named(sub: LoadedSub, slot: int) -> bool:
-    return slot <= len(sub.sub.locals) and slot != sub.sub.arity

@@ -12,11 +12,11 @@ PATIENCE = 200  # looks at an entry that isn't running, before it is dropped
 
 
 def heat_of(entry: Place) -> int:
-    return entry.sub.step(entry.step).info.heat
+    return entry.native.info.heat
 
 
 def is_compiled(entry: Place) -> bool:
-    step = entry.sub.step(entry.step)
+    step = entry.native
     return bool(step.unit or step.info.pending)
 
 
@@ -52,7 +52,7 @@ class Scheduler:
         """Prefer the outermost code that is being entered often, since it covers the rest."""
         now, scores = self.look(), Counter[Place]()
         for entry in list(self.waiting):
-            step = entry.sub.step(entry.step)
+            step = entry.native
             if step.info.pending:
                 del self.waiting[entry]
             elif step.unit:  # its guards keep failing

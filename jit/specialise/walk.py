@@ -5,48 +5,40 @@ interpreter, so compiled code has no exception edges.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from interp.bytecode import ops
 from interp.bytecode.liveness import slots_in
-from interp.bytecode.steps import StepSpec
-from interp.lowering import address
-from interp.lowering.types import offset_of, size_of
+from interp.lowering import address, size_of
 from interp.machine.subs import LoadedSub
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL
 from interp.native.registry import OP_FUNCTIONS, Writes
 from interp.native.state.code import StepHooks
-from interp.native.state.thread import NO_LIMIT, Thread
+from interp.native.state.thread import NO_LIMIT
 from interp.native.state.units import REGISTER_PARAMETERS, Deferred
 from interp.native.types import Type
-from jit.ir import graph as ir
-from jit.ir.graph import (
-    ALLOCATION,
-    BOOL,
-    BOXED,
-    CALL_NAMES,
-    EVERYTHING,
-    VOID,
-    WORD,
-    Activation,
-    Node,
-)
+from jit.ir import ops as ir
+from jit.ir.graph import INT, Node
+from jit.ir.memory import ALLOCATION
+from jit.ir.refs import Ref, RefKind
 from jit.plan.planner import raw_form
-from jit.records import KNOWN_PATH, Inlining, Place
-from jit.specialise.builder import Builder, Context
-from jit.specialise.conversions import convert, literal
+from jit.records import KNOWN_PATH, Bet, Inlining
+from jit.specialise.building.builder import Builder, Context
+from jit.specialise.building.conversions import convert, literal
+from jit.specialise.building.counts import defer, flush
+from jit.specialise.building.guards import checkpoint, deoptimise, guard, live_slots, record_bet
+from jit.specialise.building.merging import close_loop, join, open_loop, seal_loop
+from jit.specialise.building.runtime_calls import slow_path, thread_word, wait
+from jit.specialise.building.state import Activation, Cursor, Loop, State
 from jit.specialise.flow import ControlFlow
-from jit.specialise.inlining import why_not_inline
-from jit.specialise.merging import close_loop, join, open_loop, seal_loop
-from jit.specialise.ops import arithmetic, calls
-from jit.specialise.ops.table import slow_path, specialise
-from jit.specialise.runtime_calls import thread_field
-from jit.specialise.state import Loop, State
+from jit.specialise.inlining import FREE, why_not_inline
+from jit.specialise.ops import calls, indexing  # noqa: F401  (they register their fast forms)
+from jit.specialise.ops.comparison import learn_from_branch
+from jit.specialise.ops.table import outcomes
 
 MAX_STEPS = 3000
+STEP_HOOKS = {StepHooks.BLOCK: "block", StepHooks.LINE: "line", StepHooks.OP: "op"}
 
 
 class TooBig(Exception):
@@ -56,65 +48,79 @@ class TooBig(Exception):
 class Walk:
     """The progress through one logical frame's steps."""
 
-    def __init__(self, frame: Activation, flow: ControlFlow, caller: "Walk | None") -> None:
+    def __init__(
+        self, frame: Activation, flow: ControlFlow, caller: "tuple[Walk, Cursor] | None"
+    ) -> None:
         self.frame, self.flow, self.caller = frame, flow, caller
         self.arrived: dict[int, list[State]] = defaultdict(list)
         self.loops: dict[int, Loop] = {}
 
 
-class Specialiser(Builder):
-    def __init__(self, context: Context, flows: dict[Any, ControlFlow]) -> None:
-        super().__init__(context)
-        self.flows = flows
-        self.call_guards: list[Node] = []  # of the depth, and of the native stack
+class Specialiser:
+    """One pass over a unit."""
+
+    def __init__(
+        self,
+        context: Context,
+        flows: dict[tuple[LoadedSub, bool], ControlFlow],
+        check_wanted: Callable[[], None],
+    ) -> None:
+        self.b, self.flows, self.check_wanted = Builder(context), flows, check_wanted
+        entry = self.b.plan.entry
+        self.unwarmed = not entry.step and not self.b.planner.statistics.at(entry).reached
+        self.makes_calls = False  # of any kind, inlined or not
+        self.waits = False  # for a real one
 
     def build(self) -> None:
-        entry = self.plan.entry
-        start = entry.sub.steps[entry.step].target if entry.step else 0
+        b, entry = self.b, self.b.plan.entry
+        start, reps = (
+            entry.sub.steps[entry.step].target if entry.step else 0,
+            b.plan.signature.parameters,
+        )
         for position in range(REGISTER_PARAMETERS):  # the runtime checks these
-            reps = self.plan.signature.parameters
-            self.speculation(
-                f"parameter {position}", reps[position] if position < len(reps) else ""
+            record_bet(
+                b, (Bet.PARAMETER, position), str(reps[position]) if position < len(reps) else ""
             )
-        self.places = (Place(entry.sub, start),)
-        self.load_frame(start)
-        deepest = None if entry.step else self.prologue()
-        self.walk = Walk(self.frame, self.flow_of(entry.sub, start, True), None)
-        self.run(start)
-        if deepest:
-            deepest.data = self.depth * size_of(Frame)
-        for guard, needed in zip(self.call_guards, (self.makes_calls, self.waits), strict=False):
+        b.at = b.cursor(b.at.frame, start)
+        self.load_frame()
+        deepest = ir.DeepestFrame()
+        guards = [] if entry.step else self.prologue(deepest)
+        self.run(Walk(b.at.frame, self.flow_of(entry.sub, start, True), None), start)
+        deepest.offset = b.decisions.depth * size_of(Frame)
+        for node, needed in zip(guards, (self.makes_calls, self.waits), strict=False):
             if not needed:
-                self.blocks[0].nodes.remove(guard)
+                b.blocks[0].nodes.remove(node)
 
-    def load_frame(self, start: int) -> None:
-        entry, reps = self.plan.entry, self.plan.signature.parameters
-        variables = self.state.variables
-        for slot in slots_in(entry.sub.steps[start].live):
-            in_register = slot < len(reps)
-            op, rep = ("parameter", reps[slot]) if in_register else ("slot", BOXED)
-            variables[0, slot] = self.emit(op, rep, data=slot)
-        seen = self.planner.statistics.at(entry).types
-        for (_, slot), node in list(variables.items()) if entry.step else ():
-            if raw_form(seen[slot]) != BOXED and self.trusts(f"slot {slot}"):
-                variables[0, slot] = convert(self, node, raw_form(seen[slot]), f"slot {slot}")
+    def load_frame(self) -> None:
+        b, entry, reps = self.b, self.b.plan.entry, self.b.plan.signature.parameters
+        variables, live = b.state.variables, slots_in(b.at.step.live)
+        for slot in live:
+            variables[slot] = (
+                b.emit(ir.Parameter(slot), rep=reps[slot])
+                if slot < len(reps)
+                else b.emit(ir.LoadSlot(slot))
+            )
+        seen = b.planner.statistics.at(entry).types
+        for slot in live if entry.step else ():
+            if b.may_bet(reason := (Bet.UNBOXED_VARIABLE, slot)):
+                variables[slot] = convert(b, variables[slot], raw_form(seen[slot]), reason)
 
-    def prologue(self) -> Node:
-        """One poll covers every call that the unit makes or inlines."""
-        deepest = self.emit("frame", WORD, data=0)
+    def prologue(self, deepest: ir.DeepestFrame) -> list[Node]:
+        """One poll covers every call that the unit makes or inlines. Gives the two guards."""
+        b, guards = self.b, []
         for test in (
-            self.compare("ult", deepest, thread_field(self, "frame_limit")),
-            self.compare("ugt", self.emit("stack", WORD), thread_field(self, "native.limit")),
+            b.compare(ir.ULT, b.emit(deepest), thread_word(b, "frame_limit")),
+            b.compare(ir.UGT, b.emit(ir.STACK_POINTER), thread_word(b, "native.limit")),
         ):
-            self.guard(test, "planned", "")
-            self.call_guards.append(self.state.block.nodes[-1])
-        self.state.checkpoint = None  # going back to `enter` would enter this code again
-        return deepest
+            guard(b, test)
+            guards.append(b.state.block.nodes[-1])
+        b.state.checkpoint = None  # going back to `enter` would enter this code again
+        return guards
 
     def flow_of(self, sub: LoadedSub, start: int, outermost: bool) -> ControlFlow:
         if (sub, outermost) not in self.flows:
-            seen, everything = self.planner.statistics.of(sub), not self.plan.speculates
-            first, last = (start, self.plan.last_step) if outermost else (0, len(seen))
+            plan, seen = self.b.plan, self.b.planner.statistics.of(sub)
+            first, last = (start, plan.last_step) if outermost else (0, len(seen))
             itself = [(Type.CLOSURE, address(sub.code))]
             restarts = {
                 number
@@ -123,257 +129,247 @@ class Specialiser(Builder):
             }
 
             def wanted(number: int) -> bool:
-                if self.options.eager and self.unwarmed:  # leave loops to be watched, and then OSR
+                if (
+                    self.b.options.eager and self.unwarmed
+                ):  # leave loops to be watched, and then OSR
                     return sub.steps[number].op is not ops.LOOP
-                ran = everything or seen[number].reached or number == start
-                return first <= number <= last and ran
+                return first <= number <= last and (
+                    seen[number].reached or number == start or not plan.speculates
+                )
 
             self.flows[sub, outermost] = ControlFlow(sub, start, wanted, restarts)
         return self.flows[sub, outermost]
 
-    @property
-    def unwarmed(self) -> bool:
-        return not self.plan.entry.step and not self.planner.statistics.at(self.plan.entry).reached
-
-    def run(self, start: int) -> None:
-        walk = self.walk
-        walk.arrived[start].append(self.state)
-        frame, flow = walk.frame, walk.flow
+    def run(self, walk: Walk, start: int) -> None:
+        b, flow = self.b, walk.flow
+        walk.arrived[start].append(b.state)
         for number in flow.order:
             if not (states := walk.arrived.pop(number, None)):
                 continue
-            step = frame.sub.steps[number]
-            self.walk, self.frame = walk, frame
-            self.places, self.hooks_ran = (*frame.callers, Place(frame.sub, number)), ()
+            at = b.at = b.cursor(walk.frame, number)
             for state in states if flow.bodies else ():
                 state.loops = tuple(
-                    loop for loop in state.loops if loop.depth < frame.depth or number in loop.body
+                    it for it in state.loops if it.depth < at.depth or number in it.body
                 )
-            self.state = states[0]
+            b.state = states[0]
             if len(states) > 1:
-                join(self, states, step.live)
+                join(b, states, at.step.live)
             if number in flow.bodies:
-                walk.loops[number] = open_loop(self, flow.bodies[number])
-            self.size += step.op.name not in ("move", "nop", "jump")
-            if self.size > MAX_STEPS:
+                walk.loops[number] = open_loop(b, flow.bodies[number])
+            b.decisions.size += at.step.op not in FREE
+            if b.decisions.size > MAX_STEPS:
                 raise TooBig(f"it has more than the {MAX_STEPS:,} steps that one unit may have")
-            self.planner.check_wanted()
-            self.build_step(step)
+            self.check_wanted()
+            self.build_step(walk, at)
         for loop in walk.loops.values():
-            seal_loop(self, loop)
+            seal_loop(loop)
 
-    def build_step(self, step: StepSpec) -> None:
-        depth, name, number = self.frame.depth, step.op.name, self.place.step
-        self.before_step(step)
-        variables = self.state.variables
-        inputs = self.inputs[self.places] = [
-            literal(self, source[0])
-            if type(source) is tuple
-            else variables.get((depth, source), self.nil)
+    def build_step(self, walk: Walk, at: Cursor) -> None:
+        b, step, op = self.b, at.step, at.step.op
+        self.before_step(at)
+        variables = b.state.variables
+        inputs = at.inputs = [
+            literal(b, source[0]) if isinstance(source, tuple) else variables.get(source, b.nil)
             for source in step.inputs
         ]
-        if name in ("enter", "nop"):
-            self.go(number + 1, transfers=name == "enter")
-        elif name in ("jump", "loop"):
-            if name == "loop":
+        if op is ops.ENTER or op is ops.NOP:
+            self.go(walk, at.number + 1, transfers=op is ops.ENTER)
+        elif op is ops.JUMP or op is ops.LOOP:
+            if op is ops.LOOP:
                 self.poll()
-            self.go(step.target)
-        elif name == "ret":
-            self.ret(inputs[0])
-        elif name == "throw":
-            self.leave()
+            self.go(walk, step.target)
+        elif op is ops.RET:
+            self.ret(walk, inputs[0])
+        elif op is ops.THROW:
+            deoptimise(b)
         else:
-            walk, places = self.walk, self.places
-            for outcome in specialise(self, step, inputs):
-                if name in CALL_NAMES:
-                    self.make_call(step, inputs, outcome)
+            for outcome in outcomes(b, op, inputs):
+                if op.is_call:
+                    self.make_call(walk, outcome)
                 elif step.target >= 0:
-                    self.branch(step, outcome)
+                    self.branch(walk, outcome)
+                elif outcome:
+                    self.assign(walk, outcome)
                 else:
-                    self.assign(step, outcome or slow_path(self, step, inputs))
-                self.walk, self.frame, self.places = walk, walk.frame, places
+                    self.call_function(walk)
+                b.at = at
+
+    def call_function(self, walk: Walk) -> None:
+        """The op has no fast form here. If it breaks an assumption, this code must not go on."""
+        b, at = self.b, self.b.at
+        result = slow_path(b, at.inputs)
+        if at.step.dst >= 0:
+            b.state.variables[at.step.dst] = result
+        if Writes.ANYTHING in OP_FUNCTIONS[at.step.op].effects.writes:
+            with b.at_step(at.number + 1):
+                guard(b, b.negated(b.emit(ir.BROKEN)))
+        self.go(walk, at.number + 1, transfers=False)
 
     # Hooks and polls
 
-    def owe_hook(self, kind: int) -> None:
-        if self.hooks.call if kind == Deferred.CALL else self.hooks.ret:
-            self.owe(kind)
+    def before_step(self, at: Cursor) -> None:
+        b, op = self.b, at.step.op
+        self.makes_calls |= op.is_call
+        if b.options.stress_deopt and op not in (ops.ENTER, ops.MOVE) and b.decisions.size > 1:
+            guard(b, b.emit(ir.STRESS))
+        if (
+            (op.is_call or op is ops.LOOP)
+            and b.hooks.counts
+            and b.machine.thread.max_ops != NO_LIMIT
+        ):
+            flush(b)
+            checkpoint(b, here=True)
+            guard(b, b.compare(ir.SLT, thread_word(b, "ops"), thread_word(b, "max_ops")))
+        if op is ops.ENTER:
+            defer(b, Deferred.CALL)
+            if not at.depth:  # or else every path would have a copy
+                flush(b)
+        elif b.hooks.watches_steps:
+            wanted = at.place.native.info.hooks
+            if StepHooks.CHECK in wanted and b.has_allocated:
+                b.has_allocated = False
+                self.safepoint()
+            for flag in wanted & ~StepHooks.CHECK:
+                flush(b)
+                b.emit(ir.Hook(STEP_HOOKS[flag], Ref(RefKind.STEP, at.place)))
+                at.hooks_ran = True
 
-    def before_step(self, step: StepSpec) -> None:
-        hooks, calling = self.hooks, step.op.is_call
-        self.makes_calls |= calling
-        if self.options.stress_deopt and step.op.name not in ("enter", "move") and self.size > 1:
-            self.guard(self.emit("stress", BOOL), "planned", "")
-        if (calling or step.op is ops.LOOP) and self.machine.thread.max_ops != NO_LIMIT:
-            self.pay()
-            self.checkpoint(here=True)
-            spent, allowed = thread_field(self, "ops"), thread_field(self, "max_ops")
-            self.guard(self.compare("slt", spent, allowed), "planned", "")
-        if step.op is ops.ENTER:
-            self.owe_hook(Deferred.CALL)
-            if not self.frame.depth:  # or else every path would have a copy
-                self.pay()
-        elif hooks.watches_steps:
-            flags = self.place.sub.step(self.place.step).info.hooks
-            if flags & StepHooks.CHECK and self.has_allocated:
-                self.has_allocated = False
-                join(self, self.safepoint(), -1)
-            for name, flag in (("block", StepHooks.BLOCK), ("line", StepHooks.LINE)):
-                if flags & flag:
-                    self.pay()
-                    self.effect("hook", VOID, self.native_step(), data=(name, self.frame.depth))
-                    self.hooks_ran = self.places
-
-    def safepoint(self) -> list[State]:
-        """Collect if that has been asked for. Gives the states that go on, with and without."""
-        self.pay()
-        tripped = self.compare("eq", thread_field(self, "frame_limit"), 0)
-        collecting, carrying_on = self.finish("branch", tripped, data=False, ways=2)
-        self.state = collecting
-        self.effect("poll", VOID).exit = self.frame_state()
-        self.kill("young")
-        for loop in collecting.loops:
-            loop.has_safepoint = True
-        return [carrying_on, collecting]
+    def safepoint(self) -> None:
+        """Collect if that has been asked for."""
+        b = self.b
+        flush(b)
+        collecting, carrying_on = b.branch(
+            b.compare(ir.EQ, thread_word(b, "frame_limit"), 0), likely=False
+        )
+        b.state = collecting
+        wait(b, ir.POLL, [])
+        join(b, [carrying_on, collecting])
 
     def poll(self) -> None:
         """A loop that doesn't allocate is polled only to be stopped, so it needs no safepoint."""
-        kills = self.state.loops[-1].kills if self.state.loops else {ALLOCATION}
-        if ALLOCATION in kills or EVERYTHING in kills:
-            join(self, self.safepoint(), -1)
+        b = self.b
+        if not b.state.loops or b.state.loops[-1].writes & ALLOCATION:
+            self.safepoint()
         else:
-            self.guard(self.compare("ne", thread_field(self, "frame_limit"), 0), "planned", "")
+            guard(b, b.compare(ir.NE, thread_word(b, "frame_limit"), 0))
 
     # Control
 
-    def go(self, number: int, transfers: bool = True) -> None:
+    def go(self, walk: Walk, number: int, transfers: bool = True) -> None:
         """Go on at another step of the current frame."""
-        walk, sub, edge = self.walk, self.frame.sub, (self.place.step, number)
-        if transfers and self.hooks.counts and sub.steps[number].first >= 0:
-            with self.at(number):
-                self.owe(Deferred.ARRIVAL)
-        if edge in walk.flow.back_edges:
-            close_loop(self, walk.loops[number])
-        elif number in walk.flow.successors and edge not in walk.flow.tangled:
-            walk.arrived[number].append(self.state)
+        b, flow, edge = self.b, walk.flow, (self.b.at.number, number)
+        if transfers and b.hooks.counts and walk.frame.sub.steps[number].first >= 0:
+            with b.at_step(number):
+                defer(b, Deferred.ARRIVAL)
+        if edge in flow.back_edges:
+            close_loop(b, walk.loops[number])
+        elif number in flow.successors and edge not in flow.tangled:
+            walk.arrived[number].append(b.state)
         else:
-            with self.at(number):
-                self.leave("path" if self.unseen(number) else "planned", KNOWN_PATH)
+            with b.at_step(number):
+                deoptimise(b, Bet.PATH if self.unseen(walk, number) else Bet.NONE, KNOWN_PATH)
 
-    def unseen(self, number: int) -> bool:
+    def unseen(self, walk: Walk, number: int) -> bool:
         """Whether a step is left out of the unit only because it hasn't run yet."""
-        if number in self.walk.flow.successors or self.unwarmed:
+        if number in walk.flow.successors or self.unwarmed:
             return False
-        start = self.walk.flow.order[0]
-        return bool(self.frame.depth) or start <= number <= self.plan.last_step
+        return bool(walk.caller) or walk.flow.order[0] <= number <= self.b.plan.last_step
 
-    def branch(self, step: StepSpec, test: Node) -> None:
-        following = self.place.step + 1
-        ways = (
-            {True: step.target, False: following}
-            if step.when
-            else {True: following, False: step.target}
-        )
-        if test.op == "constant":
-            return self.go(ways[test.data])
-        for outcome in ways:
-            if self.unseen(ways[not outcome]) and not self.unseen(ways[outcome]):
-                self.guard(test if outcome else self.negated(test), "path", KNOWN_PATH)
-                arithmetic.learn_from_branch(self, test, outcome)
-                return self.go(ways[outcome])
-        body = self.state.loops[-1].body if self.state.loops else ()
-        staying = [outcome for outcome, number in ways.items() if number in body]
-        likely = (
-            staying[0]
-            if len(staying) == 1 and self.state.loops[-1].depth == self.frame.depth
-            else None
-        )
-        states = self.finish("branch", test, data=likely, ways=2)
-        for state, outcome in zip(states, ways, strict=True):
-            self.state = state
-            arithmetic.learn_from_branch(self, test, outcome)
-            self.go(ways[outcome])
+    def branch(self, walk: Walk, test: Node) -> None:
+        b, at = self.b, self.b.at
+        ways = {at.step.when: at.step.target, not at.step.when: at.number + 1}
+        if test.value is not None:
+            return self.go(walk, ways[test.value])
+        for outcome in True, False:
+            if self.unseen(walk, ways[not outcome]) and not self.unseen(walk, ways[outcome]):
+                guard(b, test if outcome else b.negated(test), Bet.PATH, KNOWN_PATH, hoists=False)
+                learn_from_branch(b, test, outcome)
+                return self.go(walk, ways[outcome])
+        loop = b.state.loops[-1] if b.state.loops else None
+        staying = [it for it in ways if loop and loop.depth == at.depth and ways[it] in loop.body]
+        for outcome, state in zip(
+            (True, False), b.branch(test, staying[0] if len(staying) == 1 else None), strict=True
+        ):
+            b.state = state
+            learn_from_branch(b, test, outcome)
+            self.go(walk, ways[outcome])
         return None
 
-    def assign(self, step: StepSpec, result: Node) -> None:
-        if step.dst >= 0:
-            self.state.variables[self.frame.depth, step.dst] = result
-        following = self.place.step + 1
-        if (
-            result.op == "call_runtime"
-            and step.op in OP_FUNCTIONS
-            and Writes.ANYTHING in OP_FUNCTIONS[step.op].effects.writes
-        ):
-            broken = self.emit("thread_flag", BOOL, data=offset_of(Thread, "broken"))
-            with self.at(following):
-                self.guard(self.negated(broken), "planned", "")
-        self.go(following, transfers=step.op.is_call)
+    def assign(self, walk: Walk, result: Node) -> None:
+        at = self.b.at
+        if at.step.dst >= 0:
+            self.b.state.variables[at.step.dst] = result
+        self.go(walk, at.number + 1, transfers=at.step.op.is_call)
 
-    @contextmanager
-    def at(self, number: int) -> Iterator[None]:
-        """Build as if at another step of this frame."""
-        places, self.places = self.places, (*self.frame.callers, Place(self.frame.sub, number))
-        yield
-        self.places = places
-
-    def ret(self, result: Node) -> None:
-        frame, walk = self.frame, self.walk
+    def ret(self, walk: Walk, result: Node) -> None:
+        b, state = self.b, self.b.state
         if walk.caller is None:
-            result = convert(self, result, self.plan.signature.result, "result")
-            if result.rep == ir.INT:
-                self.guard(self.compare("ne", result, FAIL), "result", "another integer")
-        self.owe_hook(Deferred.RETURN)
+            result = convert(b, result, b.plan.signature.result, Bet.RESULT)
+            if result.rep is INT:
+                guard(b, b.compare(ir.NE, result, FAIL), Bet.RESULT, "another integer")
+        defer(b, Deferred.RETURN)
         if walk.caller is None:
-            self.pay()
-            self.finish("return", result)
+            flush(b)
+            b.emit(ir.RETURN, result)
             return
-        state = self.state
-        state.variables = {k: v for k, v in state.variables.items() if k[0] != frame.depth}
-        state.loops = tuple(loop for loop in state.loops if loop.depth < frame.depth)
-        self.walk, self.frame, self.places = walk.caller, frame.parent, frame.callers
-        self.assign(self.place.sub.steps[self.place.step], result)
+        self.use_slots(walk.frame.waiting[-1].slots.items())
+        state.loops = tuple(loop for loop in state.loops if loop.depth < b.at.depth)
+        caller, b.at = walk.caller
+        self.assign(caller, result)
+
+    def use_slots(self, slots: Iterable[tuple[int, Node]]) -> None:
+        state = self.b.state
+        state.variables = {key: it for key, it in state.variables.items() if type(key) is not int}
+        state.variables.update(slots)
 
     # Calls
 
-    def make_call(self, step: StepSpec, row: list[Node], outcome: calls.Outcome) -> None:
+    def make_call(self, walk: Walk, outcome: calls.Outcome) -> None:
+        b, at = self.b, self.b.at
         if isinstance(outcome, Node):
-            self.assign(step, outcome)
-        elif step.op is ops.TAIL_CALL:
-            restarts = self.place.step in self.walk.flow.restarts
-            if outcome and restarts and outcome.sub is self.frame.sub and outcome.skipped:
-                self.restart(outcome)
+            self.assign(walk, outcome)
+        elif at.step.op is ops.TAIL_CALL:
+            if (
+                outcome
+                and at.number in walk.flow.restarts
+                and outcome.sub is at.frame.sub
+                and outcome.skipped
+            ):
+                self.restart(walk, outcome)
             else:
-                self.leave()  # the interpreter is the trampoline
-        elif outcome and not (refusal := why_not_inline(self, outcome, self.flow_of)):
-            self.inlinings.append(Inlining(self.place, outcome.sub.sub.name, outcome.sub, ""))
-            self.inline(step, outcome)
+                deoptimise(b)  # the interpreter is the trampoline
+        elif outcome and self.decide_to_inline(outcome):
+            self.inline(walk, outcome)
         else:
-            if outcome:
-                self.inlinings.append(
-                    Inlining(self.place, outcome.sub.sub.name, outcome.sub, refusal)
-                )
-            result = outcome and calls.call_directly(self, outcome)
-            self.assign(step, result or calls.call_slowly(self, row))
+            self.waits = True
+            self.assign(
+                walk,
+                (outcome and calls.call_directly(b, outcome)) or calls.call_slowly(b, at.inputs),
+            )
 
-    def bind(self, callee: calls.Callee) -> None:
-        slots = [*callee.arguments, *filter(None, [callee.closure])]
-        self.state.variables.update({(self.frame.depth, at): node for at, node in enumerate(slots)})
+    def decide_to_inline(self, callee: calls.Callee) -> bool:
+        refusal = why_not_inline(self.b, callee, self.flow_of)
+        self.b.decisions.inlinings.append(
+            Inlining(self.b.at.place, str(callee.sub), callee.sub, refusal)
+        )
+        return not refusal
 
-    def inline(self, step: StepSpec, callee: calls.Callee) -> None:
-        self.checkpoint()  # the callee's guards need no frame of their own, until an effect
-        self.note_call_site()
-        offset = self.frame.offset + step.inputs[0] + callee.skipped  # type: ignore[operator]
-        self.frame = Activation(callee.sub, self.places, offset, self.frame)
-        self.depth = max(self.depth, self.frame.depth)
-        self.bind(callee)
-        self.walk = Walk(self.frame, self.flow_of(callee.sub, 0, False), self.walk)
-        self.run(0)
+    def inline(self, walk: Walk, callee: calls.Callee) -> None:
+        b, at = self.b, self.b.at
+        checkpoint(b)  # the callee's guards need no frame of their own, until an effect
+        defer(b, Deferred.SITE)
+        waiting = (*at.frame.waiting, live_slots(b, at.step.kept_by_caller))
+        frame = Activation(
+            callee.sub, at.frame.offset + at.step.row + callee.skipped, at.places, waiting
+        )
+        b.decisions.depth = max(b.decisions.depth, len(waiting))
+        self.use_slots(enumerate(callee.slots))
+        self.run(Walk(frame, self.flow_of(callee.sub, 0, False), (walk, at)), 0)
 
-    def restart(self, callee: calls.Callee) -> None:
+    def restart(self, walk: Walk, callee: calls.Callee) -> None:
         """A sub's tail call to itself is a loop."""
         self.poll()
-        self.note_call_site()
-        self.owe_hook(Deferred.RETURN)
-        self.owe_hook(Deferred.CALL)
-        self.bind(callee)
-        self.go(1)
+        for kind in Deferred.SITE, Deferred.RETURN, Deferred.CALL:
+            defer(self.b, kind)
+        self.use_slots(enumerate(callee.slots))
+        self.go(walk, 1)

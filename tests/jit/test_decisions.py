@@ -399,7 +399,7 @@ def test_a_cancelled_compile_leaves_no_record_and_the_program_runs_on(monkeypatc
         build_step = Specialiser.build_step
         monkeypatch.setattr(Specialiser, "build_step", lambda *a: (vm.jit.cancel(), build_step(*a)))
         vm.run("var n = 0; for (var i = 0; i < 5000; i = i + 1) n = n + 2; print n;")
-        assert vm.jit.pipeline.planner.cancelled and not vm.jit.compilations
+        assert vm.jit.pipeline.compiler.cancelled and not vm.jit.compilations
     assert output.getvalue() == b"10000\n"
 
 
@@ -431,7 +431,7 @@ def test_a_store_of_numbers_has_no_barrier():
     before = "class Box {} var box = Box(); var items = [0.5, 1.5];"
     (code,) = run(loop("box.v = items[i % 2]; items[0] = items[1];", before)).all(Compile)
     stores = [line for line in code.specialised.splitlines() if line.split()[0].startswith("store")]
-    assert len(stores) == 2 and "ptrtoint" not in code.llvm
+    assert len(stores) == 2 and "barrier" not in code.specialised
 
 
 def test_a_counter_that_starts_from_an_item_is_an_integer():

@@ -9,7 +9,8 @@ import pytest
 import runcores
 from interp import VM, GuestError, UsageError
 from interp.machine.machine import HeapOptions
-from runcores import Stepper
+from jit.options import JitOptions
+from runcores import Frame, Step, Stepper, Thread, inline
 from tests import ROOT
 
 
@@ -186,3 +187,21 @@ def test_a_hook_cannot_call_the_guest():
     with VM(runcore=Watcher(lambda frame: vm.call("len", [1]))) as vm:
         with pytest.raises(UsageError):
             vm.run("1;")
+
+
+@inline
+def count_op(tc: Thread, frame: Frame, step: Step) -> None:
+    tc.runcore += 1
+
+
+@pytest.mark.parametrize(
+    "jit", [False, JitOptions(eager=True), JitOptions(eager=True, stress_deopt=True)]
+)
+def test_a_native_op_hook_runs_once_for_each_op_in_every_tier(jit):
+    runcore = type(
+        "Ops", (runcores.Runcore,), {"hooks": runcores.Hooks("ops", counts=True, op=count_op)}
+    )()
+    with VM(runcore=runcore, jit=jit) as vm:
+        vm.run("fun f(x) { return x + 1; } var n = 0; while (n < 300) n = f(n);")
+        assert vm.machine.thread.runcore == vm.ops > 3000
+        assert not jit or vm.jit.compilations

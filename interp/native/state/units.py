@@ -67,8 +67,8 @@ class Sources(Struct):
     """Deopt metadata for one logical frame, or for one object. Its sources follow it."""
 
     count: int
-    offset: int  # of a frame's slots from the outermost one's
-    header: Alias[int]  # of an object
+    offset: int  # of a frame's slots from the outermost one's...
+    header: Alias[int]  # ...or an object's header
 
 
 class Deferred(IntEnum):

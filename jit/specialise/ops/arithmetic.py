@@ -1,255 +1,221 @@
-"""Specialises arithmetic and comparisons. Each function gives None to ask for the slow path."""
+"""Arithmetic: in doubles, or in machine integers while the result is known to fit."""
 
 import operator
 from collections.abc import Callable
+from typing import NamedTuple
 
 from interp.bytecode import ops
-from interp.native.heap import values
-from interp.native.registry import OP_FUNCTIONS
 from interp.native.state.log import RESULT
-from interp.native.types import Type
-from jit.ir import graph as ir
-from jit.ir.graph import BOOL, DOUBLE, INT, LIMIT, WHOLE, WORD, WORD_RANGE, Node, mask
-from jit.specialise.builder import Builder
-from jit.specialise.conversions import (
+from interp.native.types import FLOATS, INTS, WHOLE_LIMIT, Type
+from jit.ir import ops as ir
+from jit.ir.graph import DOUBLE, INT, WHOLE, WHOLE_RANGE, WORD_RANGE, Bounds, Node
+from jit.records import Bet
+from jit.specialise.building.builder import Builder
+from jit.specialise.building.conversions import (
     as_double,
-    boxed,
     expected_types,
     integral,
     number,
-    require,
     require_bounds,
-    truth,
     within,
 )
+from jit.specialise.building.guards import guard
 from jit.specialise.ops import strings
-from jit.specialise.runtime_calls import call_runtime
-
-BY_IDENTITY = ir.ANY & ~ir.NUMBERS & ~strings.STRING
-ORDERS: dict[str, tuple[str, str, Callable[[int, int], bool]]] = {
-    "lt": ("slt", "olt", operator.lt),
-    "le": ("sle", "ole", operator.le),
-    "gt": ("sgt", "ogt", operator.gt),
-    "ge": ("sge", "oge", operator.ge),
-    "eq": ("eq", "oeq", operator.eq),
-}
+from jit.specialise.ops.table import specialises
 
 
-def _two_numbers(b: Builder, left: Node, right: Node) -> tuple[Node, Node] | None:
+class Operation(NamedTuple):
+    on_words: ir.Binary
+    overflows: ir.Binary
+    on_doubles: ir.Binary
+    exactly: Callable[[int, int], int]
+
+
+ADDING = Operation(ir.ADD, ir.ADD_OVERFLOWS, ir.FADD, operator.add)
+SUBTRACTING = Operation(ir.SUB, ir.SUB_OVERFLOWS, ir.FSUB, operator.sub)
+MULTIPLYING = Operation(ir.MUL, ir.MUL_OVERFLOWS, ir.FMUL, operator.mul)
+BITWISE = {ops.BAND: ir.AND, ops.BOR: ir.OR, ops.BXOR: ir.XOR}
+SHIFTS = {ops.SHL: ir.SHL, ops.SHR: ir.ASHR, ops.USHR: ir.LSHR}
+WRAPPING = {ops.WRAP_ADD: ir.ADD, ops.WRAP_SUB: ir.SUB, ops.WRAP_MUL: ir.MUL}
+
+
+def two_numbers(b: Builder, left: Node, right: Node) -> tuple[Node, Node] | None:
     for position, node in enumerate((left, right)):
-        kinds = expected_types(b, node, position)
-        if not kinds or (kinds & ~ir.FLOATS and kinds & ~ir.INTS):
+        types = expected_types(b, node, position)
+        if not types or (types & ~FLOATS and types & ~INTS):
             return None
     x, y = number(b, left, 0), number(b, right, 1)
     return (x, y) if x and y else None
 
 
+def _has_had_fractions(b: Builder) -> bool:
+    return bool(b.at.seen.types[RESULT] & 1 << Type.DOUBLE)
+
+
 def _stays_whole(b: Builder) -> bool:
-    return b.trusts("overflow") and not b.seen.types[RESULT] & mask(Type.DOUBLE)
+    return b.may_bet(Bet.NO_OVERFLOW) and not _has_had_fractions(b)
 
 
-def _result_bounds(b: Builder, name: str, x: Node, y: Node) -> tuple[int, int]:
-    corners = [getattr(operator, name)(p, q) for p in b.bounds_of(x) for q in b.bounds_of(y)]
-    return min(corners), max(corners)
-
-
-def _refined(b: Builder, node: Node, bounds: tuple[int, int]) -> Node:
+def _refined(b: Builder, node: Node, bounds: Bounds) -> Node:
     """A node may be shared with paths that know less, so bounds from this one are only a fact."""
     bounds = (max(bounds[0], node.bounds[0]), min(bounds[1], node.bounds[1]))
     if bounds != node.bounds:
-        b.state.facts["bounds", node] = bounds
+        b.state.facts.bounds[node] = bounds
     return node
 
 
-def add_sub_mul(b: Builder, name: str, left: Node, right: Node) -> Node | None:
-    if name == "add" and strings.require_two(b, left, right):
+@specialises(ops.ADD)
+def add(b: Builder, left: Node, right: Node) -> Node | None:
+    if strings.require_two(b, left, right):
         return strings.join(b, left, right)
-    if not (pair := _two_numbers(b, left, right)):
+    return _compute(b, ADDING, left, right)
+
+
+@specialises(ops.SUB)
+def sub(b: Builder, left: Node, right: Node) -> Node | None:
+    return _compute(b, SUBTRACTING, left, right)
+
+
+@specialises(ops.MUL)
+def mul(b: Builder, left: Node, right: Node) -> Node | None:
+    return _compute(b, MULTIPLYING, left, right)
+
+
+def _compute(b: Builder, operation: Operation, left: Node, right: Node) -> Node | None:
+    if not (pair := two_numbers(b, left, right)):
         return None
     x, y = pair
-    in_words = x.rep == y.rep != DOUBLE and (x.rep == INT or _stays_whole(b))
-    if in_words and name == "mul" and x.rep == WHOLE and "constant" not in (x.op, y.op):
+    in_words = x.rep is y.rep is not DOUBLE and (x.rep is INT or _stays_whole(b))
+    corners = [operation.exactly(p, q) for p in b.bounds_of(x) for q in b.bounds_of(y)]
+    bounds = min(corners), max(corners)
+    if in_words and operation is MULTIPLYING and x.rep is WHOLE and x.value is y.value is None:
         # Checking an unknown product costs more than converting it back does.
-        in_words = within(_result_bounds(b, name, x, y), (-LIMIT, LIMIT))
+        in_words = within(bounds, WHOLE_RANGE)
     if not in_words:
-        return b.pure("real", DOUBLE, as_double(b, x), as_double(b, y), data="f" + name)
-    bounds = _result_bounds(b, name, x, y)
-    blame = "overflow" if x.rep == WHOLE else "planned"
+        return b.pure(operation.on_doubles, as_double(b, x), as_double(b, y))
+    reason = Bet.NO_OVERFLOW if x.rep is WHOLE else Bet.NONE
     if not within(bounds, WORD_RANGE):
-        b.guard(b.negated(b.pure("overflows", BOOL, x, y, data=name)), blame, "no overflow")
-    result = b.pure("integer", x.rep, x, y, data=name)
-    if x.rep == WHOLE:
-        b.state.facts["bounds", result] = bounds
-        require_bounds(b, result, (-LIMIT, LIMIT), blame, "result below 2^53")
+        guard(b, b.negated(b.pure(operation.overflows, x, y)), reason, "no overflow")
+    result = b.pure(operation.on_words, x, y, rep=x.rep)
+    if x.rep is WHOLE:
+        b.state.facts.bounds[result] = bounds
+        require_bounds(b, result, WHOLE_RANGE, reason, "result below 2^53")
         lows = b.bounds_of(x)[0], b.bounds_of(y)[0]
-        if name == "mul" and min(lows) < 0 and max(lows) <= 0:
-            signs = b.compare("sge", b.pure("integer", WORD, x, y, data="or"), 0)
-            b.guard(b.pure("either", BOOL, b.compare("ne", result, 0), signs), blame, "not -0")
-        del b.state.facts["bounds", result]
+        if operation is MULTIPLYING and min(lows) < 0 and max(lows) <= 0:
+            signs = b.compare(ir.SGE, b.pure(ir.OR, x, y), 0)
+            guard(b, b.pure(ir.EITHER, b.compare(ir.NE, result, 0), signs), reason, "not -0")
+        del b.state.facts.bounds[result]
     return _refined(b, result, bounds)
 
 
-def div(b: Builder, name: str, left: Node, right: Node) -> Node | None:
-    if not (pair := _two_numbers(b, left, right)):
+@specialises(ops.DIV, ops.IDIV)
+def div(b: Builder, left: Node, right: Node) -> Node | None:
+    if not (pair := two_numbers(b, left, right)):
         return None
-    x, y = pair
-    if name == "idiv" and x.rep == y.rep == INT:
+    (x, y), rounds = pair, b.at.step.op is ops.IDIV
+    if rounds and x.rep is y.rep is INT:
         if not _positive_divisor(b, y):
             return None
-        exact = b.emit("integer", WORD, x, y, data="sdiv")
-        remainder = b.emit("integer", WORD, x, y, data="srem")
-        down = b.emit("integer", WORD, remainder, b.word(63), data="ashr")
-        return b.emit("integer", INT, exact, down, data="add")
-    quotient = b.pure("real", DOUBLE, as_double(b, x), as_double(b, y), data="fdiv")
-    return quotient if name == "div" else b.pure("math", DOUBLE, quotient, data="floor")
+        down = b.emit(ir.ASHR, b.emit(ir.SREM, x, y), b.word(63))
+        return b.emit(ir.ADD, b.emit(ir.SDIV, x, y), down, rep=INT)
+    quotient = b.pure(ir.FDIV, as_double(b, x), as_double(b, y))
+    return b.pure(ir.FLOOR, quotient) if rounds else quotient
 
 
 def _positive_divisor(b: Builder, y: Node, most: int = WORD_RANGE[1]) -> bool:
-    if not within(b.bounds_of(y), (1, most)) and (y.op == "constant" or not b.trusts("divisor")):
+    if not within(b.bounds_of(y), (1, most)) and (
+        y.op.floats or not b.may_bet(Bet.POSITIVE_DIVISOR)
+    ):
         return False
-    require_bounds(b, y, (1, most), "divisor", "positive divisor")
+    require_bounds(b, y, (1, most), Bet.POSITIVE_DIVISOR, "positive divisor")
     return True
 
 
-def mod(b: Builder, name: str, left: Node, right: Node) -> Node | None:
-    kinds = expected_types(b, left, 0), expected_types(b, right, 1)
-    rep = INT if not (kinds[0] | kinds[1]) & ~ir.INTS else WHOLE
-    if not all(kinds) or (rep == WHOLE and (kinds[0] | kinds[1]) & ~ir.FLOATS):
+@specialises(ops.MOD)
+def mod(b: Builder, left: Node, right: Node) -> Node | None:
+    types = expected_types(b, left, 0), expected_types(b, right, 1)
+    rep = INT if not (types[0] | types[1]) & ~INTS else WHOLE
+    if (
+        not all(types)
+        or (rep is WHOLE and (types[0] | types[1]) & ~FLOATS)
+        or _has_had_fractions(b)
+    ):
         return None
-    fractional = b.seen.types[RESULT] & mask(Type.DOUBLE)
-    x, y = (None, None) if fractional else (integral(b, left, 0), integral(b, right, 1))
-    if not (x and y and _positive_divisor(b, y, LIMIT if rep == WHOLE else WORD_RANGE[1])):
+    x, y = integral(b, left, 0), integral(b, right, 1)
+    if not (x and y and _positive_divisor(b, y, WHOLE_LIMIT if rep is WHOLE else WORD_RANGE[1])):
         return None
-    if y.op == "constant" and y.data.bit_count() == 1:
-        result = b.pure("integer", rep, x, b.word(y.data - 1), data="and")
+    if y.value is not None and y.value.bit_count() == 1:
+        result = b.pure(ir.AND, x, b.word(y.value - 1), rep=rep)
     elif b.bounds_of(x)[0] >= 0:
-        result = b.emit("integer", rep, x, y, data="urem")
+        result = b.emit(ir.UREM, x, y, rep=rep)
     else:
-        remainder = b.emit("integer", WORD, x, y, data="srem")
-        sign = b.emit("integer", WORD, remainder, b.word(63), data="ashr")
-        result = b.emit(
-            "integer", rep, remainder, b.emit("integer", WORD, sign, y, data="and"), data="add"
-        )
+        remainder = b.emit(ir.SREM, x, y)
+        correction = b.emit(ir.AND, b.emit(ir.ASHR, remainder, b.word(63)), y)
+        result = b.emit(ir.ADD, remainder, correction, rep=rep)
     return _refined(b, result, (0, b.bounds_of(y)[1] - 1))
 
 
-def unary(b: Builder, name: str, operand: Node) -> Node | None:
-    if name == "not":
-        return b.negated(truth(b, operand))
-    if name == "bnot":
-        return bitwise(b, "bxor", operand, b.constant(INT, -1))
+@specialises(ops.NEG)
+def neg(b: Builder, operand: Node) -> Node | None:
     x = number(b, operand, 0)
-    if x is None or (name == "to_float" and x.rep != INT):
-        return x
-    if name == "to_float":
-        return as_double(b, x)
-    if name == "to_int":
-        if x.rep != DOUBLE:
-            return _refined(b, b.pure("same", INT, x), b.bounds_of(x))
-        size = b.pure("math", DOUBLE, x, data="fabs")
-        limit = b.constant(DOUBLE, 2.0**63)
-        b.guard(b.pure("compare_doubles", BOOL, size, limit, data="olt"), "planned", "")
-        return b.pure("truncate", INT, x)
-    if x.rep == INT:
-        return add_sub_mul(b, "sub", b.constant(INT, 0), x)
-    return b.pure("negate", DOUBLE, as_double(b, x))
+    if x and x.rep is INT:
+        return sub(b, b.constant(INT, 0), x)
+    return x and b.pure(ir.FNEG, as_double(b, x))
 
 
-def bitwise(b: Builder, name: str, left: Node, right: Node) -> Node | None:
+@specialises(ops.TO_FLOAT)
+def to_float(b: Builder, operand: Node) -> Node | None:
+    x = number(b, operand, 0)
+    return as_double(b, x) if x and x.rep is INT else x
+
+
+@specialises(ops.TO_INT)
+def to_int(b: Builder, operand: Node) -> Node | None:
+    x = number(b, operand, 0)
+    if not x or x.rep is not DOUBLE:
+        return x and _refined(b, b.pure(ir.SAME, x, rep=INT), b.bounds_of(x))
+    guard(b, b.pure(ir.OLT, b.pure(ir.FABS, x), b.constant(DOUBLE, 2.0**63)))
+    return b.pure(ir.TRUNCATE, x, rep=INT)
+
+
+@specialises(ops.BNOT)
+def bnot(b: Builder, operand: Node) -> Node | None:
+    x = integral(b, operand, 0)
+    return x and on_words(b, ops.BXOR, x, b.word(-1))
+
+
+@specialises(*BITWISE, *SHIFTS, *WRAPPING)
+def bitwise(b: Builder, left: Node, right: Node) -> Node | None:
     x, y = integral(b, left, 0), integral(b, right, 1)
-    return x and y and on_words(b, name, x, y)
+    return x and y and on_words(b, b.at.step.op, x, y)
 
 
-def on_words(b: Builder, name: str, x: Node, y: Node) -> Node | None:
+def on_words(b: Builder, op: ops.Op, x: Node, y: Node) -> Node | None:
     (x_low, x_high), (y_low, y_high), bounds = b.bounds_of(x), b.bounds_of(y), WORD_RANGE
-    if "sh" in name:
-        if not within((y_low, y_high), (0, 63)) and (y.op == "constant" or not b.trusts("shift")):
+    if op in SHIFTS:
+        if not within((y_low, y_high), (0, 63)) and (y.op.floats or not b.may_bet(Bet.SHORT_SHIFT)):
             return None
-        require_bounds(b, y, (0, 63), "shift", "shift below 64")
-        if name == "shl" and 0 <= y_low == y_high <= 63:
+        require_bounds(b, y, (0, 63), Bet.SHORT_SHIFT, "shift below 64")
+        if op is ops.SHL and 0 <= y_low == y_high <= 63:
             bounds = (x_low << y_low, x_high << y_low)
-        elif name == "shr" or (name == "ushr" and x_low >= 0):
+        elif op is ops.SHR or (op is ops.USHR and x_low >= 0):
             bounds = (min(x_low, 0), max(x_high, 0) >> min(max(y_low, 0), 63))
-        elif name == "ushr" and y_low > 0:
+        elif op is ops.USHR and y_low > 0:
             bounds = (0, (1 << 64 - min(y_low, 63)) - 1)
-    elif name == "band" and max(x_low, y_low) >= 0:
+    elif op is ops.BAND and max(x_low, y_low) >= 0:
         bounds = (0, min(high for low, high in ((x_low, x_high), (y_low, y_high)) if low >= 0))
-    elif not name.startswith("wrap"):
+    elif op in BITWISE:
         size = 1 << max(-x_low - 1, x_high, -y_low - 1, y_high, 0).bit_length()
         bounds = (0 if min(x_low, y_low) >= 0 else -size, size - 1)
-    spelling = {"shr": "ashr", "ushr": "lshr"}.get(name, name.removeprefix("wrap_").lstrip("b"))
-    result = b.pure("integer", INT, x, y, data=spelling)
+    result = b.pure((BITWISE | SHIFTS | WRAPPING)[op], x, y, rep=INT)
     return _refined(b, result, bounds) if within(bounds, WORD_RANGE) else result
 
 
 def to_whole(b: Builder, integer: Node) -> Node:
     """An integer as the double that Lox's built-ins give."""
     bounds = b.bounds_of(integer)
-    if not within(bounds, (-LIMIT, LIMIT)):
+    if not within(bounds, WHOLE_RANGE):
         if not _stays_whole(b):
             return as_double(b, integer)
-        require_bounds(b, integer, (-LIMIT, LIMIT), "overflow", "result below 2^53")
-    return _refined(b, b.pure("same", WHOLE, integer), bounds)
-
-
-def compare(b: Builder, name: str, left: Node, right: Node) -> Node:
-    if name == "ne":
-        return b.negated(compare(b, "eq", left, right))
-    if name == "eq" and (test := _identity(b, left, right)):
-        return test
-    pair = _two_numbers(b, left, right)
-    words, doubles, holds = ORDERS[name]
-    if pair and DOUBLE not in (pair[0].rep, pair[1].rep):
-        (x_low, x_high), (y_low, y_high) = map(b.bounds_of, pair)
-        extremes = holds(x_low, y_high), holds(x_high, y_low)
-        if extremes[0] == extremes[1] and (name != "eq" or x_low == x_high and y_low == y_high):
-            return b.constant(BOOL, extremes[0])
-        return b.compare(words, *pair)
-    if pair and all(x.rep != INT or within(b.bounds_of(x), (-LIMIT, LIMIT)) for x in pair):
-        return b.pure("compare_doubles", BOOL, *(as_double(b, x) for x in pair), data=doubles)
-    if name == "eq" and strings.require_two(b, left, right):
-        return strings.equal(b, left, right)
-    if name == "eq":
-        return b.pure("equal", BOOL, boxed(b, left), boxed(b, right))
-    if any(map(strings.is_character, (left, right))) and strings.require_two(b, left, right):
-        return b.compare(words, strings.rank(b, left), strings.rank(b, right))
-    result = call_runtime(
-        b, OP_FUNCTIONS[ops.OPS[name]].function, [left, right], gives=mask(Type.BOOLEAN)
-    )
-    return b.compare("eq", result, values.TRUE)
-
-
-def _identity(b: Builder, left: Node, right: Node) -> Node | None:
-    x, y = (
-        kinds | ir.NUMBERS * bool(kinds & ir.NUMBERS) for kinds in map(b.types_of, (left, right))
-    )
-    if not x & y or (left is right and not x & ir.NUMBERS):
-        return b.constant(BOOL, bool(x & y))
-    if "virtual" in (left.op, right.op):  # nothing else can refer to it
-        return b.constant(BOOL, False)
-    if not x & y & ~BY_IDENTITY:
-        return b.compare("eq", boxed(b, left), boxed(b, right))
-    # There is only one of each one-byte string.
-    if any(map(strings.is_character, (left, right))):
-        return b.compare("eq", boxed(b, left), boxed(b, right))
-    for position, node in enumerate((left, right)):
-        if expected_types(b, node, position) == mask(Type.INSTANCE):
-            require(b, node, Type.INSTANCE)
-            return b.compare("eq", boxed(b, left), boxed(b, right))
-    return None
-
-
-def learn_from_branch(b: Builder, test: Node, outcome: bool) -> None:
-    if test.op == "not":
-        return learn_from_branch(b, test.args[0], not outcome)
-    for node in test.args:  # what is done under a test of them isn't safe before it
-        b.pin(node)
-    if test.op != "compare" or test.data not in ("slt", "sle", "sgt", "sge"):
-        return None
-    small, large = test.args if (test.data in ("slt", "sle")) == outcome else test.args[::-1]
-    gap = int((test.data in ("slt", "sgt")) == outcome)
-    (low, high), (least, most) = b.bounds_of(small), b.bounds_of(large)
-    if low + gap <= most:
-        b.state.facts["bounds", small] = (low, min(high, most - gap))
-        b.state.facts["bounds", large] = (max(least, low + gap), most)
-    return None
+        require_bounds(b, integer, WHOLE_RANGE, Bet.NO_OVERFLOW, "result below 2^53")
+    return _refined(b, b.pure(ir.SAME, integer, rep=WHOLE), bounds)

@@ -1,105 +1,136 @@
 """Inlines built-ins, or calls them directly."""
 
-from interp.native.heap import values
-from interp.native.registry import BUILTINS
+from functools import partial
+
+from interp.bytecode import ops
+from interp.native.heap.values import UNDEFINED
+from interp.native.registry import BUILTINS, Writes
 from interp.native.types import Type
-from jit.ir import graph as ir
-from jit.ir.graph import BOOL, BOXED, DOUBLE, VOID, WHOLE, WORD, Node, mask
-from jit.records import Inlining
-from jit.specialise.builder import Builder
-from jit.specialise.conversions import as_double, bounded, expected_types, integral, number, require
-from jit.specialise.merging import join
+from jit.ir import ops as ir
+from jit.ir.graph import DOUBLE, INT, WHOLE, Node
+from jit.ir.memory import IMMUTABLE, LENGTHS, LIST_ARRAY
+from jit.records import Bet, Inlining
+from jit.specialise.building.builder import Builder
+from jit.specialise.building.conversions import as_double, bounded, expect, integral, number
+from jit.specialise.building.guards import checked, checkpoint, guard
+from jit.specialise.building.merging import join
+from jit.specialise.building.objects import extent_of, read, write_item
+from jit.specialise.building.runtime_calls import call_runtime
 from jit.specialise.ops.arithmetic import on_words, to_whole
-from jit.specialise.ops.objects import character, extent_of, length_of, read, store_item
-from jit.specialise.runtime_calls import call_runtime, changes_of
+from jit.specialise.ops.indexing import length_of
+from jit.specialise.ops.strings import character
+from jit.specialise.ops.table import BUILTIN_FORMS, inlines
 
-MATH = {"floor": "floor", "ceil": "ceil", "abs": "fabs", "sqrt": "sqrt"}
-FIRST = 1  # a call step observes its callee, and then its first two arguments
+FIRST, SECOND = 1, 2  # a call step observes its callee, and then its first two arguments
 
 
-def call_builtin(b: Builder, name: str, args: list[Node]) -> Node:
-    result = _inline(b, name, args)
-    b.inlinings.append(Inlining(b.place, name, None, "" if result else "called directly"))
+def call_builtin(b: Builder, name: str, args: list[Node]) -> Node | None:
+    """One that may change anything is a real call, which this code may not outlive."""
+    declared = BUILTINS[name]
+    if (
+        Writes.ANYTHING in declared.effects.writes
+        or not declared.fewest <= len(args) <= declared.most
+    ):
+        return None
+    result = BUILTIN_FORMS[name](b, *args) if name in BUILTIN_FORMS else None
+    b.decisions.inlinings.append(
+        Inlining(b.at.place, name, None, "" if result else "called directly")
+    )
     return result or _call(b, name, args)
 
 
 def _call(b: Builder, name: str, args: list[Node]) -> Node:
-    builtin = BUILTINS[name]
-    missing = [b.word(values.UNDEFINED)] * (builtin.most - len(args))
-    return call_runtime(
-        b,
-        builtin.function,
-        args + missing,
-        gives=builtin.gives,
-        allocates=builtin.effects.allocates,
-        changes=changes_of(builtin.effects),
-        builtin=True,
-    )
+    function, effects, gives, _, most, _ = BUILTINS[name]
+    missing = [b.word(UNDEFINED)] * (most - len(args))
+    return call_runtime(b, function, effects, args + missing, gives, is_builtin=True)
 
 
-def _inline(b: Builder, name: str, args: list[Node]) -> Node | None:
-    if name == "len":
-        count = length_of(b, args[0], FIRST)
-        return count and to_whole(b, count)
-    if name in MATH:
-        x = number(b, args[0], FIRST)
-        if x and x.rep == WHOLE and name in ("floor", "ceil"):
-            return x
-        return x and b.pure("math", DOUBLE, as_double(b, x), data=MATH[name])
-    if name in ("band", "bor", "bxor", "shl", "shr", "bnot"):
-        x = integral(b, args[0], FIRST)
-        y = b.word(-1) if name == "bnot" else integral(b, args[1], FIRST + 1)
-        bits = x and y and on_words(b, "bxor" if name == "bnot" else name, x, y)
-        return bits and to_whole(b, bits)
-    if name in ("min", "max"):
-        return _extreme(b, name, number(b, args[0], FIRST), number(b, args[1], FIRST + 1))
-    if name == "ord" and args[0].op == "table":
-        return to_whole(b, args[0].args[0])
-    if name == "ord" and expected_types(b, args[0], FIRST) == mask(Type.STRING):
-        require(b, args[0], Type.STRING)
-        b.guard(b.compare("eq", extent_of(b, args[0], "constant"), 1), "planned", "", args[0])
-        return to_whole(b, bounded(b.emit("load_byte", WORD, args[0], b.word(0)), 0, 255))
-    if name == "chr" and (byte := integral(b, args[0], FIRST)):
-        b.guard(b.compare("ult", byte, 256), "planned", "", byte)
-        return character(b, bounded(b.emit("same", WORD, byte), 0, 255))
-    if name in ("push", "pop") and expected_types(b, args[0], FIRST) == mask(Type.LIST):
-        require(b, args[0], Type.LIST)
-        return _push(b, *args) if name == "push" else _pop(b, *args)
-    return None
+@inlines("len")
+def length(b: Builder, container: Node) -> Node | None:
+    count = length_of(b, container, FIRST)
+    return count and to_whole(b, count)
 
 
-def _extreme(b: Builder, name: str, x: Node | None, y: Node | None) -> Node | None:
-    if not x or not y or (x.rep == ir.INT) != (y.rep == ir.INT):
+def _math(op: ir.Unary, b: Builder, operand: Node) -> Node | None:
+    x = number(b, operand, FIRST)
+    if x and x.rep is WHOLE and op in (ir.FLOOR, ir.CEIL):
+        return x
+    return x and b.pure(op, as_double(b, x))
+
+
+def _bitwise(op: ops.Op, b: Builder, left: Node, right: Node | None = None) -> Node | None:
+    x, y = integral(b, left, FIRST), integral(b, right, SECOND) if right else b.word(-1)
+    bits = x and y and on_words(b, op, x, y)
+    return bits and to_whole(b, bits)
+
+
+def _extreme(is_least: bool, b: Builder, left: Node, right: Node) -> Node | None:
+    x, y = number(b, left, FIRST), number(b, right, SECOND)
+    if not x or not y or (x.rep is INT) != (y.rep is INT):
         return None
-    pair = (y, x) if name == "min" else (x, y)
+    low, high = (y, x) if is_least else (x, y)
     if DOUBLE not in (x.rep, y.rep):
-        return b.pure("select", x.rep, b.compare("slt", *pair), y, x)
-    test = b.pure("compare_doubles", BOOL, *(as_double(b, each) for each in pair), data="olt")
-    return b.pure("select_double", DOUBLE, test, as_double(b, y), as_double(b, x))
+        return b.pure(ir.SELECT, b.compare(ir.SLT, low, high), y, x, rep=x.rep)
+    test = b.pure(ir.OLT, as_double(b, low), as_double(b, high))
+    return b.pure(ir.FSELECT, test, as_double(b, y), as_double(b, x))
 
 
-def _push(b: Builder, items: Node, value: Node) -> Node:
-    count, array = extent_of(b, items, "length"), read(b, items, 1, "array")
-    b.checkpoint()
-    fits, full = b.finish(
-        "branch", b.compare("ult", count, extent_of(b, array, "constant")), ways=2
-    )
+for _name, _math_op in {
+    "floor": ir.FLOOR,
+    "ceil": ir.CEIL,
+    "abs": ir.FABS,
+    "sqrt": ir.SQRT,
+}.items():
+    inlines(_name)(partial(_math, _math_op))
+for _op in ops.BAND, ops.BOR, ops.BXOR, ops.SHL, ops.SHR:
+    inlines(_op.name)(partial(_bitwise, _op))
+inlines("bnot")(partial(_bitwise, ops.BXOR))
+inlines("min")(partial(_extreme, True))
+inlines("max")(partial(_extreme, False))
+
+
+@inlines("ord")
+def ordinal(b: Builder, text: Node) -> Node | None:
+    if text.op is ir.CHARACTER:
+        return to_whole(b, text.args[1])
+    if not expect(b, text, FIRST, Type.STRING):
+        return None
+    guard(b, b.compare(ir.EQ, extent_of(b, text, IMMUTABLE), 1))
+    return to_whole(b, bounded(b.emit(ir.LOAD_BYTE, text, b.word(0)), 0, 255))
+
+
+@inlines("chr")
+def from_byte(b: Builder, value: Node) -> Node | None:
+    byte = integral(b, value, FIRST)
+    return byte and character(b, checked(b, byte, b.compare(ir.ULT, byte, 256), Bet.NONE, ""))
+
+
+@inlines("push")
+def push(b: Builder, items: Node, value: Node) -> Node | None:
+    if not expect(b, items, FIRST, Type.LIST):
+        return None
+    count, array = extent_of(b, items, LENGTHS), read(b, items, LIST_ARRAY)
+    checkpoint(b)
+    fits, full = b.branch(b.compare(ir.ULT, count, extent_of(b, array, IMMUTABLE)))
     b.state = fits
-    store_item(b, array, count, value)
-    b.effect("set_extent", VOID, items, b.emit("integer", WORD, count, b.word(1), data="add"))
-    b.kill("length")
+    write_item(b, array, count, value)
+    b.emit(ir.SET_EXTENT, items, b.emit(ir.ADD, count, b.word(1)))
+    b.overwrite(LENGTHS)
     b.state = full
     _call(b, "push", [items, value])
-    join(b, [fits, full], -1)
+    join(b, [fits, full])
     return b.nil
 
 
-def _pop(b: Builder, items: Node) -> Node:
-    count, array = extent_of(b, items, "length"), read(b, items, 1, "array")
-    b.guard(b.compare("ne", count, 0), "planned", "")
-    last = b.emit("integer", WORD, count, b.word(1), data="sub")
-    value = b.emit("load_item", BOXED, array, last)
-    store_item(b, array, last, b.nil)
-    b.effect("set_extent", VOID, items, last)
-    b.kill("length")
+@inlines("pop")
+def pop(b: Builder, items: Node) -> Node | None:
+    if not expect(b, items, FIRST, Type.LIST):
+        return None
+    count, array = extent_of(b, items, LENGTHS), read(b, items, LIST_ARRAY)
+    guard(b, b.compare(ir.NE, count, 0))
+    last = b.emit(ir.SUB, count, b.word(1))
+    value = b.emit(ir.LOAD_ITEM, array, last)
+    write_item(b, array, last, b.nil)
+    b.emit(ir.SET_EXTENT, items, last)
+    b.overwrite(LENGTHS)
     return value

@@ -1,30 +1,42 @@
-"""Specialises calls: finds out what is called, and then inlines it or calls it directly."""
+"""Finds out what a call step calls, so that it can be inlined or called directly."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import chain, repeat
+from typing import NamedTuple
 
+from interp.bytecode import ops
 from interp.lowering import address
 from interp.machine.subs import LoadedSub
 from interp.native.calls.calling import call_any
 from interp.native.calls.compiled import call_megamorphic, invoke_megamorphic
-from interp.native.heap import values
 from interp.native.heap.objects import Builtin
 from interp.native.heap.state import NARROW_FRAME
-from interp.native.heap.values import Tag
-from interp.native.state.units import REGISTER_PARAMETERS
+from interp.native.state.units import Deferred
 from interp.native.types import Type
 from jit.feedback.shapes import KnownShape, KnownTable, Location, Method
-from jit.ir.graph import ALLOCATION, BOXED, EVERYTHING, WORD, Node, mask
-from jit.records import Place
-from jit.specialise.builder import Builder
-from jit.specialise.conversions import boxed, convert, require
+from jit.ir import ops as ir
+from jit.ir.graph import BOXED, WORD, Node
+from jit.ir.memory import BOUND_METHOD, BOUND_RECEIVER, CLASS_TABLE, CLOSURE_SUB
+from jit.ir.refs import Ref, RefKind
+from jit.records import Bet, Place
+from jit.specialise.building.builder import Builder
+from jit.specialise.building.conversions import boxed, convert, require
+from jit.specialise.building.counts import defer
+from jit.specialise.building.guards import guard, one_of, record_bet, switch
+from jit.specialise.building.objects import read
+from jit.specialise.building.runtime_calls import wait
 from jit.specialise.ops import fields
 from jit.specialise.ops.builtins import call_builtin
-from jit.specialise.ops.objects import read, sub_at
+from jit.specialise.ops.table import specialises
+from jit.specialise.ops.variables import sub_at
 
 MAX_CALLEES = 4
-SLOW_CALLS = {"call": call_megamorphic, "invoke": invoke_megamorphic, "invoke_super": call_any}
+SLOW_CALLS = {
+    ops.CALL: call_megamorphic,
+    ops.INVOKE: invoke_megamorphic,
+    ops.INVOKE_SUPER: call_any,
+}
 
 
 class Callee(NamedTuple):
@@ -35,77 +47,82 @@ class Callee(NamedTuple):
     arguments: list[Node]
     skipped: int
 
+    @property
+    def slots(self) -> list[Node]:
+        return [*self.arguments, self.closure] if self.closure else self.arguments
+
 
 Outcome = Callee | Node | None  # or else the result, or else to make the call the slow way
 
 
-def _callee(sub: LoadedSub, closure: Any, arguments: list[Node], skipped: int) -> Callee | None:
+def _callee(
+    sub: LoadedSub, closure: Callable[[], Node], arguments: list[Node], skipped: int
+) -> Callee | None:
     """`closure` is a function, so that nothing is loaded for a sub with no captures."""
     if sub.sub.arity != len(arguments) or sub.size > NARROW_FRAME:
         return None
     return Callee(sub, closure() if sub.sub.captures else None, arguments, skipped)
 
 
-def call_value(b: Builder, callee: Node, arguments: list[Node]) -> Iterator[Outcome]:
-    if isinstance(callee.known, LoadedSub):
-        yield _callee(callee.known, lambda: callee, arguments, 1)
+@specialises(ops.CALL, ops.TAIL_CALL)
+def call(b: Builder, callee: Node, *rest: Node) -> Iterator[Outcome]:
+    arguments = list(rest)
+    if callee.sub:
+        yield _callee(callee.sub, lambda: callee, arguments, 1)
         return
-    if callee.op == "constant" and callee.types == mask(Type.BUILTIN):
-        yield _builtin(b, callee.data & values.PAYLOAD, arguments)
+    if isinstance(callee.op, ir.Address) and callee.op.ref.kind is RefKind.BUILTIN:
+        yield call_builtin(b, callee.op.ref.target, arguments)
         return
-    seen = b.seen.callees if b.trusts("target") and callee.rep == BOXED else []
-    kind, target = seen[0] if seen else (Type.NIL, 0)
-    if not target or len(seen) > MAX_CALLEES or any(other != kind for other, _ in seen):
+    seen = b.at.seen.callees if b.may_bet(Bet.TARGET) and callee.rep is BOXED else []
+    type, target = seen[0] if seen else (Type.NIL, 0)
+    if not target or len(seen) > MAX_CALLEES or any(other != type for other, _ in seen):
         yield None
-    elif not b.types_of(callee) & mask(kind) or (len(seen) > 1 and kind != Type.CLOSURE):
+    elif not b.types_of(callee) >> type & 1 or (len(seen) > 1 and type != Type.CLOSURE):
         yield None
-    elif kind == Type.CLOSURE:
-        require(b, callee, kind, "target")
+    elif type == Type.CLOSURE:
+        require(b, callee, Type.CLOSURE, Bet.TARGET)
         for sub in _by_sub(b, callee, [target for _, target in seen]):
             yield _callee(sub, lambda: callee, arguments, 1)
-    elif kind == Type.BOUND:
-        require(b, callee, kind, "target")
-        method = read(b, callee, 2, "constant")
+    elif type == Type.BOUND:
+        require(b, callee, Type.BOUND, Bet.TARGET)
+        method = read(b, callee, BOUND_METHOD)
         for sub in _by_sub(b, method, [target]):
-            yield _callee(sub, lambda: method, [read(b, callee, 1, "constant"), *arguments], 0)
-    elif kind == Type.CLASS:
+            yield _callee(sub, lambda: method, [read(b, callee, BOUND_RECEIVER), *arguments], 0)
+    elif type == Type.CLASS:
         yield _construct(b, callee, b.shapes.table(target), arguments)
+    elif Builtin(target).reenters:
+        yield None
     else:
-        same = b.compare("eq", callee, values.tagged(target, Tag.OBJECT))
-        b.guard(same, "target", "the same built-in", callee)
-        yield _builtin(b, target, arguments)
+        name = b.machine.builtin_names[Builtin(target).extent]
+        same = b.compare(ir.EQ, callee, b.address(RefKind.BUILTIN, name, 1 << Type.BUILTIN))
+        guard(b, same, Bet.TARGET, "the same built-in", callee)
+        yield call_builtin(b, name, arguments)
 
 
 def _by_sub(b: Builder, closure: Node, codes: list[int]) -> Iterator[LoadedSub]:
-    code = b.pure("load", WORD, closure, data=8, memory="constant")
-    subs = [sub_at(b, each) for each in codes]
-    expected = " or ".join(sub.sub.name for sub in subs)
-    if len(codes) == 1:
-        b.guard(b.compare("eq", code, codes[0]), "target", expected, closure)
+    code, subs = read(b, closure, CLOSURE_SUB, WORD), [sub_at(b.machine, each) for each in codes]
+    cases, expected = [[b.address(RefKind.CODE, sub)] for sub in subs], " or ".join(map(str, subs))
+    if len(subs) == 1:
+        guard(b, one_of(b, code, cases[0]), Bet.TARGET, expected, closure)
         yield subs[0]
     else:
-        yield from (subs[way] for way in b.switch(code, [[at] for at in codes], expected, closure))
-
-
-def _builtin(b: Builder, at: int, arguments: list[Node]) -> Node | None:
-    builtin = Builtin(at)
-    if builtin.reenters or not builtin.fewest <= len(arguments) <= builtin.most:
-        return None
-    return call_builtin(b, b.machine.builtin_names[builtin.extent], arguments)
+        yield from (subs[way] for way in switch(b, code, cases, expected, closure))
 
 
 def _require_table(b: Builder, owner: Node, table: KnownTable) -> None:
-    require(b, owner, Type.CLASS, "target")
-    found = b.pure("load", WORD, owner, data=8, memory="class")
-    b.guard(b.compare("eq", found, address(table.native)), "target", table.name, owner)
+    require(b, owner, Type.CLASS, Bet.TARGET)
+    same = b.compare(ir.EQ, read(b, owner, CLASS_TABLE, WORD), b.address(RefKind.TABLE, table))
+    guard(b, same, Bet.TARGET, table.name, owner)
 
 
-def _method(b: Builder, owner: Any, method: Method, arguments: list[Node]) -> Callee | None:
+def _method(
+    b: Builder, owner: Callable[[], Node], method: Method, arguments: list[Node]
+) -> Callee | None:
     return _callee(method.sub, lambda: fields.method_closure(b, owner(), method), arguments, 0)
 
 
 def _construct(b: Builder, owner: Node, table: KnownTable, arguments: list[Node]) -> Outcome:
-    init, root = fields.method_of(b, table, b.machine.thread.vm.init), table.native.root
+    init, root = fields.method_of(b, table, "init"), table.native.root
     if (
         table.native.is_current.broken
         or not root
@@ -117,69 +134,53 @@ def _construct(b: Builder, owner: Node, table: KnownTable, arguments: list[Node]
     return _method(b, lambda: owner, init, [instance, *arguments]) if init else instance
 
 
-def call(b: Builder, callee: Node, *arguments: Node) -> Iterator[Outcome]:
-    return call_value(b, callee, list(arguments))
-
-
+@specialises(ops.INVOKE)
 def invoke(b: Builder, receiver: Node, *arguments: Node) -> Iterator[Outcome]:
-    name = fields.name_here(b)
+    name = b.at.step.operand[0]
 
-    def meaning(shape: KnownShape) -> Any:
+    def look_up(shape: KnownShape) -> Location | tuple[Method, bool] | None:
         if name in shape.fields:
             return shape.fields[name]
         method = fields.method_of(b, shape.table, name)
         if method and not method.sub.sub.captures:  # then it doesn't matter where its closure is
             return Method(method.sub, 0), False
-        return method and (method, shape.overflows)
+        return (method, shape.overflows) if method else None
 
-    for found in fields.by_shape(b, receiver, meaning):
+    for found in fields.by_shape(b, receiver, look_up):
         if isinstance(found, Location):
-            yield from call_value(b, fields.read_field(b, receiver, found, name), list(arguments))
+            yield from call(b, fields.read_field(b, receiver, found), *arguments)
         elif found:
-            owner = partial(fields.class_of, b, receiver, found[1])
-            yield _method(b, owner, found[0], [receiver, *arguments])
+            yield _method(
+                b, partial(fields.class_of, b, receiver, found[1]), found[0], [receiver, *arguments]
+            )
         else:
             yield None
 
 
-def invoke_super(b: Builder, *row: Node) -> Iterator[Outcome]:
-    seen, owner, method = b.seen.callees, row[-1], None
-    if len(seen) == 1 and b.trusts("target") and b.types_of(owner) & mask(Type.CLASS):
+@specialises(ops.INVOKE_SUPER)
+def invoke_super(b: Builder, *row: Node) -> Outcome:
+    seen, owner = b.at.seen.callees, row[-1]
+    if len(seen) == 1 and b.may_bet(Bet.TARGET) and b.types_of(owner) >> Type.CLASS & 1:
         table = b.shapes.table(seen[0][1])
-        if method := fields.method_of(b, table, fields.name_here(b)):
+        if method := fields.method_of(b, table, b.at.step.operand[0]):
             _require_table(b, owner, table)
-    yield method and _method(b, lambda: owner, method, list(row[:-1]))
-
-
-def _wait(b: Builder, op: str, rep: str, args: list[Node], data: Any) -> Node:
-    """A call that this frame waits for, at a safepoint."""
-    b.pay()
-    node = b.effect(op, rep, *args, data=data)
-    node.exit, b.waits = b.frame_state(waiting=True), True
-    b.kill(EVERYTHING, ALLOCATION)
-    for loop in b.state.loops:
-        loop.has_safepoint = True
-    return node
+            return _method(b, lambda: owner, method, list(row[:-1]))
+    return None
 
 
 def call_slowly(b: Builder, row: list[Node]) -> Node:
-    function = SLOW_CALLS[b.place.sub.steps[b.place.step].op.name]
-    args = [boxed(b, node) for node in row]
-    return _wait(b, "call_any", BOXED, args, (function, b.native_step().data))
+    return wait(b, ir.CallAny(SLOW_CALLS[b.at.step.op]), [boxed(b, node) for node in row])
 
 
 def call_directly(b: Builder, callee: Callee) -> Node | None:
     """Through the sub's link, which leads to its compiled code whenever it has any."""
-    link, signature = b.link(callee.sub)
-    reps = signature.parameters + (BOXED,) * (len(callee.arguments) - REGISTER_PARAMETERS)
-    pairs = list(zip(callee.arguments, reps, strict=True))
-    if any(node.rep != rep != BOXED for node, rep in pairs) and not b.trusts("argument"):
+    sub, signature = callee.sub, b.planner.signature(callee.sub)
+    pairs = list(zip(callee.slots, chain(signature.parameters, repeat(BOXED)), strict=False))
+    if any(node.rep is not rep is not BOXED for node, rep in pairs) and not b.may_bet(Bet.ARGUMENT):
         return None
-    args = [convert(b, node, rep, "argument") for node, rep in pairs]
-    if callee.closure:
-        args.append(callee.closure)
-    own = callee.sub is b.plan.entry.sub and not b.plan.entry.step and signature == b.plan.signature
-    number = b.speculation("result", f"a result that is {signature.result}", Place(callee.sub, 0))
-    target = (0 if own else link, len(signature.parameters), number)
-    b.note_call_site()
-    return _wait(b, "call_sub", signature.result, args, target)
+    args = [convert(b, node, rep, Bet.ARGUMENT) for node, rep in pairs]
+    is_itself = b.plan.entry == (sub, 0) and signature == b.plan.signature
+    link = None if is_itself else Ref(RefKind.LINK, (sub, signature))
+    number = record_bet(b, Bet.RESULT, f"a result that is {signature.result}", blame=Place(sub, 0))
+    defer(b, Deferred.SITE)
+    return wait(b, ir.CallSub(str(sub), link, *signature, number), args)

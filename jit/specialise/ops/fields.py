@@ -1,135 +1,143 @@
-"""Specialises field access by shape, with a way for each group of shapes at a polymorphic site."""
+"""Field access by shape, with a path for each group of shapes at a polymorphic site."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TypeVar
 
-from interp.native.heap.objects import Kind
-from interp.native.heap.values import Tag
-from interp.native.types import Type
+from interp.bytecode import ops
+from interp.native.heap.objects import Array, Kind
+from interp.native.types import Type, mask
 from jit.feedback.shapes import KnownShape, KnownTable, Location, Method
-from jit.ir.graph import BOOL, VOID, WORD, Node, mask
-from jit.records import GuardRecord
-from jit.specialise.builder import Builder
-from jit.specialise.conversions import boxed
-from jit.specialise.ops.objects import allocate, expect_number, read, write
+from jit.ir import ops as ir
+from jit.ir.graph import Node
+from jit.ir.memory import (
+    CLASS_METHODS,
+    CLASSES,
+    INSTANCE_OWNER,
+    OVERFLOW_CLASS,
+    SHAPES,
+    Memory,
+    word,
+)
+from jit.ir.refs import RefKind
+from jit.records import Bet
+from jit.specialise.building.builder import Builder
+from jit.specialise.building.guards import contents, guard, note_needless, one_of, switch
+from jit.specialise.building.objects import allocate, expect_number, is_virtual, read, write
+from jit.specialise.building.runtime_calls import slow_path
+from jit.specialise.ops.table import specialises
 
-INSTANCE = mask(Type.INSTANCE)
+INSTANCES = mask(Type.INSTANCE)
+T = TypeVar("T")
 
 
-def name_here(b: Builder) -> int:
-    return b.place.sub.step(b.place.step).operand
-
-
-def method_of(b: Builder, table: KnownTable, name: int) -> Method | None:
+def method_of(b: Builder, table: KnownTable, name: str) -> Method | None:
     """The code is invalidated if the class changes."""
     if name not in table.methods or table.native.is_current.broken:
         return None
-    b.assumptions.add(table.assumption)
+    b.decisions.assumptions[table] = None
     return table.methods[name]
 
 
-def known_shapes(b: Builder, instance: Node) -> tuple[KnownShape, ...]:
-    if instance.op == "virtual" and instance.types == INSTANCE:
-        return (b.shapes.by_key[b.contents(instance)[0]],)
-    return b.recall(("shape", instance), b.state.memory) or ()
+def _known_shapes(b: Builder, instance: Node) -> tuple[KnownShape, ...]:
+    if is_virtual(instance) and isinstance(header := contents(b, instance)[0].op, ir.Address):
+        return (header.ref.target,)
+    return b.shapes_of(instance)
 
 
 def _expected_shapes(b: Builder, instance: Node) -> tuple[KnownShape, ...]:
-    seen = b.seen
-    if seen.is_megamorphic or seen.types[0] != INSTANCE or not b.types_of(instance) & INSTANCE:
+    seen = b.at.seen
+    if seen.is_megamorphic or seen.types[0] != INSTANCES or not b.types_of(instance) & INSTANCES:
         return ()
-    return tuple(map(b.shapes.shape, seen.shapes)) if b.trusts("target") else ()
+    return tuple(map(b.shapes.shape, seen.shapes)) if b.may_bet(Bet.TARGET) else ()
 
 
-def by_shape(b: Builder, instance: Node, meaning: Callable[[KnownShape], Any]) -> Iterator[Any]:
-    """Split into a path for each thing that the step means on the shapes that it has seen.
+def by_shape(
+    b: Builder, instance: Node, look_up: Callable[[KnownShape], T | None]
+) -> Iterator[T | None]:
+    """Split into a path for each thing that the step finds on the shapes that it has seen.
 
-    Yields the meaning once on each path. None means the slow path.
+    Yields that thing on each path. None means the slow path.
     """
-    known = known_shapes(b, instance)
+    known = _known_shapes(b, instance)
     shapes = known or _expected_shapes(b, instance)
-    groups: dict[Any, list[KnownShape]] = {}
+    groups: dict[T | None, list[KnownShape]] = {}
     for shape in shapes:
-        groups.setdefault(meaning(shape), []).append(shape)
+        groups.setdefault(look_up(shape), []).append(shape)
     if not any(groups):
         yield None
         return
+    found = list(groups)
     expected = "shape of " + " or ".join(dict.fromkeys(shape.table.name for shape in shapes))
     if known and len(groups) == 1:
-        b.removed_guards.append(GuardRecord(b.place, expected))
-        yield next(iter(groups))
+        note_needless(b, expected)
+        yield found[0]
         return
-    # What isn't an instance has the key 0, so one guard checks both the type and the shape.
-    op = "extent" if b.types_of(instance) == INSTANCE else "shape_key"
-    key = b.pure(op, WORD, boxed(b, instance), memory="shape")
+    key = b.pure(ir.Extent(SHAPES) if b.types_of(instance) == INSTANCES else ir.SHAPE_KEY, instance)
+    cases = [[b.address(RefKind.SHAPE, shape) for shape in group] for group in groups.values()]
     if len(groups) == 1:
-        test = b.compare("eq", key, shapes[0].key)
-        for shape in shapes[1:]:
-            test = b.pure("either", BOOL, test, b.compare("eq", key, shape.key))
-        loop = b.guard(test, "target", expected, instance)
-        b.learn("types", instance, INSTANCE, loop)
-        b.learn("shape", instance, shapes, loop)
-        yield next(iter(groups))
+        guard(b, one_of(b, key, cases[0]), Bet.TARGET, expected, instance, INSTANCES, shapes)
+        yield found[0]
         return
-    cases = [[shape.key for shape in group] for group in groups.values()]
-    for way in b.switch(key, cases, expected, instance):
-        found, group = list(groups.items())[way]
-        b.learn("types", instance, INSTANCE)
-        b.learn("shape", instance, tuple(group))
-        yield found
+    for way in switch(b, key, cases, expected, instance):
+        b.learn(instance, INSTANCES, tuple(groups[found[way]]))
+        yield found[way]
 
 
 def _holder(b: Builder, instance: Node, where: Location) -> Node:
-    return instance if where.inside else read(b, instance, 1, "shape")
+    return instance if where.inside else read(b, instance, INSTANCE_OWNER)
 
 
-def read_field(b: Builder, instance: Node, where: Location, name: int) -> Node:
-    return read(b, _holder(b, instance, where), where.word, ("field", name))
+def read_field(b: Builder, instance: Node, where: Location) -> Node:
+    return read(b, _holder(b, instance, where), where.word)
 
 
+@specialises(ops.GET_FIELD)
 def get_field(b: Builder, instance: Node) -> Iterator[Node | None]:
-    name = name_here(b)
+    name = b.at.step.operand
     for where in by_shape(b, instance, lambda shape: shape.fields.get(name)):
-        yield where and read_field(b, instance, where, name)
+        yield where and read_field(b, instance, where)
 
 
-def set_field(b: Builder, instance: Node, value: Node) -> Iterator[Node | None]:
-    name = name_here(b)
+@specialises(ops.SET_FIELD)
+def set_field(b: Builder, instance: Node, value: Node) -> Iterator[Node]:
+    name = b.at.step.operand
     for found in by_shape(b, instance, lambda it: it.fields.get(name) or b.shapes.grown(it, name)):
         if isinstance(found, KnownShape):
-            write(b, instance, 1 + found.count, value, ("field", name), unseen=True)
+            write(b, instance, found.fields[name].word, value, is_new=True)
             _reshape(b, instance, found)
-        elif found:
-            if instance.op != "virtual":
+        elif isinstance(found, Location):
+            if not is_virtual(instance):
                 expect_number(b, value, 1)
-            write(b, _holder(b, instance, found), found.word, value, ("field", name))
-        yield value if found else None
+            write(b, _holder(b, instance, found), found.word, value)
+        else:
+            slow_path(b, [instance, value], writes=Memory(SHAPES | b.shapes.field_memory(name)))
+        yield value
 
 
 def _reshape(b: Builder, instance: Node, shape: KnownShape) -> None:
-    if instance.op == "virtual":
-        b.state.variables[instance, 0] = shape.key
+    if is_virtual(instance):
+        b.state.variables[instance, 0] = b.address(RefKind.HEADER, shape)
         return
-    b.effect("set_extent", VOID, instance, b.word(shape.key))
+    key = b.address(RefKind.SHAPE, shape)
+    b.emit(ir.SET_EXTENT, instance, key)
     # An object made here can go by no other name until it has been stored or merged somewhere.
     if instance not in b.unshared:
-        b.kill("shape")
-    b.stored(b.word(shape.key), "extent", instance, memory="shape")
-    b.learn("shape", instance, (shape,))
+        b.overwrite(SHAPES)
+    b.stored(key, ir.Extent(SHAPES), instance)
+    b.learn(instance, shapes=(shape,))
 
 
 def new_instance(b: Builder, owner: Node, shape: KnownShape) -> Node:
-    words = [owner] + [b.nil] * shape.capacity
-    node = allocate(b, Tag.INSTANCE, Kind.INSTANCE, shape.key, words, INSTANCE)
-    if node.op != "virtual":
-        b.learn("shape", node, (shape,))
+    node = allocate(b, Kind.INSTANCE, shape, [owner] + [b.nil] * shape.capacity)
+    if not is_virtual(node):
+        b.learn(node, shapes=(shape,))
     return node
 
 
 def method_closure(b: Builder, owner: Node, method: Method) -> Node:
-    return read(b, read(b, owner, 2, "class"), 1 + method.number, "class")
+    return read(b, read(b, owner, CLASS_METHODS), word(Array, "items", CLASSES, method.number))
 
 
 def class_of(b: Builder, instance: Node, overflows: bool) -> Node:
-    owner = read(b, instance, 1, "shape")
-    return read(b, owner, 1, "shape") if overflows else owner
+    owner = read(b, instance, INSTANCE_OWNER)
+    return read(b, owner, OVERFLOW_CLASS) if overflows else owner

@@ -89,8 +89,8 @@ class Samples:
             top = [since if since and published and since.sub is published.sub else published]
         # Compiled code publishes only its calls. The machine's pc knows where it has got to since.
         if found := self._code.at(progress):
-            compilation, (places, _, unshown) = found
-            recurses = unshown and top != [compilation.entry]
+            compilation, (places, _, unrecorded) = found
+            recurses = unrecorded and top != [compilation.entry]
             same_frame = compilation.unit == unit and not recurses
             return _frames(places if same_frame else [*top, *places]), Tier.COMPILED
         if activity == Activity.COLLECTOR:

@@ -1,0 +1,1 @@
+"""The tools that build the graph, and optimise it as they go."""

@@ -1,0 +1,76 @@
+"""Calls from compiled code into the runtime: the slow path of every op and built-in."""
+
+from typing import Any
+
+from interp.native.registry import OP_FUNCTIONS, Effects
+from interp.native.types import ANY, TypeSet
+from jit.ir import ops as ir
+from jit.ir.graph import WORD, Node
+from jit.ir.memory import ALLOCATION, EVERYTHING, YOUTH, Memory, written_by
+from jit.ir.refs import RefKind
+from jit.specialise.building.builder import Builder
+from jit.specialise.building.conversions import boxed, typed
+from jit.specialise.building.counts import flush
+from jit.specialise.building.guards import checkpoint, frame_state
+
+
+def call_runtime(
+    b: Builder,
+    function: Any,
+    effects: Effects,
+    args: list[Node],
+    gives: TypeSet = ANY,
+    *,
+    row: list[Node] | None = None,
+    writes: Memory | None = None,
+    is_builtin: bool = False,
+) -> Node:
+    """Call `function(tc, *args)`, and then with a pointer to `row`, if there is one.
+
+    If it fails it has done nothing, and the interpreter repeats it to raise the error. `writes` is
+    for when the step tells more than the effects do.
+    """
+    inputs = [node if node.rep is WORD else boxed(b, node) for node in (*args, *(row or ()))]
+    state = checkpoint(b)
+    before = _allocated(b) if effects.allocates and b.hooks.allocation else None
+    op = ir.CallRuntime(
+        function, None if row is None else len(args), bool(effects.writes), is_builtin
+    )
+    result = typed(b.emit(op, *inputs), gives)
+    result.exit = state
+    if before:
+        b.emit(ir.ALLOCATION_HOOK, b.emit(ir.SUB, _allocated(b), before))
+    writes = written_by(effects.writes) if writes is None else writes
+    b.overwrite(Memory(writes | ALLOCATION * effects.allocates))
+    return result
+
+
+def slow_path(
+    b: Builder, inputs: list[Node], gives: TypeSet = ANY, writes: Memory | None = None
+) -> Node:
+    """Call the function that the interpreter would for this step."""
+    op = b.at.step.op
+    declared = OP_FUNCTIONS[op]
+    step = [b.address(RefKind.STEP, b.at.place)] if declared.takes_step else []
+    args, row = (step, inputs) if op.takes_row else (step + inputs, None)
+    return call_runtime(b, declared.function, declared.effects, args, gives, row=row, writes=writes)
+
+
+def thread_word(b: Builder, field: str) -> Node:
+    return b.emit(ir.thread_word(field))
+
+
+def _allocated(b: Builder) -> Node:
+    unused = b.emit(ir.SUB, thread_word(b, "end"), thread_word(b, "top"))
+    return b.emit(ir.SUB, thread_word(b, "allocated"), unused)
+
+
+def wait(b: Builder, op: ir.Safepoint, args: list[Node]) -> Node:
+    """A call or a poll, during which objects may move."""
+    flush(b)
+    node = b.emit(op, *args)
+    node.exit = frame_state(b, calling=op is not ir.POLL)
+    b.overwrite(YOUTH if op is ir.POLL else EVERYTHING)
+    for loop in b.state.loops:
+        loop.has_safepoint = True
+    return node
