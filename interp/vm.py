@@ -52,12 +52,14 @@ class VM:
         stderr: IO[Any] | None = None,
         args: Iterable[str] = (),
         heap: HeapOptions = DEFAULT_HEAP,
+        code_cache: bool = False,
     ) -> None:
         _check_limits(max_ops, timeout, max_heap)
         if isinstance(args, str):
             raise TypeError("args must be a list of strings")
         _close_abandoned()
         self.runcore: Any = _make_runcore(runcore)  # each kind has methods of its own
+        self._caches = code_cache and not self.runcore.explains_jit  # a log shows all the work
         hooks = self.runcore.hooks
         if max_ops is not None:
             hooks = hooks._replace(counts=True)
@@ -70,7 +72,7 @@ class VM:
             self._versions: dict[str, dict[str, int]] = {}
             self._getters: dict[str, Handle] = {}
             self._define_host_builtins(list(args))
-            self.jit = _make_jit(machine, self.runcore, jit)
+            self.jit = _make_jit(machine, self.runcore, jit, self._caches)
             if self.jit:
                 parts.callback(self.jit.close)
             bridge.max_ops = max_ops
@@ -315,12 +317,15 @@ def _no_python_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _make_jit(machine: Machine, runcore: runcores.Runcore, jit: bool | JitOptions) -> Jit | None:
+def _make_jit(
+    machine: Machine, runcore: runcores.Runcore, jit: bool | JitOptions, cache: bool
+) -> Jit | None:
     options = jit if isinstance(jit, JitOptions) else JitOptions(compiles=jit)
     options = options._replace(
         compiles=options.compiles and runcore.allows_jit,
         explains=options.explains or runcore.explains_jit,
         strict=options.strict or os.environ.get("INTERP_JIT_STRICT") == "1",
+        cache=cache,
     )
     if not (options.compiles or options.explains):
         return None

@@ -19,6 +19,7 @@ class JitOptions(NamedTuple):
     sub: str | None = None  # dump only the units that have the code of a sub of this name
     explains: bool = False  # keep the entries and the code, and never stop watching a step
     strict: bool = False  # verify each graph, and end the process if a compile fails: for tests
+    cache: bool = False  # keep units in the cache folder. The VM sets it, from its `code_cache`.
 
 
 class Switch(NamedTuple):

@@ -58,6 +58,7 @@ def make_vm(options: Options, runcore: Runcore) -> VM:
         stdout=open(1, "wb", closefd=False),
         args=options.args,
         heap=heap,
+        code_cache=not options.no_code_cache,
     )
     tc = vm.machine.thread
     vm.signals, stdin.must_stop = (SIGINT, SIGTERM), lambda: tc.interrupt

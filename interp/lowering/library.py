@@ -4,45 +4,53 @@ import ctypes
 import marshal
 import os
 import sys
-import threading
-import zlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from importlib.util import source_hash
-from pathlib import Path
+from functools import cache as once
+from importlib.util import find_spec
 from typing import Any
 
-from interp.lowering import llvm
+from interp import cache
+from interp.lowering.engine import Engine
 from interp.lowering.functions import F, signature_of, symbol_of
+from interp.lowering.linker import Image, link
+
+# The lines of /proc/cpuinfo that give a CPU's model and features, on x86-64 and on AArch64
+CPU_FACTS = (b"vendor_id", b"cpu family", b"model", b"stepping", b"flags", b"Features", b"CPU ")
+AT_HWCAP, AT_HWCAP2 = 16, 26
 
 
-def fingerprint(files: Iterable[Path], *facts: object) -> str:
+def contents(path: str, most: int = -1) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read(most)
+
+
+@once
+def identity() -> bytes:
+    """What object code depends on, besides its source. Asking LLVM would mean importing it."""
+    llvmlite: Any = find_spec("llvmlite")
+    folder = os.path.dirname(llvmlite.origin)
+    release = contents(f"{folder}/_version.py"), os.path.getsize(f"{folder}/binding/libllvmlite.so")
+    first_cpu = contents("/proc/cpuinfo", 8192).partition(b"\n\n")[0]
+    cpu = [line for line in first_cpu.splitlines() if line.startswith(CPU_FACTS)]
+    # An emulator, such as Valgrind, offers this process fewer features than the file lists.
+    ask = ctypes.CDLL(None).getauxval
+    ask.restype = ctypes.c_uint64
+    return repr((release, cpu, ask(AT_HWCAP), ask(AT_HWCAP2))).encode()
+
+
+def fingerprint(files: Iterable[str], *facts: object) -> str:
     """Names a build by everything that it depends on."""
-    parts = [file.read_bytes() for file in sorted(files, key=str)]
-    return source_hash(b"\0".join([*parts, repr((llvm.identity(), facts)).encode()])).hex()
+    return cache.digest(*map(contents, sorted(files)), identity(), repr(facts).encode())
 
 
 def cached(name: str, build: Callable[[], Any]) -> Any:
-    """What `build` gives, kept in the user's cache. Any trouble there only costs a rebuild."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "interp")
-    try:
-        stored = (folder / name).read_bytes()
-        if stored[:4] == zlib.crc32(stored[4:], zlib.crc32(name.encode())).to_bytes(4):
-            return marshal.loads(stored[4:])
-    except OSError:
-        pass
+    """What `build` gives, kept in the user's cache."""
+    if stored := cache.read(name):
+        return marshal.loads(stored)
     if sys.stderr and sys.stderr.isatty():
         print("interp: building", name.partition("-")[0], "(once only)...", file=sys.stderr)
     result = build()
-    data = marshal.dumps(result)
-    partial = folder / f"{name}.{os.getpid()}.{threading.get_ident()}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(zlib.crc32(data, zlib.crc32(name.encode())).to_bytes(4) + data)
-        partial.replace(folder / name)
-    except OSError:
-        with suppress(OSError):
-            partial.unlink()
+    cache.write(name, marshal.dumps(result))
     return result
 
 
@@ -63,17 +71,16 @@ class Library:
     ) -> None:
         inherited = base.addresses if base else {}
 
-        def build() -> tuple[bytes, list[str], list[str]]:
+        def build() -> tuple[tuple[Any, ...], list[str]]:
+            from interp.lowering.llvm import compile_ir
             from interp.lowering.module import Module
 
             module = Module(inherited, **arguments)
-            code = llvm.compile_ir(module.lower(roots()))
-            return code, module.defined, [name for name in module.functions if name in inherited]
+            return tuple(link(compile_ir(module.lower(roots())))), module.defined
 
-        code, defined, imported = cached(name, build)
-        self._engine: llvm.Engine = base._engine if base else llvm.Engine()
-        # Looked up now, so that running a program never waits for LLVM's lock.
-        own = self._engine.load(code, defined, {symbol: inherited[symbol] for symbol in imported})
+        image, defined = cached(name, build)
+        self._engine: Engine = base._engine if base else Engine()
+        own = self._engine.load(Image(*image), defined, inherited)
         self.addresses: dict[str, int] = inherited | own
         self._callables: dict[Any, Any] = {}
 

@@ -1,10 +1,7 @@
-"""Turns IR text into object code, and object code into something that can be called."""
+"""Turns IR text into object code. Importing LLVM is slow, so only what compiles imports this."""
 
-import sys
-import weakref
 from collections.abc import Callable
 from functools import cache
-from itertools import count
 from threading import Lock
 from typing import Any
 
@@ -16,13 +13,6 @@ llvm.initialize_native_asmprinter()
 Options = frozenset[str]  # as on LLVM's command line, each ending in "=0" or "=1"
 _options: set[str] = set()  # those in force. They belong to the process.
 _options_lock = Lock()
-
-
-@cache
-def identity() -> str:
-    """What object code depends on, besides its source."""
-    features = llvm.get_host_cpu_features().flatten()
-    return f"{llvm.llvm_version_info} {sys.platform} {llvm.get_host_cpu_name()} {features}"
 
 
 @cache
@@ -94,37 +84,3 @@ def compile_ir(
         if emit == "ir":
             return str(module)
         return machine.emit_object(module) if emit == "object" else machine.emit_assembly(module)
-
-
-class Engine:
-    """Holds loaded code until it is closed.
-
-    It links with JITLink, which keeps an object's code and constants together. MCJIT maps them
-    apart, and aborts the process if they land further apart than the small code model reaches.
-    """
-
-    def __init__(self) -> None:
-        self._linker = llvm.create_lljit_compiler(use_jit_link=True)
-        self._numbers = count()
-        self._held = [self._linker]  # dropping an object's tracker would unload it
-        # Trackers must go before their linker, and Python finalises a cycle in any order.
-        self._close = weakref.finalize(self, _close_newest_first, self._held)
-        self._close.atexit = False
-
-    def load(self, code: bytes, exports: list[str], imports: dict[str, int]) -> dict[str, int]:
-        """Give the address of each export. What is not among the imports comes from libc."""
-        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-        for symbol in exports:
-            library.export_symbol(symbol)
-        for symbol, at in imports.items():
-            library.import_symbol(symbol, at)
-        self._held.append(tracker := library.link(self._linker, f"object{next(self._numbers)}"))
-        return {symbol: tracker[symbol] for symbol in exports}
-
-    def close(self) -> None:
-        self._close()
-
-
-def _close_newest_first(resources: list[Any]) -> None:
-    for resource in reversed(resources):
-        resource.close()

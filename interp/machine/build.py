@@ -1,8 +1,8 @@
 """Builds the runtime, or finds it in the cache. It is loaded once and shared by every VM."""
 
+import os
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -11,15 +11,25 @@ from interp.lowering.library import Library, fingerprint
 from interp.native.registry import BUILTINS, OP_FUNCTIONS
 from interp.native.state.hooks import Hooks
 
-ROOT = Path(__file__).parent.parent.parent
+ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 # All that our own native code is made from. A test holds that it imports nothing else.
-SOURCES = ["interp/native/**/*.py", "interp/lowering/**/*.py", "interp/bytecode/**/*.py"]
-SOURCES += ["runcores/profiling/native/**/*.py", "profiler/terms.py"]
+SOURCES = ["interp/native", "interp/lowering", "interp/bytecode"]
+SOURCES += ["runcores/profiling/native", "profiler/terms.py"]
+
+
+def python_files(path: str) -> list[str]:
+    """Those at or under a path from the root."""
+    if path.endswith(".py"):
+        return [f"{ROOT}/{path}"]
+    with os.scandir(f"{ROOT}/{path}") as listing:
+        names = [it.name for it in listing if it.name.endswith(".py") or it.is_dir()]
+    wanted = (name for name in sorted(names) if name != "__pycache__" and name[0] != ".")
+    return [file for name in wanted for file in python_files(f"{path}/{name}")]
 
 
 @cache
-def _sources() -> frozenset[Path]:
-    return frozenset(file for pattern in SOURCES for file in ROOT.glob(pattern))
+def _sources() -> frozenset[str]:
+    return frozenset(file for path in SOURCES for file in python_files(path))
 
 
 @cache
@@ -29,16 +39,11 @@ def _fingerprint() -> str:
 
 def _modules(*folders: str) -> list[ModuleType]:
     """Importing them registers what they declare, so a new file needs no mention anywhere."""
-    files = (
-        file
-        for folder in folders
-        for file in _sources()
-        if file.is_relative_to(ROOT / "interp/native" / folder)
-    )
+    wanted = tuple(f"{ROOT}/interp/native/{folder}" for folder in folders)
     names = (
-        ".".join(file.relative_to(ROOT).with_suffix("").parts)
-        for file in files
-        if file.stem != "__init__"
+        file.removeprefix(ROOT + "/").removesuffix(".py").replace("/", ".")
+        for file in _sources()
+        if file.startswith(wanted) and not file.endswith("/__init__.py")
     )
     return [import_module(name) for name in sorted(names)]
 
@@ -69,9 +74,7 @@ def name_for(title: str, functions: list[Any]) -> str:
     sure to cover all that they read is their IR.
     """
     facts = [symbol_of(each) for each in functions]
-    if any(
-        each.__closure__ or Path(each.__code__.co_filename) not in _sources() for each in functions
-    ):
+    if any(each.__closure__ or each.__code__.co_filename not in _sources() for each in functions):
         from interp.lowering.module import Module
 
         facts.append(Module(runtime().addresses).lower(functions))

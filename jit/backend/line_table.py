@@ -6,7 +6,7 @@ The line table is read here because pyelftools takes longer to import than a sho
 import struct
 from collections.abc import Iterator
 
-import llvmlite.binding as llvm
+from interp.lowering.elf import ObjectFile
 
 SCOPE = "!dbg !9012"
 FIRST_LOCATION = 10000
@@ -42,20 +42,6 @@ def metadata(positions: int) -> str:
     return _HEAD + "".join(locations)
 
 
-def code_size(code: bytes) -> int:
-    with llvm.ObjectFileRef.from_data(code) as file:
-        return sum(section.size() for section in file.sections() if section.is_text())
-
-
-def _elf_section(code: bytes, name: bytes) -> bytes:
-    first, size, count, names = struct.unpack_from("<Q10xHHH", code, 0x28)
-    headers = [struct.unpack_from("<I20xQQ", code, first + size * n) for n in range(count)]
-    for title, start, length in headers:
-        if code.startswith(name + b"\0", headers[names][1] + title):
-            return code[start : start + length]
-    raise LookupError(name)
-
-
 def _leb128(stream: Iterator[int], signed: bool = False) -> int:
     value = shift = 0
     for byte in stream:
@@ -67,7 +53,7 @@ def _leb128(stream: Iterator[int], signed: bool = False) -> int:
 
 def line_table(code: bytes) -> list[tuple[int, int]]:
     """(offset in the code, position) pairs, in order, from a DWARF 4 line program."""
-    section = _elf_section(code, b".debug_line")
+    section = ObjectFile(code).section(".debug_line")
     header, unit, line_base, line_range, first_special = struct.unpack_from("<6xIB2xbBB", section)
     stream, rows, offset, line = iter(section[10 + header :]), [], 0, 1
     for opcode in stream:

@@ -5,11 +5,12 @@ from array import array
 from functools import cache
 from typing import NamedTuple
 
-from interp.lowering import address, llvm
+from interp.lowering import address
+from interp.lowering.elf import ObjectFile
+from interp.lowering.engine import Engine
 from interp.machine.machine import Machine
 from interp.native.heap.objects import Kind, header
 from interp.native.state.units import Link, Unit
-from jit.backend import line_table
 from jit.codegen.hook_code import hook_code
 from jit.codegen.operations import UNIT_NAME
 from jit.codegen.tables import Tables
@@ -32,7 +33,7 @@ class Artifact(NamedTuple):
 
 class Linker:
     def __init__(self, machine: Machine) -> None:
-        self.machine, self.engine = machine, llvm.Engine()
+        self.machine, self.engine = machine, Engine()
         self.resolve = cache(self._resolve)
 
     def link(self, artifact: Artifact) -> Unit:
@@ -52,7 +53,7 @@ class Linker:
         unit.body = record.start = self.engine.load(artifact.code, [UNIT_NAME], imports)[UNIT_NAME]
         if not record.is_loop and not unit.once:
             unit.link = Link(resolve(Ref(RefKind.LINK, (record.entry.sub, artifact.signature))))
-        record.unit, record.size = start, line_table.code_size(artifact.code)
+        record.unit, record.size = start, ObjectFile(artifact.code).code_size
         record.arrivals = {start + offset: steps for offset, steps in tables.arrivals.items()}
         record.inlined_calls = {
             start + offset: call for offset, call in tables.inlined_calls.items()

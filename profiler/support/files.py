@@ -34,13 +34,18 @@ def write_atomically(path: StrPath, data: bytes) -> None:
         with open(path, "ab") as stream:
             stream.write(data)
         return
-    target = os.path.realpath(path)  # write through a symbolic link, rather than replace it
+    replace_file(os.path.realpath(path), data)  # through a symbolic link, rather than over it
+
+
+def replace_file(target: str, data: bytes, durable: bool = True) -> None:
+    """Unless it is `durable`, a power cut may leave it damaged."""
     with _scratch_beside(target) as scratch:
         with suppress(FileNotFoundError):  # a private file stays private
             os.chmod(scratch.name, os.stat(target).st_mode)
         scratch.write(data)
         scratch.flush()
-        os.fsync(scratch.fileno())
+        if durable:
+            os.fsync(scratch.fileno())
         scratch.close()
         os.replace(scratch.name, target)
 
@@ -53,7 +58,7 @@ def _is_special(path: StrPath) -> bool:
 
 @contextmanager
 def _scratch_beside(target: str) -> Iterator[BinaryIO]:
-    name = os.path.join(os.path.dirname(target), f".profile-{os.urandom(8).hex()}.tmp")
+    name = os.path.join(os.path.dirname(target), f".interp-{os.urandom(8).hex()}.tmp")
     try:
         with open(name, "xb") as scratch:
             yield scratch

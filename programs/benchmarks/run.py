@@ -50,7 +50,7 @@ SIZES = {
 }
 PROGRAMS = [*SIZES, "one_line"]
 
-NO_CODE_CACHE: tuple[str, ...] = ()  # the flags that turn the code cache off
+NO_CODE_CACHE = ("--no-code-cache",)
 PRIMING_RUNS = 2
 INTERP = (sys.executable, "-m", "interp")
 OURS = (*INTERP, *NO_CODE_CACHE)

@@ -222,11 +222,19 @@ def test_a_terminal_sees_each_line_at_once():
 
 def test_a_plain_run_imports_nothing_slow():
     Path("p.lox").write_text("print 1;")
+    assert run(None) == (0, "1\n", "")  # which may have to build the runtime
     command = [sys.executable, "-X", "importtime", "-m", "interp", "p.lox"]
     err = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert "interp.vm" in imported
-    assert not imported & {"argparse", "attrs", "tabulate", "profiler", "interp.inspect.session"}
+    assert not imported & {
+        "llvmlite",
+        "argparse",
+        "attrs",
+        "tabulate",
+        "profiler",
+        "interp.inspect.session",
+    }
 
 
 def test_lines_may_end_in_a_mixture_of_ways():

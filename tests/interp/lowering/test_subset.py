@@ -5,6 +5,7 @@ import errno
 import gc
 import importlib.util
 import mmap
+import platform
 import weakref
 
 import pytest
@@ -24,10 +25,10 @@ from interp.lowering import (
     indirect,
     inline,
     libc,
-    llvm,
     native,
 )
-from interp.lowering.library import Library, cached, fingerprint
+from interp.lowering.engine import LOW
+from interp.lowering.library import Library, contents, fingerprint, identity
 from interp.lowering.module import Module
 from interp.lowering.types import offset_of, size_of
 from interp.machine import arena
@@ -269,50 +270,6 @@ def test_code_lasts_as_long_as_its_callable_and_can_be_freed_from_a_cycle(cache)
     assert engine() is None
 
 
-def test_code_reaches_its_constants_when_free_addresses_are_far_apart():
-    code = llvm.compile_ir("""
-        define double @scale(double %x) prefix [16000000 x i8] zeroinitializer {
-            %y = fmul double %x, 1.5
-            ret double %y
-        }""")
-    engine = llvm.Engine()
-    # The constant fits in a hole on one side of the wall, and the code only on the other side.
-    holes = [mmap.mmap(-1, 1 << 20) for _ in range(8)]
-    with mmap.mmap(-1, 8 << 30, prot=0):
-        del holes[::2]
-        scale = engine.load(code, ["scale"], {})["scale"]
-    assert ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(scale)(2) == 3
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [lambda data: b"", lambda data: data[:-1], lambda data: data.replace(b"first", b"fir5t")],
-    ids=["empty", "cut short", "altered"],
-)
-def test_a_damaged_entry_is_rebuilt_and_replaced(cache, damage):
-    cached("name", lambda: "first")
-    (cache / "name").write_bytes(damage((cache / "name").read_bytes()))
-    assert cached("name", lambda: "second") == "second"
-    assert cached("name", lambda: "third") == "second"
-
-
-def test_an_entry_under_the_wrong_name_is_rebuilt(cache):
-    cached("one", lambda: 1)
-    (cache / "one").rename(cache / "two")
-    assert cached("two", lambda: 2) == 2
-
-
-def test_an_unwritable_cache_only_costs_a_rebuild(cache):
-    cache.write_text("a file, where the folder should be")
-    assert [cached("name", lambda n=n: n) for n in range(2)] == [0, 1]
-
-
-def test_a_failed_write_leaves_nothing_behind(cache):
-    (cache / "name").mkdir(parents=True)
-    assert cached("name", lambda: 1) == 1
-    assert [file.name for file in cache.iterdir()] == ["name"]
-
-
 def test_the_fingerprint_follows_the_sources(tmp_path):
     source = tmp_path / "a.py"
     source.write_text("one")
@@ -322,15 +279,34 @@ def test_the_fingerprint_follows_the_sources(tmp_path):
     assert fingerprint([source]) != first
 
 
+@pytest.mark.parametrize(
+    ("file", "old", "new", "matters"),
+    [
+        ("/_version.py", b"0.", b"1.", True),
+        ("/cpuinfo", b"\nflags", b"\nflags more", True),
+        ("/cpuinfo", b"\nmodel", b"\nmodel 2", True),
+        ("/cpuinfo", b"\ncpu MHz", b"\ncpu MHz 1", False),
+    ],
+)
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the lines are those of x86-64")
+def test_the_fingerprint_follows_llvm_and_the_cpu(monkeypatch, file, old, new, matters):
+    def edited(path, *most):
+        return contents(path, *most).replace(old, new if path.endswith(file) else old)
+
+    before = identity()
+    monkeypatch.setattr("interp.lowering.library.contents", edited)
+    assert (identity.__wrapped__() != before) == matters
+
+
 def test_the_arena_gives_zeroed_memory_even_when_low_addresses_run_out(monkeypatch):
     def without_low(file, size, flags, real=mmap.mmap):
-        if flags & arena.LOW:
+        if flags & LOW:
             raise OSError(errno.ENOMEM, "")
         return real(file, size, flags)
 
     memory = arena.Arena()
     small = [memory.allocate(size) for size in (1, 8, 20)]
-    assert [at - small[0] for at in small] == [0, 8, 16] and (small[0] < 2**31 or not arena.LOW)
+    assert [at - small[0] for at in small] == [0, 8, 16] and (small[0] < 2**31 or not LOW)
     monkeypatch.setattr(mmap, "mmap", without_low)
     assert not any(ctypes.string_at(memory.allocate(3 * arena.CHUNK), 3 * arena.CHUNK))
     with VM(jit=JitOptions(eager=True)) as vm:

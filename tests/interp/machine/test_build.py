@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+from pathlib import Path
 
 import grimp
 
@@ -52,7 +53,8 @@ def test_the_key_follows_a_function_that_a_hook_calls_in_another_file(tmp_path):
 
 def test_the_key_follows_an_edit_in_any_subfolder(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "interp/native", tmp_path / "interp/native")
-    monkeypatch.setattr(build, "ROOT", tmp_path)
+    monkeypatch.setattr(build, "ROOT", str(tmp_path))
+    monkeypatch.setattr(build, "SOURCES", ["interp/native"])
     monkeypatch.setattr(build, "_sources", build._sources.__wrapped__)
     keys = {build._fingerprint.__wrapped__()}
     (tmp_path / "interp/native/ops/new").mkdir()
@@ -64,9 +66,9 @@ def test_the_key_follows_an_edit_in_any_subfolder(tmp_path, monkeypatch):
 
 def test_native_code_imports_only_what_the_key_covers():
     graph = grimp.build_graph("interp", "runcores", "jit", "profiler", cache_dir=None)
-    files = (file.relative_to(ROOT).with_suffix("") for file in build._sources())
+    files = (Path(file).relative_to(ROOT).with_suffix("") for file in build._sources())
     covered = {".".join(file.parts).removesuffix(".__init__") for file in files}
     imported = {
         each for module in covered for each in graph.find_modules_directly_imported_by(module)
     }
-    assert imported and imported <= covered
+    assert imported and imported - covered == {"interp.cache"}  # which stores code, and makes none
