@@ -60,7 +60,8 @@ class Emitter:
         self.location = ""  # for the line table: what the instructions are said to belong to
         self.now = Whereabouts()
         self.aliases: dict[Node, str] = {}  # for nodes that aren't named by their number
-        self.symbols: dict[Ref, str] = {}
+        # The thread is a symbol too, since a parameter would have to be saved across every call.
+        self.symbols = {Ref(RefKind.THREAD): "@thread"}
         self.exits: dict[FrameState, SharedExit] = {}
         self.failed_calls: set[int] = set()  # the depths that have a way out for a failed call
         self._count = 0
@@ -129,19 +130,19 @@ class Emitter:
         return self.offset("%frame", depth * size_of(Frame) + offset_of(Frame, field))
 
     def thread(self, field: str) -> str:
-        return self.offset("%thread", offset_of(Thread, field))
+        return self.offset("@thread", offset_of(Thread, field))
 
     def runtime(self, function: Any, *arguments: str, tail: str = "") -> str:
         """Call a function of the runtime, with the thread and these."""
         target, listed = (
             self.symbol(Ref(RefKind.FUNCTION, symbol_of(function))),
-            ", ".join(["ptr %thread", *arguments]),
+            ", ".join(["ptr @thread", *arguments]),
         )
         return self.let(f"{tail}call {function.marks.convention} i64 {target}({listed})")
 
     def call_hook(self, name: str, *arguments: str) -> None:
         symbol = hook_code(self.hooks).names[getattr(self.hooks, name)]
-        self.put(f"call void {symbol}(ptr %thread, {', '.join(arguments)})")
+        self.put(f"call void {symbol}(ptr @thread, {', '.join(arguments)})")
 
     # Values
 

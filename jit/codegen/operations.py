@@ -259,6 +259,6 @@ def call_sub(e: Emitter, node: Node, op: ir.CallSub) -> str:
             e.put(f"store ptr {e.symbol(op.link)}, ptr {frame}")
             target = e.let(f"load ptr, ptr {e.offset(e.symbol(op.link), offset_of(Link, 'body'))}")
         words = ", ".join(f"i64 {each}" for each in registers)
-        return e.let(f"call {KEEPS_NONE} i64 {target}(ptr %thread, ptr {frame}, {slots}, {words})")
+        return e.let(f"call {KEEPS_NONE} i64 {target}(ptr @thread, ptr {frame}, {slots}, {words})")
 
     return _wait(e, node, call, op.guard)

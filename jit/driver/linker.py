@@ -90,6 +90,8 @@ class Linker:
                 return int(target.key)
             case RefKind.HEADER:
                 return header(Kind.INSTANCE, target.key)
+            case RefKind.THREAD:
+                return address(machine.thread)
             case RefKind.FUNCTION:
                 return machine.library.addresses[target]
         return address(machine.thread.vm.characters)

@@ -57,7 +57,7 @@ def _header_if(tag: Tag) -> str:
     """Points {r}h at the object's header or, for another tag, at zeros. That saves a branch."""
     return (
         f"{{r}}t = ashr i64 {{0}}, {PAYLOAD_BITS}\n{{r}}u = icmp eq i64 {{r}}t, {tag}\n"
-        + _at("{r}z", "%thread", offset_of(Thread, "zero"))
+        + _at("{r}z", "@thread", offset_of(Thread, "zero"))
         + "{r}h = select i1 {r}u, ptr {p}, ptr {r}z, !unpredictable !{{}}\n"
     )
 
@@ -309,7 +309,7 @@ BROKEN = Nullary(
     "thread broken",
     (),
     TEST,
-    _at("{r}a", "%thread", offset_of(Thread, "broken"))
+    _at("{r}a", "@thread", offset_of(Thread, "broken"))
     + "{r}b = load i8, ptr {r}a\n{r} = icmp ne i8 {r}b, 0",
 )
 STRESS = Nullary("stress", (), TEST)  # false now and then
@@ -358,7 +358,7 @@ class StoreGlobal(Unary):
 @cache
 def thread_word(field: str) -> Nullary:
     """It is volatile, as another thread may trip the poll."""
-    load = _at("{r}a", "%thread", offset_of(Thread, field)) + "{r} = load volatile i64, ptr {r}a"
+    load = _at("{r}a", "@thread", offset_of(Thread, field)) + "{r} = load volatile i64, ptr {r}a"
     return Nullary(f"thread {field}", (), INTEGER, load)
 
 
@@ -368,7 +368,7 @@ SET_SITE = Unary(
     "set_site",
     (ADDRESS,),
     NOTHING,
-    _at("{r}a", "%thread", offset_of(Thread, "site")) + "store i64 {0}, ptr {r}a",
+    _at("{r}a", "@thread", offset_of(Thread, "site")) + "store i64 {0}, ptr {r}a",
     effect=Effect.ONCE,
     is_hook=True,
 )
@@ -376,7 +376,7 @@ CHARGE_OPS = Unary(
     "charge_ops",
     (INTEGER,),
     NOTHING,
-    _at("{r}a", "%thread", offset_of(Thread, "ops"))
+    _at("{r}a", "@thread", offset_of(Thread, "ops"))
     + "{r}b = load i64, ptr {r}a\n{r}c = add i64 {r}b, {0}\nstore i64 {r}c, ptr {r}a",
     effect=Effect.ONCE,
     is_hook=True,

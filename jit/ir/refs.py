@@ -18,6 +18,7 @@ class RefKind(StrEnum):
     SHAPE = auto()  # a KnownShape: its key
     HEADER = auto()  # a KnownShape: the header of an instance that has it
     FUNCTION = auto()  # the symbol of a native function: its address
+    THREAD = auto()  # nothing: the address of the Thread
     CHARACTERS = auto()  # nothing: the address of the one-byte strings
     DATA = auto()  # an offset in the unit's own tables: its address
 
