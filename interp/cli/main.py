@@ -60,7 +60,7 @@ def run(options: Options) -> int:
     check_options(options)
     lang = options.lang or language_of(options.program or "")
     if options.disasm and options.program is not None:
-        disassemble(read_program(options.program, lang), options.stack_maps)
+        disassemble(read_program(options.program, lang), options)
         return 0
     from interp.cli.running import execute, make_runcore  # this loads LLVM
 
@@ -78,8 +78,10 @@ def check_options(options: Options) -> None:
         options.program = "-"
     if options.program is None and (options.lang != "lox" or options.disasm):
         raise Refusal(USAGE, "give a PROGRAM, or --lang lox for a REPL; --help lists the options")
-    if options.stack_maps and not options.disasm:
-        raise Refusal(USAGE, "--stack-maps goes with --disasm")
+    if (options.stack_maps or options.steps) and not options.disasm:
+        raise Refusal(USAGE, f"--{'steps' if options.steps else 'stack-maps'} goes with --disasm")
+    if options.stack_maps and options.steps:
+        raise Refusal(USAGE, "--stack-maps can't go with --steps")
     if options.vm_log_mode and not options.vm_log:
         raise Refusal(USAGE, "--vm-log-mode goes with --vm-log")
     if options.disasm and (options.output is not None or options.heap_snapshot is not None):
@@ -121,14 +123,13 @@ def read_program(path: str, lang: str) -> Program:
     return compile_source(text, name, lang)
 
 
-def disassemble(program: Program, stack_maps: bool) -> None:
+def disassemble(program: Program, options: Options) -> None:
     from interp.bytecode import disassembler, verifier
+    from interp.inspect.stack_maps import stack_map_notes
+    from interp.inspect.steps import list_steps
 
     verifier.verify(program)
-    notes = None
-    if stack_maps:
-        from interp.inspect.stack_maps import stack_map_notes
-
-        notes = stack_map_notes(program)
+    notes = stack_map_notes(program) if options.stack_maps else None
+    text = list_steps(program) if options.steps else disassembler.disassemble(program, notes)
     with open(1, "wb", closefd=False) as stdout:
-        stdout.write(disassembler.disassemble(program, notes).encode())
+        stdout.write(text.encode())

@@ -71,6 +71,7 @@ class Options:
     lang: str | None = option(PROGRAM, "its language, whatever its name", choices=["asm", "lox"])
     disasm: bool = flag(PROGRAM, "print it as assembly, and don't run it")
     stack_maps: bool = flag(PROGRAM, "with --disasm, show the live slots at each safepoint")
+    steps: bool = flag(PROGRAM, "with --disasm, show the steps that the ops are folded into")
     no_code_cache: bool = flag(PROGRAM, "don't use or keep its compiled form in the cache folder")
 
     runcore: str = option(

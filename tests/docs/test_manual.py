@@ -62,7 +62,7 @@ def shell(capfd):
 
     def run(command):
         program, *arguments = shlex.split(command)
-        if program == "python" and arguments[1] in READERS:
+        if program == "python" and arguments[1] in READERS and "|" not in arguments:
             code = READERS[arguments[1]].main(arguments[2:])
         else:
             command = re.sub("^python", lambda _: shlex.quote(sys.executable), command)
@@ -104,9 +104,6 @@ def test_the_files_that_pages_name_exist():
     for page in PAGES:
         for path in re.findall(rf"[` ]((?:{folders})/[\w/.-]*[\w/])", read(page)):
             assert (ROOT / path).exists(), page.name
-    stages = [row for row in section("docs/architecture.md", "The JIT").split("\n") if "|" in row]
-    files = re.findall(r"`(\w+\.py)`", "".join(stages))
-    assert files and [name for name in files if not any((ROOT / "jit").rglob(name))] == []
 
 
 def test_the_readme_lists_every_page():
@@ -208,7 +205,23 @@ def test_guest_examples(page, lang, expected):
         assert stdout.getvalue().startswith(start)
 
 
-def test_the_architecture_quotes_the_real_code():
-    source = read("interp/bytecode/ops.py") + read("interp/native/ops/numbers.py")
-    for block in blocks("docs/architecture.md", "python"):
-        assert " ".join(block.split()) in " ".join(source.split())
+def test_the_tour_shows_what_its_commands_print(shell):
+    def steady(text):
+        """Without the times and the addresses."""
+        return re.sub(r"\[ *[\d.]+\]|0x[0-9a-f]+|[\d.]+ [mu]s", "", text)
+
+    for block in blocks("docs/architecture.md", "console"):
+        printed = "".join(map(shell, re.findall(r"^\$ (.*)", block, re.MULTILINE)))
+        shown = re.sub(r"^\$ .*\n", "", block, flags=re.MULTILINE)
+        if "--jit-dump asm" in block:  # the instructions are the CPU's own
+            printed, shown = (
+                re.findall(r"^(?:==|;;).*|add(?=sd)|(?<=f)add", it, re.M) for it in (printed, shown)
+            )
+            assert printed == shown and "add" in shown
+        else:
+            assert steady(printed) == steady(shown)
+
+
+def test_the_tour_quotes_the_real_code():
+    (quoted,) = blocks("docs/architecture.md", "python")
+    assert quoted in read("interp/native/interpreter/control.py")
