@@ -21,6 +21,8 @@ from interp.errors import Interrupted, UsageError
 from interp.lowering import Value, address
 from interp.machine import loader
 from interp.machine.machine import HeapOptions, Machine
+from interp.native.calls.host import leave_guest
+from interp.native.calls.input import getc, readline
 from interp.native.heap import values
 from interp.native.state.thread import Halt
 from jit.driver.worker import Jit
@@ -92,14 +94,14 @@ class VM:
         def print_error(value: Any) -> None:
             console.print_error(converter.text(converter.to_guest([value])[0]))
 
-        builtins: dict[str, tuple[Callable[..., Any], int]] = {
-            "getc": (console.getc, 0),
-            "readline": (lambda: console.readline(limit), 0),
-            "print_error": (print_error, 1),
-            "args": (lambda: args, 0),
+        builtins: dict[str, tuple[Callable[..., Any], int, Any]] = {
+            "getc": (console.getc, 0, getc),
+            "readline": (lambda: console.readline(limit), 0, readline),
+            "print_error": (print_error, 1, leave_guest),
+            "args": (lambda: args, 0, leave_guest),
         }
-        for name, (function, arity) in builtins.items():
-            host = HostFunction(function, copies=False, flushes=False)
+        for name, (function, arity, entry) in builtins.items():
+            host = HostFunction(function, copies=False, flushes=False, entry=entry)
             self.machine.set_global(name, bridge.new_function(name, host, arity))
 
     def load(self, source: Source, *, lang: str | None = None, file: str = "<string>") -> Handle:

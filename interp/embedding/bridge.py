@@ -43,6 +43,7 @@ class HostFunction(NamedTuple):
     function: Callable[..., Any]
     copies: bool  # its arguments' lists and maps
     flushes: bool  # the guest's output first, in case the function prints too
+    entry: Callable[..., Value] = leave_guest  # native code that calls it, if need be
 
 
 class Thrown(NamedTuple):
@@ -213,7 +214,7 @@ class Bridge:
 
     def new_function(self, name: str, host: HostFunction, arity: int | None) -> Value:
         fewest, most = (0, MAX_ARGUMENTS) if arity is None else (arity, arity)
-        entry = self.machine.library.address(leave_guest)
+        entry = self.machine.library.address(host.entry)
         self._functions[len(self.machine.builtin_names)] = host
         return self.machine.new_builtin(name, entry, fewest, most, True)
 
@@ -243,7 +244,7 @@ class Bridge:
         return NIL
 
     def _run_host(self, host: HostFunction, first: int, end: int) -> None:
-        function, copies, flushes = host
+        function, copies, flushes, _ = host
         words, doubles, arguments = self._words, self._doubles, []
         for at in range(first, end):
             if FIRST_TAGGED <= words[at] < 0:

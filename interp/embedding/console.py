@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from interp.embedding.conversion import encode
-from interp.lowering import address
+from interp.lowering import U8, Ptr, address
 from interp.lowering.types import offset_of
 from interp.machine.machine import Machine
 from interp.native.heap.state import Buffer
@@ -50,7 +50,7 @@ class Console:
         if isinstance(stdin, str | bytes):
             stdin = io.BytesIO(encode(stdin))
         self._read = getattr(stdin, "read1", None) or stdin.readline  # neither waits for more
-        self._input = io.BytesIO()
+        self._input, self._chunk = machine.thread.input, b""
         self.failure: Exception | None = None  # of a write, which no guest's `try` may catch
 
     def flush(self) -> None:
@@ -72,19 +72,33 @@ class Console:
 
     def _fill(self) -> bool:
         self.flush()
-        data = encode(self._read())
-        self._input = io.BytesIO(data)
-        return bool(data)
+        chunk, window = encode(self._read()), self._input
+        window.size = window.taken = 0  # first, as Ctrl-C may come between any two lines
+        self._chunk = chunk
+        window.data = Ptr[U8](ctypes.cast(chunk, ctypes.c_void_p).value or 0)  # type: ignore[arg-type]
+        window.size = len(chunk)
+        return bool(chunk)
+
+    def _take(self, end: int) -> bytes:
+        start, self._input.taken = self._input.taken, end
+        return self._chunk[start:end]
+
+    def _take_line(self) -> bytes:
+        window = self._input
+        return self._take(self._chunk.find(b"\n", window.taken, window.size) + 1 or window.size)
 
     def getc(self) -> float:
-        byte = self._input.read(1) or (self._fill() and self._input.read(1))
-        return float(byte[0]) if byte else -1.0
+        """Native code asks only when it has taken all that was read."""
+        return float(self._take(1)[0]) if self._fill() else -1.0
 
     def readline(self, longest: int) -> bytes | None:
-        """Gives up on a line once it is longer than `longest`, which no string could then hold."""
-        line = bytearray(self._input.readline())
+        """For a line that hasn't all been read yet, or that needs a collection first.
+
+        Gives up on one once it is longer than `longest`, which no string could then hold.
+        """
+        line = bytearray(self._take_line())
         while not line.endswith(b"\n") and len(line) <= longest and self._fill():
-            line += self._input.readline()
+            line += self._take_line()
         if line.endswith(b"\n"):
             return bytes(line[:-1].removesuffix(b"\r"))
         return bytes(line) or None

@@ -2,7 +2,7 @@
 
 from enum import IntEnum, auto
 
-from interp.lowering import Embedded, Ptr, Struct, Value
+from interp.lowering import U8, Embedded, Ptr, Struct, Value
 from interp.native.heap.state import Buffer, Frame, Mutator
 from interp.native.state.classes import Member
 from interp.native.state.code import Code, Step
@@ -97,6 +97,14 @@ class Failure(Struct):
     deopt_point: DeoptPoint  # compiled code has just left here, perhaps with work deferred
 
 
+class Input(Struct):
+    """What the host last read of the guest's input. The host owns the bytes."""
+
+    data: Ptr[U8]
+    size: int
+    taken: int
+
+
 class Thread(Mutator):
     zero: int  # for compiled code to read in place of a header
     ops: int
@@ -114,6 +122,7 @@ class Thread(Mutator):
     log: Embedded[FeedbackLog]
     stress: int  # counts towards the next deopt, under --stress-deopt
     called_back: int  # bytes allocated under built-ins, which the hook has been told of already
+    input: Embedded[Input]
     output: Embedded[Buffer]
     flush_at: int
     text: Embedded[Buffer]  # scratch space for making a string...
