@@ -7,7 +7,7 @@ from interp.native.heap.allocation import store
 from interp.native.heap.objects import List, Map, items_of
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED, from_bool, is_float
 from interp.native.ops.lists import append_item, is_list, list_items, new_list
-from interp.native.ops.maps import NAN_KEY, is_map, is_nan, map_find, new_map
+from interp.native.ops.maps import NAN_KEY, is_map, is_nan, map_find, new_map, remove_entry
 from interp.native.ops.numbers import is_integral, to_double, to_word
 from interp.native.ops.strings import is_string, length_of
 from interp.native.registry import ALLOCATES, PURE, Effects, Writes, builtin
@@ -72,15 +72,15 @@ def has(tc: Thread, table: Value, key: Value) -> Value:
     return error(tc, NAN_KEY) if is_nan(key) else from_bool(address(map_find(tc, table, key)) != 0)
 
 
-@builtin("remove", Effects(Writes.MAPS, allocates=False))
+@builtin("remove", Effects(Writes.MAPS))
 def remove(tc: Thread, table: Value, key: Value) -> Value:
     if not is_map(table):
         return expected(tc, "remove", "a map and a key")
     entry = map_find(tc, table, key)
     if not entry:
         return error(tc, NAN_KEY if is_nan(key) else "The map has no key %v.", key)
-    value, entry[0], entry[1] = entry[1], UNDEFINED, NIL
-    Map(table & PAYLOAD).extent -= 1
+    value = entry[1]
+    remove_entry(tc, Map(table & PAYLOAD), entry)
     return value
 
 

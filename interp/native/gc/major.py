@@ -8,16 +8,23 @@ from interp.lowering import Ptr, Value, address, below, inline, libc, native, si
 from interp.lowering.intrinsics import count_ones, trailing_zeros, unsigned_shift
 from interp.native.gc.roots import root_scanner
 from interp.native.gc.stress import free_large
+from interp.native.heap.allocation import allocate_large
 from interp.native.heap.objects import (
     LARGE,
+    Array,
+    Kind,
+    List,
     Object,
     holds_references,
+    kind_of,
     object_at,
     size_in_words,
     words_of,
 )
 from interp.native.heap.state import Heap, MallocBlock, Mutator
-from interp.native.heap.values import PAYLOAD, is_pointer
+from interp.native.heap.values import PAYLOAD, Tag, is_pointer, tagged
+
+SHORT_ARRAY = 16  # items. A list with no more room than this keeps it.
 
 
 @inline
@@ -26,18 +33,28 @@ def is_old(heap: Heap, at: int) -> bool:
 
 
 @inline
+def is_marked(heap: Heap, word: int) -> bool:
+    return heap.marks[word >> 6] >> (word & 63) & 1 != 0
+
+
+@inline
+def block_of(large: Object) -> MallocBlock:
+    return MallocBlock(address(large) - size_of(MallocBlock))
+
+
+@inline
 def mark(tc: Mutator, slot: Ptr[Value]) -> None:
     heap, thing = tc.heap, object_at(slot[0])
     if is_old(heap, address(thing)):
         word = address(thing) - heap.old >> 3
-        if heap.marks[word >> 6] >> (word & 63) & 1:
+        if is_marked(heap, word):
             return
         size = size_in_words(thing)
         mark_words(heap, word, size)
         if size == 1 or not holds_references(thing):
             return  # so an entry of the mark stack stands for two words at least
     else:
-        block = MallocBlock(address(thing) - size_of(MallocBlock))
+        block = block_of(thing)
         if not thing.bits & LARGE or block.marked:
             return
         block.marked = 1
@@ -54,10 +71,32 @@ def mark_reachable(tc: Mutator) -> None:
     while heap.pending_count:
         heap.pending_count -= 1
         thing = Object(heap.pending[heap.pending_count])
+        if kind_of(thing) == Kind.LIST:
+            items = List(address(thing))
+            if object_at(items.array).extent > max(4 * items.extent, SHORT_ARRAY):
+                trim(heap, items)
         if holds_references(thing):
             for word in range(size_in_words(thing) - 1, 0, -1):
                 if is_pointer(words_of(thing)[word]):
                     mark(tc, words_of(thing) + word)
+
+
+@native(cold=True)
+def trim(heap: Heap, items: List) -> None:
+    """Leave a list room for twice its items. Doing it here costs `pop` nothing, and can't thrash.
+
+    An array that is marked already is in a compiled frame, which may know its extent.
+    """
+    array, capacity = object_at(items.array), 2 * items.extent
+    if not array.bits & LARGE:
+        if not is_marked(heap, address(array) - heap.old >> 3):
+            array.extent = capacity
+    elif not block_of(array).marked:
+        size = size_of(Array) + 8 * capacity
+        copy = allocate_large(heap, size)
+        if copy:
+            libc.memmove(copy, address(array), size)
+            Object(copy).extent, items.array = capacity, tagged(copy, Tag.OBJECT)
 
 
 @inline

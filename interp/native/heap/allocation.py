@@ -25,7 +25,7 @@ IMMORTAL_BLOCK = 32 * 1024
 WASTE_FRACTION = 64  # of a TLAB, that may be thrown away at a refill
 WASTE_STEP = 32  # so that a run of big requests retires the TLAB in the end
 REMEMBERED_LIMIT = 1 << 22
-OVERRUN = 256  # bytes past the end of an object that a minor collection may touch
+OVERRUN = 256  # bytes past the end of an object that a quick copy may touch
 
 
 @prototype()
@@ -124,13 +124,9 @@ def allocate_tenured(tc: Mutator, size: int) -> int:
     if total > heap.major_threshold:
         request_collection(tc)
     if size >= LARGE_OBJECT:
-        block = MallocBlock(libc.malloc(size_of(MallocBlock) + size))
-        if not block:
+        start = allocate_large(heap, size)
+        if not start:
             return 0
-        block.next, block.size, block.marked = heap.large, size, 0
-        heap.large = block
-        heap.large_bytes += size
-        start = address(block.data)
     else:
         if not commit_old(heap, size):
             return 0
@@ -139,6 +135,17 @@ def allocate_tenured(tc: Mutator, size: int) -> int:
     tc.allocated += size
     log_tenured(tc, size, start)
     return start
+
+
+@native
+def allocate_large(heap: Heap, size: int) -> int:
+    block = MallocBlock(libc.malloc(size_of(MallocBlock) + size))
+    if not block:
+        return 0
+    block.next, block.size, block.marked = heap.large, size, 0
+    heap.large = block
+    heap.large_bytes += size
+    return address(block.data)
 
 
 @native
@@ -158,7 +165,7 @@ def allocate_immortal(heap: Heap, size: int) -> int:
     size = round_up(size, 8)
     if heap.immortal_top + size > heap.immortal_end:
         room = max(size, IMMORTAL_BLOCK)
-        block = MallocBlock(libc.calloc(1, size_of(MallocBlock) + room))
+        block = MallocBlock(libc.calloc(1, size_of(MallocBlock) + room + OVERRUN))
         if not block:
             return 0
         block.next, block.size = heap.immortal, room

@@ -1,7 +1,8 @@
 """Maps: entries in order of insertion, found through an open-addressed index.
 
 A word of the index is an entry's number plus one in its low half, and the key's hash in its high
-half. A removed entry keeps its place, with UNDEFINED for a key, until the map is rebuilt.
+half. A removed entry keeps its place, with UNDEFINED for a key, until the map is rebuilt, which is
+when its entries are all used, or nearly all removed.
 """
 
 from interp.bytecode import ops
@@ -30,6 +31,7 @@ from interp.native.registry import ALLOCATES, op
 from interp.native.state.thread import Thread
 
 LOW_HALF = 2**32 - 1
+SMALL_MAP = 32  # entries. One with no more room than this never shrinks.
 NAN_KEY = "A map key can't be nan."
 
 
@@ -160,3 +162,11 @@ def map_set(tc: Thread, held: Value, key: Value, value: Value) -> Value:
     add_entry(tc, table, Value(0) if key == -(2**63) else key, code, value)  # -0 is the key 0
     table.extent += 1
     return NIL
+
+
+@inline
+def remove_entry(tc: Thread, table: Map, entry: Ptr[Value]) -> None:
+    entry[0], entry[1] = UNDEFINED, NIL
+    table.extent -= 1
+    if length_of(table.entries) // 2 > max(8 * table.extent, SMALL_MAP):
+        rebuild(tc, table)  # without the memory for it, the map just stays as it is
