@@ -25,6 +25,7 @@ from interp.lowering.types import (
     Inline,
     Ptr,
     Struct,
+    Table,
     Value,
     size_of,
 )
@@ -40,6 +41,7 @@ __all__ = [
     "Ptr",
     "Struct",
     "SubsetError",
+    "Table",
     "Value",
     "address",
     "below",

@@ -15,6 +15,8 @@ from interp.lowering.types import (
     TEXT,
     VOID,
     NativeType,
+    Ptr,
+    Table,
     fields_of,
     native_type,
     size_of,
@@ -54,7 +56,7 @@ class Symbols(Protocol):
     arguments: dict[str, Any]  # what each `Parameter` stands for
 
     def function(self, function: Any) -> str: ...
-    def text(self, text: str) -> str: ...
+    def data(self, data: bytes) -> str: ...
 
 
 class Expressions:
@@ -114,7 +116,9 @@ class Expressions:
         if isinstance(value, float):
             return Register("0x" + struct.pack(">d", value).hex(), FLOAT)
         if isinstance(value, str):
-            return Register(self.symbols.text(value), TEXT)
+            return Register(self.symbols.data(value.encode() + b"\0"), TEXT)
+        if isinstance(value, Table):
+            return Register(self.symbols.data(value.data()), native_type(Ptr[int]))
         if marks_of(value):
             return Register(self.symbols.function(value), TEXT)
         self.refuse(node, f"a {type(value).__name__} is not a native value")

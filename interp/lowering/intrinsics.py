@@ -75,6 +75,21 @@ def mul_overflows(left: int, right: int) -> bool: ...
 def trailing_zeros(word: int) -> int: ...
 
 
+@instruction("call i64 @llvm.ctlz.i64(i64 {0}, i1 false)")
+def leading_zeros(word: int) -> int: ...
+
+
+@instruction(
+    "zext i64 {0} to i128",
+    "zext i64 {1} to i128",
+    "mul i128 {2}, {3}",
+    "lshr i128 {4}, 64",
+    "trunc i128 {5} to i64",
+)
+def high_product(left: int, right: int) -> int:
+    """The upper word of the unsigned product."""
+
+
 @extern("llvm.ctpop.i64")
 def count_ones(word: int) -> int: ...
 

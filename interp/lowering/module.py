@@ -14,7 +14,7 @@ class Module:
         self.provided, self.arguments = provided, arguments
         self.functions: dict[str, Any] = {}
         self.waiting: list[Any] = []
-        self.texts: dict[str, str] = {}
+        self.constants: dict[bytes, str] = {}
         self.defined: list[str] = []
 
     def function(self, function: Any) -> str:
@@ -26,8 +26,8 @@ class Module:
             self.waiting.append(function)
         return f'@"{symbol}"'
 
-    def text(self, text: str) -> str:
-        return self.texts.setdefault(text, f"@text.{len(self.texts)}")
+    def data(self, data: bytes) -> str:
+        return self.constants.setdefault(data, f"@bytes.{len(self.constants)}")
 
     def lower(self, roots: Iterable[Any]) -> str:
         """A root is finished before the next, so modules that begin alike use the same symbols."""
@@ -36,8 +36,7 @@ class Module:
             self.function(root)
             while self.waiting:
                 parts.append(self.define(self.waiting.pop(), exported))
-        for text, name in self.texts.items():
-            data = text.encode() + b"\0"
+        for data, name in self.constants.items():
             escaped = "".join(f"\\{byte:02x}" for byte in data)
             parts.append(f'{name} = private constant [{len(data)} x i8] c"{escaped}"')
         return "\n".join(parts)

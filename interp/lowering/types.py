@@ -90,6 +90,16 @@ class Inline(Ptr[T]):
     """As a struct's last field: items that lie in the struct itself."""
 
 
+class Table(Ptr[int]):
+    """Constant words that lie in the object code. They are computed only when that is built."""
+
+    def __init__(self, compute: Callable[[], Iterable[int]]) -> None:
+        self.compute = compute
+
+    def data(self) -> bytes:
+        return b"".join((word % 2**64).to_bytes(8, sys.byteorder) for word in self.compute())
+
+
 class NativeType(NamedTuple):
     """What the lowering and the host need to know of a type."""
 

@@ -11,7 +11,6 @@ from interp.native.heap.objects import (
     KIND_BITS,
     MAX_EXTENT,
     Array,
-    Bytes,
     Kind,
     List,
     Map,
@@ -45,7 +44,7 @@ FIRST_SPECIAL = tagged(0, Tag.SPECIAL)
 _MEMORY = ctypes.cast(8, ctypes.POINTER(ctypes.c_int64))
 _ITEMS, _ARRAY = offset_of(Array, "items"), offset_of(List, "array")
 _ENTRIES, _USED = offset_of(Map, "entries"), offset_of(Map, "used")
-_STRING_DATA, _BYTES_DATA = offset_of(String, "data"), offset_of(Bytes, "data")
+_STRING_DATA, _OFFSET = offset_of(String, "data"), offset_of(View, "offset")
 _BUFFER, _VIEW = offset_of(View, "buffer"), int(Kind.VIEW)
 
 
@@ -105,7 +104,7 @@ def map_items(table: Value) -> Iterator[tuple[Value, Value]]:
 def string_bytes(string: Value, most: int = MAX_EXTENT) -> bytes:
     kind, length = kind_and_extent(string)
     if kind == _VIEW:
-        start = (word_at(string, _BUFFER) & PAYLOAD) + _BYTES_DATA
+        start = (word_at(string, _BUFFER) & PAYLOAD) + word_at(string, _OFFSET)
     else:
         start = (string & PAYLOAD) + _STRING_DATA
     return ctypes.string_at(start, length if length < most else most)

@@ -250,8 +250,15 @@ class Generator:
             parts = self.builtin("split", string(), self.syntax.constant(b","))
             return self.builtin("join", parts, self.new_string(-1))
 
+        def shared():  # long enough to be a view, and cut so that a loop can't double it for ever
+            long = op("add", self.syntax.constant(STRINGS[-1]), string())
+            grown = op("add", string(), op("add", long, self.new_string(-1)))
+            return self.builtin("substr", grown, self.small(0, 9), self.small(140, 400))
+
         op = self.syntax.op
         return self.pick(
+            (1, shared),
+            (0.5, lambda: op("add", self.builtin("chr", self.small(97, 99)), string())),
             (3, lambda: op("add", string(), self.builtin("chr", self.small(97, 99)))),
             (2, lambda: self.builtin("substr", op("add", string(), string()), *self.bounds())),
             (2, lambda: self.builtin("str", self.value("number", depth))),

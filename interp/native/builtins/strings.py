@@ -3,12 +3,22 @@
 from interp.lowering import U8, Ptr, Value, address, below, inline, libc, native
 from interp.native.builtins.arguments import clamp, expected, number
 from interp.native.errors import halt, no_memory
-from interp.native.heap.values import FAIL, NIL, UNDEFINED, from_float
+from interp.native.heap.values import FAIL, NIL, UNDEFINED, as_float, from_float, is_float
+from interp.native.numerals.reading import is_digit, read_double
+from interp.native.numerals.writing import write_double, write_fixed
 from interp.native.ops.lists import append_item, is_list, list_items, new_list
 from interp.native.ops.maps import is_nan
 from interp.native.ops.numbers import is_integral, is_number, to_double, to_word
-from interp.native.ops.strings import blank_string, bytes_of, is_string, length_of, new_string
-from interp.native.ops.text import put, put_value, restore_locale, take_text, use_decimal_point
+from interp.native.ops.strings import (
+    blank_string,
+    bytes_of,
+    copy_bytes,
+    is_string,
+    length_of,
+    new_string,
+    part_of,
+)
+from interp.native.ops.text import put, put_value, scratch_end, take_text
 from interp.native.registry import ALLOCATES, PURE, builtin
 from interp.native.state.thread import Thread
 from interp.native.types import FLOATS, LISTS, STRINGS
@@ -16,10 +26,28 @@ from interp.native.types import FLOATS, LISTS, STRINGS
 MAX_DECIMALS = 1100  # past this, every double's digits are zeros
 
 
+@inline
+def take_scratch(tc: Thread, start: Ptr[U8]) -> Value:
+    return new_string(tc, address(start), address(scratch_end(tc)) - address(start))
+
+
+@inline
+def use_decimal_point() -> int:
+    """The host may have chosen a comma. Gives its locale, for `restore_locale`."""
+    return libc.uselocale(libc.newlocale(0, "C", 0))
+
+
+@inline
+def restore_locale(locale: int) -> None:
+    libc.freelocale(libc.uselocale(locale))
+
+
 @builtin("str", ALLOCATES, gives=STRINGS)
 def to_text(tc: Thread, value: Value) -> Value:
     if is_string(value):
         return value
+    if is_float(value):
+        return take_scratch(tc, write_double(scratch_end(tc), as_float(value)))
     tc.text.used = 0
     return FAIL if put_value(tc, tc.text, value) == FAIL else take_text(tc)
 
@@ -29,16 +57,19 @@ def is_space(byte: int) -> bool:
     return byte == ord(" ") or ord("\t") <= byte <= ord("\r")
 
 
-@inline
-def is_digit(byte: int) -> bool:
-    return below(byte - ord("0"), 10)
-
-
 @builtin("num", PURE)
 def to_number(tc: Thread, text: Value) -> Value:
     if not is_string(text):
         return expected(tc, "num", "a string")
+    plain = read_double(bytes_of(text), length_of(text))
+    return from_float(plain) if plain == plain else read_unusual(tc, text)
+
+
+@native
+def read_unusual(tc: Thread, text: Value) -> Value:
     data, end, clean = bytes_of(text), length_of(text), tc.text
+    if end == 0 or (data[0] > ord("9") and data[0] | 32 != ord("i") and data[0] | 32 != ord("n")):
+        return NIL
     while end and is_space(data[end - 1]):
         end -= 1
     clean.used = 0
@@ -66,6 +97,9 @@ def fixed(tc: Thread, value: Value, digits: Value) -> Value:
         return expected(tc, "fixed", f"a number and a count of digits from 0 to {MAX_DECIMALS}")
     if is_nan(value):
         return to_text(tc, value)
+    start = write_fixed(scratch_end(tc), to_double(value), to_word(digits))
+    if start:
+        return take_scratch(tc, start)
     text, locale = address(tc.scratch), use_decimal_point()
     size = libc.format_double(text, 2048, "%.*f", to_word(digits), to_double(value))
     restore_locale(locale)
@@ -92,13 +126,16 @@ def substring(tc: Thread, text: Value, start: Value, end: Value) -> Value:
         return expected(tc, "substr", "a string and two whole numbers")
     first = clamp(start, length_of(text))
     count = max(clamp(end, length_of(text)) - first, 0)
-    return new_string(tc, address(bytes_of(text) + first), count)
+    return part_of(tc, text, first, count)
 
 
-@native
+@inline
 def search(text: Value, part: Value, start: int) -> int:
     data, size = address(bytes_of(text)), length_of(text) - start
-    found = libc.memmem(data + start, size, address(bytes_of(part)), length_of(part))
+    if length_of(part) == 1:
+        found = libc.memchr(data + start, bytes_of(part)[0], size)
+    else:
+        found = libc.memmem(data + start, size, address(bytes_of(part)), length_of(part))
     return start if length_of(part) == 0 else found - data if found else -1
 
 
@@ -152,5 +189,5 @@ def join(tc: Thread, parts: Value, separator: Value) -> Value:
 
 @inline
 def copy_text(to: Ptr[U8], text: Value) -> Ptr[U8]:
-    libc.memmove(address(to), address(bytes_of(text)), length_of(text))
+    copy_bytes(to, bytes_of(text), length_of(text))
     return to + length_of(text)

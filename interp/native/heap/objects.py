@@ -7,7 +7,7 @@ from interp.native.heap.values import PAYLOAD, Tag, has_tag
 
 KIND_BITS = 31
 LARGE = 32
-JOINED = 64  # a string made by joining two, which may well be appended to again
+JOINED = 64  # a string made by joining two, which may well grow again
 INTERNED = 128  # a string that equals no other interned string
 HASH_SHIFT = 8
 EXTENT_SHIFT = 32
@@ -33,16 +33,18 @@ class String(Object):
 
 
 class Bytes(Object):
-    """Raw memory: a map's index, or the buffer behind views."""
+    """Raw memory: a map's index, or a buffer whose text can grow at both ends."""
 
-    used: int
+    start: U32  # the bytes from here...
+    end: U32  # ...up to here are text, which never changes
     data: Inline[U8]
 
 
 class View(Object):
-    """A string that is the first `extent` bytes of a buffer, which it shares with longer ones."""
+    """A string whose bytes lie in another object, which it may share with other strings."""
 
-    buffer: Value
+    buffer: Value  # Bytes or a String
+    offset: int  # of the first byte, from the buffer's header
 
 
 class Array(Object):

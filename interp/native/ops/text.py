@@ -2,17 +2,17 @@
 
 from interp.bytecode import ops
 from interp.lowering import U8, Ptr, Value, address, inline, libc, native
-from interp.lowering.intrinsics import bits_of
 from interp.native.errors import ask_host, halt, no_memory
 from interp.native.heap.memory import has_room
 from interp.native.heap.objects import JOINED, Bound, Map, items_of, object_at
 from interp.native.heap.state import Buffer
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, TRUE, UNDEFINED, as_float
+from interp.native.numerals.writing import LONGEST_NUMERAL, write_double, write_integer
 from interp.native.ops.classes import class_of, table_of
 from interp.native.ops.lists import is_list, list_items
 from interp.native.ops.maps import is_map
 from interp.native.ops.numbers import as_int
-from interp.native.ops.strings import bytes_of, length_of, new_string
+from interp.native.ops.strings import bytes_of, copy_bytes, length_of, new_string
 from interp.native.ops.variables import code_of
 from interp.native.registry import Effects, Writes, op
 from interp.native.state.thread import Halt, Request, Thread
@@ -25,7 +25,7 @@ OVERFLOWED = -1  # Buffer.used, once something didn't fit
 @native
 def put(out: Buffer, data: int, length: int) -> None:
     if out.used != OVERFLOWED and has_room(out, length):
-        libc.memmove(out.data + out.used, data, length)
+        copy_bytes(Ptr[U8](out.data + out.used), Ptr[U8](data), length)
         out.used += length
     else:
         out.used = OVERFLOWED
@@ -41,80 +41,20 @@ def put_string(out: Buffer, string: Value) -> None:
     put(out, address(bytes_of(string)), length_of(string))
 
 
+@inline
+def scratch_end(tc: Thread) -> Ptr[U8]:
+    """Where a number's text can be written backwards from."""
+    return Ptr[U8](address(tc.scratch)) + LONGEST_NUMERAL
+
+
+@inline
+def put_scratch(tc: Thread, out: Buffer, start: Ptr[U8]) -> None:
+    put(out, address(start), address(scratch_end(tc)) - address(start))
+
+
 @native
 def put_int(tc: Thread, out: Buffer, integer: int) -> None:
-    digits, at, rest = Ptr[U8](address(tc.scratch)), 24, integer
-    while rest or at == 24:
-        at -= 1
-        digits[at] = ord("0") + max(rest % 10, -(rest % 10))
-        rest //= 10
-    if integer < 0:
-        put_text(out, "-")
-    put(out, address(digits + at), 24 - at)
-
-
-@inline
-def use_decimal_point() -> int:
-    """The host may have chosen a comma. Gives its locale, for `restore_locale`."""
-    return libc.uselocale(libc.newlocale(0, "C", 0))
-
-
-@inline
-def restore_locale(locale: int) -> None:
-    libc.freelocale(libc.uselocale(locale))
-
-
-@native
-def shortest_digits(text: Ptr[U8], number: float) -> int:
-    """Write `d.ddde+xx` with the fewest digits that read back as `number`. Give their count."""
-    for count in range(1 if number < 2.3e-308 else 15, 18):
-        libc.format_double(address(text), 32, "%#.*e", count - 1, number)
-        if libc.strtod(address(text), 0) == number:
-            return count
-        # The gap below a power of two is narrow, so the next decimal up may do when this doesn't.
-        if bits_of(number) << 12 == 0 and count > 1 and text[count] != ord("9"):
-            text[count] += 1
-            if libc.strtod(address(text), 0) == number:
-                return count
-    return 17
-
-
-@native
-def put_double(tc: Thread, out: Buffer, number: float) -> None:
-    if number != number:
-        put_text(out, "nan")
-        return
-    if bits_of(number) < 0:
-        put_text(out, "-")
-    size = libc.fabs(number)
-    if size > 1.7976931348623157e308:
-        put_text(out, "inf")
-    elif size < 1e15 and float(int(size)) == size:
-        put_int(tc, out, int(size))
-    else:
-        put_digits(Ptr[U8](address(tc.scratch)), out, size)
-
-
-@native
-def put_digits(text: Ptr[U8], out: Buffer, size: float) -> None:
-    locale = use_decimal_point()
-    count = shortest_digits(text, size)
-    restore_locale(locale)
-    suffix = text + count + 1
-    exponent = int(libc.strtod(address(suffix + 1), 0))
-    text[1] = text[0]
-    digits = text + 1
-    while digits[count - 1] == ord("0"):
-        count -= 1
-    scientific = exponent < -4 or exponent >= 21
-    whole = 1 if scientific else exponent + 1  # digits before the point
-    put(out, address(digits), max(min(whole, count), 0))
-    put(out, address("000000000000000000000"), 1 if whole <= 0 else max(whole - count, 0))
-    if count > whole:
-        put(out, address(".000"), 1 + max(-whole, 0))
-        put(out, address(digits + max(whole, 0)), count - max(whole, 0))
-    if scientific:
-        put(out, address(suffix), 4 if -100 < exponent < 100 else 5)
+    put_scratch(tc, out, write_integer(scratch_end(tc), integer))
 
 
 @native
@@ -123,7 +63,7 @@ def put_simple(tc: Thread, out: Buffer, value: Value) -> None:
     if kind == Type.STRING:
         put_string(out, value)
     elif kind == Type.WHOLE or kind == Type.DOUBLE:
-        put_double(tc, out, as_float(value))
+        put_scratch(tc, out, write_double(scratch_end(tc), as_float(value)))
     elif kind == Type.INTEGER or kind == Type.WIDE:
         put_int(tc, out, as_int(value))
     elif kind == Type.NIL or kind == Type.BOOLEAN:

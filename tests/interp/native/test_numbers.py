@@ -1,10 +1,13 @@
 """Numbers to text and back, and arithmetic, against Python."""
 
+import ctypes
 import locale
 import math
+import random
 import shutil
 import struct
 import subprocess
+from fractions import Fraction
 
 import pytest
 from hypothesis import example, given, settings
@@ -25,7 +28,60 @@ def vm():
     subs = (f".sub op_{name} a b\nload a\nload b\n{name}\nret\n.end\n" for name in BINARY)
     with VM(jit=False) as vm:
         vm.run("".join(subs), lang="asm")
+        vm.run("""
+            fun each(f, x) { for (var i = 0; i < len(x); i = i + 1) x[i] = f(x[i]); return x; }
+            fun pairs(f, x, y) { fun with(it) { return f(it, y); } return each(with, x); }
+        """)
         yield vm
+
+
+def many_doubles(count, seed=1):
+    """Of any bits, of few digits, of few bits, and subnormal."""
+    chance = random.Random(seed)
+    found = [*struct.unpack(f"{count}d", chance.randbytes(8 * count))]
+    for _ in range(count):
+        digits = chance.randrange(10 ** chance.randint(1, 18))
+        found.append(float(f"{digits}e{chance.randint(-25, 10)}"))
+        found.append(
+            -math.ldexp(chance.getrandbits(chance.randint(1, 53)), chance.randint(-60, 30))
+        )
+    found += [5e-324 * number for number in range(count // 10)]
+    return [each for each in found if math.isfinite(each)]
+
+
+def test_many_doubles_print_with_pythons_digits_and_read_back(vm):
+    values = many_doubles(20_000)
+    texts = vm.call("each", vm["str"], values)
+    assert texts == [reference.show_double(x) for x in values]
+    assert vm.call("each", vm["num"], texts) == values
+
+
+def test_numerals_at_and_beside_a_tie_read_as_pythons(vm):
+    texts = [f"{2**53 + 1 + 2 * n}{tail}" for n in range(4) for tail in ("", ".0", ".01", "e0")]
+    for x in many_doubles(2000):
+        tie = (Fraction(abs(x)) + Fraction(math.nextafter(abs(x), 0))) / 2
+        power = math.floor(math.log10(abs(x) or 1)) - 17
+        texts += [f"{int(tie / Fraction(10) ** power) + step}e{power}" for step in (0, 1)]
+    assert vm.call("each", vm["num"], texts) == [float(text) for text in texts]
+
+
+@pytest.mark.parametrize("digits", [0, 1, 2, 3, 6, 15, 18, 19])
+def test_fixed_rounds_ties_and_near_ties_as_python_does(vm, digits):
+    values = many_doubles(1000) + [(n + 0.5) / 10**digits for n in range(2000)]
+    assert vm.call("pairs", vm["fixed"], values, digits) == [f"{x:.{digits}f}" for x in values]
+
+
+@pytest.mark.parametrize("y", [2.0, 0.5, 3.0])
+def test_pow_is_libms_to_the_last_bit(vm, y):
+    values = many_doubles(10_000) + DOUBLE_EDGES + [n * 0.37 for n in range(50_000)]
+    power = ctypes.CFUNCTYPE(*[ctypes.c_double] * 3)(("pow", ctypes.CDLL(None)))
+    expected = [power(x, y).hex() for x in values]
+    assert [each.hex() for each in vm.call("pairs", vm["pow"], values, y)] == expected
+
+
+@pytest.mark.parametrize("n", [0, 9, 10, 99, 100, -1, -9, -10, -11, -100, 2**63 - 1, -(2**63)])
+def test_an_integer_prints_as_pythons(vm, n):
+    assert vm.call("str", n) == str(n)
 
 
 @settings(max_examples=500)
@@ -84,8 +140,8 @@ def test_the_hosts_locale_changes_no_number(tmp_path, monkeypatch):
     locale.setlocale(locale.LC_NUMERIC, "comma")
     try:
         with VM() as vm:
-            vm.run('var all = [fixed(1.5, 2), num("2.25"), num("2,25"), str(0.1 + 0.2)];')
-            assert vm["all"] == ["1.50", 2.25, None, "0.30000000000000004"]
+            vm.run('var all = [fixed(1.5, 20), num(" 2.25"), num("2,25"), str(0.1 + 0.2)];')
+            assert vm["all"] == ["1.5" + "0" * 19, 2.25, None, "0.30000000000000004"]
         assert locale.str(1.5) == "1,5"
     finally:
         locale.setlocale(locale.LC_NUMERIC, before)

@@ -1,0 +1,1 @@
+"""Numbers to decimal text and back, with no locale and no allocation."""
