@@ -19,7 +19,7 @@ from interp.embedding.sources import compile_source, language_of, read_source
 from interp.embedding.stopping import Watchdog, catching_signals
 from interp.errors import Interrupted, UsageError
 from interp.lowering import Value, address
-from interp.machine import loader
+from interp.machine.loader import Loader
 from interp.machine.machine import HeapOptions, Machine
 from interp.native.calls.host import leave_guest
 from interp.native.calls.input import getc, readline
@@ -61,7 +61,7 @@ class VM:
             raise TypeError("args must be a list of strings")
         _close_abandoned()
         self.runcore: Any = _make_runcore(runcore)  # each kind has methods of its own
-        self._caches = code_cache and not self.runcore.explains_jit  # a log shows all the work
+        self._caches = uses_cache(code_cache, self.runcore)
         hooks = self.runcore.hooks
         if max_ops is not None:
             hooks = hooks._replace(counts=True)
@@ -70,6 +70,7 @@ class VM:
             parts.callback(machine.close)
             console = Console(machine, b"" if stdin is None else stdin, stdout, stderr)
             self._bridge = bridge = Bridge(machine, console, self.runcore, weakref.ref(self))
+            self._loader = Loader(machine)
             self._cells: dict[str, Cell] = {}
             self._versions: dict[str, dict[str, int]] = {}
             self._getters: dict[str, Handle] = {}
@@ -117,14 +118,14 @@ class VM:
                     source = read_source(stream, file)
             if isinstance(source, str):
                 lang = lang or "lox"
-                source = compile_source(source, self._name_for(source, file), lang)
+                source = compile_source(source, self._name_for(source, file), lang, self._caches)
             program = source.build() if isinstance(source, Builder) else source
             if not isinstance(program, Program):
                 raise TypeError(f"can't load a {type(program).__name__}")
             if lang == "lox":
                 self._bridge.lox_files.add(program.file)
             before = len(self.machine.subs)
-            main = loader.load(self.machine, program)
+            main = self._loader.load(program)
             self.runcore.loaded(self.machine.subs[before:])
             return Handle(self._bridge.converter, self.machine.closure_of(main))
 
@@ -283,6 +284,11 @@ class VM:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def uses_cache(code_cache: bool, runcore: runcores.Runcore) -> bool:
+    """A log of the JIT's decisions must show them all being made."""
+    return code_cache and not runcore.explains_jit
 
 
 def _make_runcore(runcore: str | runcores.Runcore) -> runcores.Runcore:

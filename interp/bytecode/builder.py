@@ -24,7 +24,7 @@ from collections.abc import Iterable
 from interp.bytecode import ops
 from interp.bytecode.errors import CompileError, Diagnostic, suggest, wrong_operands
 from interp.bytecode.operand_checks import constant_fault, count_fault, is_name
-from interp.bytecode.program import Instruction, Program, Sub
+from interp.bytecode.program import Program, Sub, new_instruction
 from interp.bytecode.source_text import clean_file_name
 
 
@@ -163,16 +163,28 @@ class SubBuilder:
         op = ops.OPS.get(mnemonic) or self._find_op(mnemonic)
         if self._finished:
             raise self._error("the program is already built")
-        kind = op.operand
-        if kind is ops.NONE and not operands:
+        kind, code = op.operand, self._sub.code
+        operand: object
+        if len(operands) == 1 and kind is not ops.NONE and kind is not ops.NAME_COUNT:
+            operand = value = operands[0]
+            # Most ops are one of the first few cases, which have nothing more to check.
+            if type(value) is Local and kind is ops.LOCAL and value.owner is self:
+                operand = value.index
+            elif type(value) is float and kind is ops.CONSTANT:
+                pass
+            elif type(value) is str and kind is ops.NAME and value.isascii():
+                pass
+            elif type(value) is str and kind is ops.CONSTANT and value.isascii():
+                operand = value.encode()
+            else:
+                operand = self._convert(op, value)
+        elif kind is ops.NONE and not operands:
             operand = None
         elif kind is ops.NAME_COUNT and len(operands) == 2:
             operand = self._convert(op, operands[0], operands[1])
-        elif kind is not ops.NONE and kind is not ops.NAME_COUNT and len(operands) == 1:
-            operand = self._convert(op, operands[0])
         else:
             raise self._error(wrong_operands(op.name, kind.value.split(), len(operands)))
-        self._sub.code.append(Instruction(op, operand, self.file, self.line))
+        code.append(new_instruction((op, operand, self.file, self.line, 0)))
 
     def _find_op(self, mnemonic: str) -> ops.Op:
         word = str(mnemonic).lower()
@@ -232,7 +244,7 @@ class SubBuilder:
             op, _, file, line, _ = code[index]
             if label.index < 0:
                 raise self.at(line, file)._error(f"{label!r} is used but never placed")
-            code[index] = Instruction(op, label.index, file, line)
+            code[index] = new_instruction((op, label.index, file, line, 0))
         self._finished = True
         return self._sub
 

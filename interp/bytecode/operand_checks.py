@@ -12,6 +12,7 @@ from interp.bytecode.errors import plural
 from interp.bytecode.program import MAX_ARGUMENTS, MAX_SLOTS, Sub
 
 MAX_LINE = 2**31 - 1
+_ANY_VALUE = (float, bytes, bool, type(None))  # types of which every value is a constant
 
 
 def is_name(name: object) -> bool:
@@ -78,10 +79,10 @@ def operand_fault(op: ops.Op, operand: Any, sub: Sub, others: Container[Sub]) ->
 
 
 def constant_fault(value: object) -> str | None:
+    if type(value) in _ANY_VALUE:
+        return None
     if type(value) is int:
         return None if -(2**63) <= value < 2**63 else "needs an integer that fits 64 bits"
-    if value is None or type(value) in (float, bytes, bool):
-        return None
     return f"needs nil, a boolean, a number or a byte string, not {type(value).__name__}"
 
 

@@ -1,5 +1,7 @@
 """The program model: what the builder and the assembler make, and what the VM loads."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from interp.bytecode.ops import COUNT, NAME_COUNT, Op
@@ -28,6 +30,10 @@ class Instruction(NamedTuple):
         if op.operand is NAME_COUNT:
             return op.pops + int(self.operand[1])
         return op.pops + len(self.operand.captures)
+
+
+# From a tuple of all the fields, in half the time of `Instruction(...)`
+new_instruction: Callable[[tuple[Any, ...]], Instruction] = partial(tuple.__new__, Instruction)
 
 
 class Sub:

@@ -18,6 +18,9 @@ BRANCHES = (ops.JUMP_IF_FALSE, ops.JUMP_IF_TRUE)
 
 NEVER_STOP = (ops.MOVE, ops.NOP, ops.JUMP, ops.BRANCH)  # so they need no reference map
 
+# These only say where values are, or where control goes.
+_REARRANGING = {ops.STORE, ops.POP, ops.DUP, ops.OVER, ops.SWAP, ops.TRY, ops.END_TRY, ops.JUMP}
+
 Source = int | tuple[Any]  # a slot, or a constant in a tuple
 
 
@@ -102,17 +105,15 @@ class _Translation:
         self.sub, self.code, self.flow, self.fold = sub, sub.code, flow, fold
         self.base = len(sub.locals) + 1
         self.labels = {each.operand for each in sub.code if each.op.operand is ops.LABEL}
+        self.tries = [*flow.tries[:-1], -1]  # running off the end can't throw
         self.steps = [StepSpec(ops.ENTER, 0, [])]
         self.stack: list[Source] = []  # where each value is, until it must be in its own slot
         self.arrivals: dict[int, int] = {}  # op -> step
         self.pending = 0  # the op that starts a run whose first step isn't made yet, or -1
         self.jumps: list[tuple[StepSpec, int]] = []
         self.tried: dict[int, list[StepSpec]] = {}
-        self.at = 0
-        while self.at <= len(self.code):
-            if flow.depths[self.at] >= 0:
-                self.translate_op(self.at)
-            self.at += 1
+        self.at = -1  # the last op that has been taken into a step
+        self.translate_ops()
         self.add_catches()
         for step, label in self.jumps:
             step.target = self.arrivals[label]
@@ -123,8 +124,8 @@ class _Translation:
         if self.pending >= 0:
             self.arrivals[self.pending] = len(self.steps)
             step.first, self.pending = self.pending, -1
-        if index < len(self.code) and self.flow.tries[index] >= 0:
-            self.tried.setdefault(self.flow.tries[index], []).append(step)
+        if self.tries[index] >= 0:
+            self.tried.setdefault(self.tries[index], []).append(step)
         self.steps.append(step)
         return step
 
@@ -133,41 +134,55 @@ class _Translation:
 
     def settle(self, start: int = 0, only: int | None = None) -> None:
         """Put values in their own slots: all from `start` up, or those that copy one local."""
-        for depth in range(start, len(self.stack)):
-            source = self.stack[depth]
-            if source != self.base + depth and (only is None or source == only):
-                self.move(self.base + depth, source)
-                self.stack[depth] = self.base + depth
+        slot = self.base + start
+        for source in self.stack[start:]:
+            if source != slot and (only is None or source == only):
+                self.emit(ops.MOVE, self.index, [source]).dst = self.stack[slot - self.base] = slot
+            slot += 1
 
-    def follower(self, *wanted: ops.Op) -> Any:
-        """Take the next instruction into the current step, if it is one of these."""
-        following = self.at + 1
-        if self.fold and following < len(self.code) and following not in self.labels:
-            if self.code[following].op in wanted:
-                self.at = following
-                return self.code[following]
-        return None
+    def translate_ops(self) -> None:
+        code, stack, labels, depths = self.code, self.stack, self.labels, self.flow.depths
+        arity, fold = self.sub.arity, self.fold
+        for index, (op, operand, _, _, _) in enumerate(code):
+            if index <= self.at or depths[index] < 0:
+                continue
+            made = 0 if fold else len(self.steps)
+            if index in labels:
+                self.arrive(index)
+            self.index = self.at = index
+            if op is ops.LOAD:
+                stack.append(operand if operand < arity else operand + 1)
+            elif op is ops.PUSH:
+                stack.append((operand,))
+            elif op in _REARRANGING:
+                self.rearrange(index, op, operand)
+            else:
+                self.operate(index, op, operand)
+            if not op.falls_through:
+                stack.clear()
+            elif not fold:
+                self.settle()
+                if len(self.steps) == made:
+                    self.emit(ops.NOP, index, [])
+        if depths[-1] >= 0:
+            if len(code) in labels:
+                self.arrive(len(code))
+            self.emit(ops.RET, len(code), [(None,)])
 
-    def translate_op(self, index: int) -> None:
-        self.index, stack, made = index, self.stack, len(self.steps)
-        if index in self.labels:
-            self.index = max(index - 1, 0)
-            self.settle()
-            if 0 <= self.pending < index:
-                self.emit(ops.NOP, self.index, [])
-            self.index = self.pending = index
-            stack[:] = range(self.base, self.base + self.flow.depths[index])
-        if index == len(self.code):
-            self.emit(ops.RET, index, [(None,)])
-            return
-        op, operand = self.code[index][:2]
-        if op is ops.LOAD:
-            stack.append(slot_of_local(self.sub, operand))
-        elif op is ops.PUSH:
-            stack.append((operand,))
-        elif op is ops.STORE:
+    def arrive(self, label: int) -> None:
+        self.index = max(label - 1, 0)
+        self.settle()
+        if 0 <= self.pending < label:
+            self.emit(ops.NOP, self.index, [])
+        self.pending = label
+        self.stack[:] = range(self.base, self.base + self.flow.depths[label])
+
+    def rearrange(self, index: int, op: ops.Op, operand: Any) -> None:
+        stack = self.stack
+        if op is ops.STORE:
             source, slot = stack.pop(), slot_of_local(self.sub, operand)
-            self.settle(only=slot)
+            if slot in stack:
+                self.settle(only=slot)
             self.move(slot, source)
         elif op is ops.POP:
             stack.pop()
@@ -178,19 +193,10 @@ class _Translation:
             top = self.base + len(stack) - 1
             for dst, source in ((top + 1, top), (top, top - 1), (top - 1, top + 1)):
                 self.move(dst, source)
-        elif op is ops.TRY or op is ops.END_TRY:
-            self.settle()
-        elif op is ops.JUMP:
-            self.settle()
-            self.jump(index, operand, operand <= index)
         else:
-            self.operate(index, op, operand)
-        if not op.falls_through:
-            stack.clear()
-        elif not self.fold:
             self.settle()
-            if len(self.steps) == made:
-                self.emit(ops.NOP, index, [])
+            if op is ops.JUMP:
+                self.jump(index, operand, operand <= index)
 
     def jump(self, index: int, label: int, backward: bool) -> StepSpec:
         step = self.emit(ops.LOOP if backward else ops.JUMP, index, [])
@@ -198,26 +204,33 @@ class _Translation:
         return step
 
     def operate(self, index: int, op: ops.Op, operand: Any) -> None:
-        stack = self.stack
-        depth = len(stack) - self.code[index].pops
+        code, stack = self.code, self.stack
+        depth = len(stack) - (code[index].pops if op.repeats else op.pops)
         if op.takes_row:
             self.settle(depth)
         inputs = stack[depth:]
-        del stack[depth:]
-        for position, source in enumerate(inputs):
-            folds = op is ops.RET or (position == 1 and op.takes_constant)
-            if isinstance(source, tuple) and not folds:
-                inputs[position] = self.base + depth + position
-                self.move(self.base + depth + position, source)
-        if op.operand is ops.CAPTURE:
+        if inputs:
+            del stack[depth:]
+            position = 0
+            for source in () if op.takes_row or op is ops.RET else inputs:
+                if type(source) is tuple and not (position == 1 and op.takes_constant):
+                    inputs[position] = self.base + depth + position
+                    self.move(self.base + depth + position, source)
+                position += 1
+        elif op.operand is ops.CAPTURE:
             inputs = [self.sub.arity]
-        if op in BRANCHES:
+        after = index + 1
+        can_fold = self.fold and after < len(code) and after not in self.labels
+        follower = code[after].op if can_fold else None  # it may join this op's step
+        if op.operand is ops.LABEL:
             self.branch(ops.BRANCH, index, inputs, op is ops.JUMP_IF_TRUE, operand)
-        elif op.compares and (jump := self.follower(*BRANCHES)):
-            self.branch(op, index, inputs, jump.op is ops.JUMP_IF_TRUE, jump.operand)
-        elif op.pushes and (store := self.follower(ops.STORE)):
-            slot = slot_of_local(self.sub, store.operand)
-            self.settle(only=slot)
+        elif op.compares and follower in BRANCHES:
+            self.at = after
+            self.branch(op, index, inputs, follower is ops.JUMP_IF_TRUE, code[after].operand)
+        elif follower is ops.STORE and op.pushes:
+            self.at, slot = after, slot_of_local(self.sub, code[after].operand)
+            if slot in stack:
+                self.settle(only=slot)
             self.emit(op, index, inputs, operand).dst = slot
         else:
             step = self.emit(op, index, inputs, operand)
@@ -230,7 +243,8 @@ class _Translation:
             self.pending = index + 1
 
     def branch(self, op: ops.Op, index: int, inputs: list[Source], when: bool, label: int) -> None:
-        self.settle()
+        if self.stack:
+            self.settle()
         step = self.emit(op, index, inputs)
         if label > self.at:
             step.when = when
@@ -252,11 +266,13 @@ class _Translation:
             self.steps.append(catch)
 
     def set_charges(self) -> None:
-        ends = [len(self.code)] * (len(self.code) + 1)  # for each op, the one after its run
-        for index in reversed(range(len(self.code))):
-            ends[index] = index + 1 if self.code[index].op.transfers else ends[index + 1]
-        for step in self.steps:
+        ends: list[int] = []  # for each op, the one after its run
+        for end in [after for after, each in enumerate(self.code, 1) if each.op.transfers]:
+            ends += [end] * (end - len(ends))
+        ends += [len(self.code)] * (len(self.code) + 1 - len(ends))
+        for step in self.steps[1:]:
             if step.first >= 0:
                 step.charge = ends[step.first] - step.first
-            if step.op not in (ops.ENTER, ops.LOOP):
-                step.refund = max(ends[step.index] - step.index - 1, 0)
+            skipped = ends[step.index] - step.index - 1
+            if skipped > 0 and step.op is not ops.LOOP:
+                step.refund = skipped

@@ -14,7 +14,8 @@ from interp.bytecode.operand_checks import MAX_LINE, header_fault, is_line, is_n
 from interp.bytecode.program import MAX_OPS, MAX_SLOTS, Instruction, Program, Sub
 
 _KNOWN_OPS = frozenset(ops.OPS.values())
-_COUNTED = frozenset(op for op in _KNOWN_OPS if op.repeats)
+_STRAIGHT = {op for op in _KNOWN_OPS if op.falls_through and op.operand is not ops.LABEL}
+_STRAIGHT.remove(ops.END_TRY)  # the rest just go on to the next op
 
 
 class Flow(NamedTuple):
@@ -77,18 +78,28 @@ def _check_subs(program: Program) -> None:
 
 
 def _check_instructions(sub: Sub, others: Container[Sub]) -> None:
-    good_file = sub.file
+    # Neighbours mostly share the very objects that give their position, so those are checked once.
+    good_file, good_line, good_asm_line = sub.file, sub.line, 0
+    locals_count = len(sub.locals)
     for instruction in sub.code:
         if type(instruction) is not Instruction:
             raise _Fault(f"the code of '{sub.name}' holds something that is no instruction", sub)
         op, operand, file, line, asm_line = instruction
-        if not (is_line(line) and is_line(asm_line)):
-            raise _Fault(f"the lines in '{sub.name}' must be from 0 to {MAX_LINE:,}", sub)
-        if file is not good_file and not is_name(file):
-            raise _Fault(f"the file names in '{sub.name}' must be text that fits UTF-8", sub)
-        good_file = file
+        if line is not good_line or asm_line is not good_asm_line:
+            if not (is_line(line) and (asm_line is good_asm_line or is_line(asm_line))):
+                raise _Fault(f"the lines in '{sub.name}' must be from 0 to {MAX_LINE:,}", sub)
+            good_line, good_asm_line = line, asm_line
+        if file is not good_file:
+            if not is_name(file):
+                raise _Fault(f"the file names in '{sub.name}' must be text that fits UTF-8", sub)
+            good_file = file
         if type(op) is not ops.Op or op not in _KNOWN_OPS:
             raise _Fault("this op is not in the instruction set", instruction)
+        kind = op.operand
+        if type(operand) is int and kind is ops.LOCAL and 0 <= operand < locals_count:
+            continue  # this and the next are over half of all ops
+        if operand is None and kind is ops.NONE:
+            continue
         if message := operand_fault(op, operand, sub, others):
             raise _Fault(f"'{op.name}' {message}", instruction)
 
@@ -114,7 +125,7 @@ def _trace(sub: Sub) -> Flow:
                 break
             instruction = code[index]
             op = instruction.op
-            pops = instruction.pops if op in _COUNTED else op.pops
+            pops = instruction.pops if op.repeats else op.pops
             if pops > depth:
                 raise _Fault(
                     f"stack underflow: '{op.name}' needs {plural(pops, 'value')}, "
@@ -124,6 +135,9 @@ def _trace(sub: Sub) -> Flow:
             if open_try >= 0:
                 _check_in_try(instruction, code[open_try], depth - pops < depths[open_try])
             depth += op.pushes - pops
+            if op in _STRAIGHT:
+                previous, index = index, index + 1
+                continue
             if op is ops.TRY:
                 paths.append((instruction.operand, depth + 1, open_try, index))
                 open_try = index

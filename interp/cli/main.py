@@ -62,14 +62,15 @@ def run(options: Options) -> int:
     if options.disasm and options.program is not None:
         disassemble(read_program(options.program, lang), options)
         return 0
-    from interp.cli.running import execute, make_runcore  # this loads LLVM
+    from interp.cli.running import execute, make_runcore  # this loads the whole VM
+    from interp.vm import uses_cache
 
     runcore = make_runcore(options)
     if options.program is None:
         from interp.cli.repl import repl
 
         return execute(options, runcore, repl)
-    program = read_program(options.program, lang)
+    program = read_program(options.program, lang, uses_cache(not options.no_code_cache, runcore))
     return execute(options, runcore, lambda vm: vm.run(program, lang=lang))
 
 
@@ -113,14 +114,14 @@ def check_destination(flag: str, path: str, taken: dict[str, Any]) -> None:
         raise Refusal(USAGE, f"can't write {path}: {files.reason(error)}") from error
 
 
-def read_program(path: str, lang: str) -> Program:
+def read_program(path: str, lang: str, cache: bool = False) -> Program:
     name = "<stdin>" if path == "-" else path
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
             text = read_source(stream, name)
     except OSError as error:
         raise Refusal(NO_FILE, f"can't read {name}: {files.reason(error)}") from error
-    return compile_source(text, name, lang)
+    return compile_source(text, name, lang, cache)
 
 
 def disassemble(program: Program, options: Options) -> None:

@@ -25,8 +25,12 @@ def read_source(stream: BinaryIO, file: str) -> str:
         raise _refusal(file, line, "the text is not UTF-8; save it as UTF-8") from None
 
 
-def compile_source(text: str, file: str, lang: str) -> Program:
+def compile_source(text: str, file: str, lang: str, cache: bool = False) -> Program:
     _check_size(len(text), file)
+    if cache:
+        from interp.embedding.stored_programs import remembered
+
+        return remembered(lambda: compile_source(text, file, lang), text, file, str(lang))
     if lang == "lox":
         from interp.lox import compile_lox
 

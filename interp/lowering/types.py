@@ -212,13 +212,14 @@ def packer(struct: type) -> Callable[..., bytes]:
 
 
 @cache
-def _reader(struct: type, names: str) -> Packer:
+def row_format(struct: type, names: str) -> Packer:
+    """Packs and unpacks the named fields by position. They go in the order of their declaration."""
     return _format(struct, names.split())
 
 
 def read_rows(first: Struct, count: int, names: str) -> Iterator[tuple[int, ...]]:
     """The named fields of structs that lie in a row. Far quicker than a field at a time."""
-    layout = _reader(first.__class__, names)  # type: ignore[arg-type]
+    layout = row_format(first.__class__, names)  # type: ignore[arg-type]
     return layout.iter_unpack(ctypes.string_at(first._as_parameter_, count * layout.size))
 
 

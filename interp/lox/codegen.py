@@ -20,8 +20,10 @@ from interp.lox.tree import (
     Read,
     Try,
     Variable,
+    constant,
 )
 
+PIECE = 250  # items of a long list literal that are on the stack at once
 _WRITE_OPS = {"load_global": "assign_global", "get_field": "set_field", "get_index": "set_index"}
 _JUMP_IF = {True: "jump_if_true", False: "jump_if_false"}
 
@@ -54,7 +56,7 @@ class _Generator:
     def load_slot(self, variable: Variable) -> None:
         """Push a variable's cell if it has one, or else its value."""
         if variable.function == self.level:
-            self.sub.emit("load", self.local(variable.name, variable.shadows))
+            self.sub.emit("load", variable.local)
             return
         if variable not in self.captures:
             self.captures[variable] = self.sub.capture(variable.name)
@@ -63,7 +65,8 @@ class _Generator:
     def define(self, variable: Variable) -> None:
         if variable.in_cell:
             self.sub.emit("new_cell")
-        self.sub.emit("store", self.local(variable.name, variable.shadows))
+        variable.local = variable.local or self.local(variable.name, variable.shadows)
+        self.sub.emit("store", variable.local)
 
     # Statements
 
@@ -139,19 +142,24 @@ class _Generator:
     # Expressions
 
     def value(self, node: Node) -> None:
-        # `a + b + c` and `a.b().c()` lean left. A loop walks down that side, so any length will do.
-        pending = []
-        while type(node) is Apply and node.inputs:
-            pending.append(node)
-            node = node.inputs[0]
         sub = self.sub
+        if type(node) is Apply:
+            inputs = node.inputs
+            if inputs:
+                first = inputs[0]
+                if type(first) is Apply and first.inputs:
+                    return self.chain(node)
+                for each in inputs:
+                    self.value(each)
+            sub.line = node.line
+            sub.emit(node.op, *node.operands)
+            return
         sub.line = node.line
         if type(node) is Read:
-            self.load_slot(node.variable)
-            if node.variable.in_cell:
+            variable = node.variable
+            self.load_slot(variable)
+            if variable.captured and variable.in_cell:
                 sub.emit("load_cell")
-        elif type(node) is Apply:
-            sub.emit(node.op, *node.operands)
         elif type(node) is Assign:
             self.assign(node, keep=True)
         elif type(node) is Logical:
@@ -160,12 +168,19 @@ class _Generator:
             self.closure(node)
         elif type(node) is LongList:
             self.long_list(node)
-        while pending:
-            apply = pending.pop()
+
+    def chain(self, node: Node) -> None:
+        """`a + b + c` and `a.b().c()` lean left. A loop walks down that side, however long."""
+        pending = []
+        while type(node) is Apply and node.inputs:
+            pending.append(node)
+            node = node.inputs[0]
+        self.value(node)
+        for apply in reversed(pending):
             for later in apply.inputs[1:]:
                 self.value(later)
-            sub.line = apply.line
-            sub.emit(apply.op, *apply.operands)
+            self.sub.line = apply.line
+            self.sub.emit(apply.op, *apply.operands)
 
     def effect(self, node: Node) -> None:
         if type(node) is Assign:
@@ -239,7 +254,7 @@ class _Generator:
         sub = self.builder.sub(node.name, [param.name for param in node.params], line=node.line)
         inner = _Generator(self.builder, sub, self.level + 1)
         for param, local in zip(node.params, sub.params, strict=True):
-            inner.locals[param.name, param.shadows] = local
+            inner.locals[param.name, param.shadows] = param.local = local
             if param.in_cell:
                 inner.load_slot(param)
                 inner.define(param)
@@ -250,14 +265,30 @@ class _Generator:
         self.sub.emit("closure", sub)
 
     def long_list(self, node: LongList) -> None:
-        sub = self.sub
-        self.value(node.start)
-        for item in node.rest:
-            sub.at(item.line).emit("load_global", LongList.APPEND)
-            sub.emit("over")
-            self.value(item)
-            sub.emit("call", 2)
-            sub.emit("pop")
+        """Make it a piece at a time, and append each piece's items in a loop."""
+        sub, line = self.sub, node.line
+        piece, at = (
+            Read(line, Variable("(piece)", self.level)),
+            Read(line, Variable("(at)", self.level)),
+        )
+        whole = Read(line, Variable("(list)", self.level))
+        append = Apply(line, "load_global", (), (LongList.APPEND,))
+        item = Apply(line, "get_index", (piece, at))
+        loop = Loop(
+            line,
+            Apply(line, "lt", (at, Apply(line, "length", (piece,)))),
+            [Discard(line, Apply(line, "call", (append, whole, item), (2,)))],
+            [Define(line, at.variable, Apply(line, "add", (at, constant(line, 1))))],
+        )
+        sub.emit("list", 0)
+        for start in range(0, len(node.items), PIECE):
+            items = node.items[start : start + PIECE]
+            self.value(Apply(line, "list", items, (len(items),)))
+            # Only now, as an item may be a long list that uses the same locals.
+            self.define(piece.variable)
+            self.define(whole.variable)
+            self.block([Define(line, at.variable, constant(line, 0)), loop])
+            self.value(whole)
 
 
 def _runs_on(block: list[Node]) -> bool:

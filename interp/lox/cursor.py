@@ -5,7 +5,7 @@ a statement. This follows clox, so the two report the same errors.
 """
 
 from interp.bytecode.errors import CompileError, Diagnostic
-from interp.lox.scanner import Token, scan
+from interp.lox.scanner import Tokens
 
 MAX_NESTING = 500
 
@@ -19,22 +19,22 @@ class Cursor:
         self.errors: list[Diagnostic] = []
         self.panic = False
         self.nesting = 0
-        self.tokens = scan(source)
-        self.index = -1
-        self.current: Token = ("start", "", 1, 0)
-        self.kind = "start"  # of the current token, which is the next to be consumed
+        self.tokens = tokens = Tokens(source)
+        self._kinds, self._texts, self._lines = tokens.kinds, tokens.texts, tokens.lines
+        self.current = 0  # the next token to be consumed...
+        self.kind = "start"  # ...and its kind
         self.advance()
 
     def advance(self) -> None:
-        self.previous = self.current
-        _, self.text, self.line, _ = self.previous  # an op has the line of its last token
+        self.previous = token = self.current
+        self.text = self._texts[token]
+        self.line = self._lines[token]  # an op has the line of its last token
         while self.kind != "end":
-            self.index += 1
-            self.current = self.tokens[self.index]
-            self.kind = self.current[0]
-            if self.kind != "error":
-                break
-            self.error(self.current[1], self.current)
+            self.current = token = token + 1
+            self.kind = kind = self._kinds[token]
+            if kind != "error":
+                return
+            self.error(self._texts[token], token)
 
     def match(self, kind: str) -> bool:
         if self.kind != kind:
@@ -49,21 +49,29 @@ class Cursor:
             self.error(message, self.current)
 
     def kind_after_current(self) -> str:
-        return self.tokens[self.index + 1][0]
+        return self._kinds[self.current + 1]
+
+    def current_text(self) -> str:
+        return self._texts[self.current]
 
     def descend(self) -> None:
         """Count a level of nesting. The caller takes it off again."""
         self.nesting += 1
         if self.nesting > MAX_NESTING:
-            self.error(f"Can't nest more than {MAX_NESTING} levels deep.", self.current)
-            raise self.failure()
+            raise self.too_deep()
 
-    def error(self, message: str, token: Token | None = None) -> None:
+    def too_deep(self) -> CompileError:
+        self.error(f"Can't nest more than {MAX_NESTING} levels deep.", self.current)
+        return self.failure()
+
+    def error(self, message: str, token: int | None = None) -> None:
         """Report an error at a token, by default the one just consumed."""
         if self.panic:
             return
         self.panic = True
-        kind, text, line, offset = token or self.previous
+        token = token or self.previous
+        kind, text, line = self._kinds[token], self._texts[token], self._lines[token]
+        offset = self.tokens.offset(token)
         where = {"end": " at end", "error": ""}.get(kind, f" at '{text}'")
         heading = f"[line {line}] Error{where}"
         # The caret goes where the token starts, which for a string may be an earlier line.
@@ -74,7 +82,9 @@ class Cursor:
 
     def recover(self) -> None:
         self.panic = False
-        while self.kind != "end" and self.previous[0] != ";" and self.kind not in _STATEMENT_STARTS:
+        while self.kind != "end" and self.kind not in _STATEMENT_STARTS:
+            if self._kinds[self.previous] == ";":
+                return
             self.advance()
 
     def failure(self) -> CompileError:

@@ -1,7 +1,9 @@
 """Reads expressions, by precedence climbing."""
 
+from typing import cast
+
 from interp.bytecode.program import MAX_ARGUMENTS
-from interp.lox.cursor import Cursor
+from interp.lox.cursor import MAX_NESTING, Cursor
 from interp.lox.scopes import Scopes
 from interp.lox.tree import Apply, Assign, Logical, LongList, Node, Read, constant
 
@@ -27,6 +29,7 @@ _INFIX = {
     ".": (CALL, ""),
     "[": (CALL, ""),
 }
+_EXPRESSION_ENDS = frozenset(",;)]")
 _LITERALS = {"nil": None, "true": True, "false": False}
 EXPRESSION_STARTS = frozenset(
     ("name", "number", "string", "this", "super", "(", "[", "-", "!", *_LITERALS)
@@ -46,10 +49,26 @@ class ExpressionParser:
             cursor.advance()
             cursor.error("Expect expression.")
             return constant(cursor.line, None)
-        cursor.descend()
+        if cursor.nesting == MAX_NESTING:
+            raise cursor.too_deep()
         cursor.advance()
         can_assign = lowest == ASSIGNMENT
-        node = self.prefix(kind, can_assign)
+        node: Node
+        if kind == "name":
+            node = self.variable(cursor.text)
+        elif kind == "number":
+            node = Apply(cursor.line, "push", (), (float(cursor.text),))
+        elif kind == "string":
+            node = Apply(cursor.line, "push", (), (cursor.text[1:-1],))
+        else:
+            cursor.nesting += 1
+            node = self.prefix(kind)
+            cursor.nesting -= 1
+        if cursor.kind in _EXPRESSION_ENDS:  # as it mostly does
+            return node
+        cursor.nesting += 1
+        if kind == "name" and cursor.kind == "=":
+            node = self.place(cast("Read | Apply", node), can_assign)
         while (kind := cursor.kind) in _INFIX:
             precedence, op = _INFIX[kind]
             if precedence < lowest:
@@ -70,14 +89,9 @@ class ExpressionParser:
         cursor.nesting -= 1
         return node
 
-    def prefix(self, kind: str, can_assign: bool) -> Node:
+    def prefix(self, kind: str) -> Node:
+        """The rarer ways for an expression to start."""
         cursor = self.cursor
-        if kind == "name":
-            return self.place(self.variable(cursor.text), can_assign)
-        if kind == "number":
-            return constant(cursor.line, float(cursor.text))
-        if kind == "string":
-            return constant(cursor.line, cursor.text[1:-1])
         if kind in _LITERALS:
             return constant(cursor.line, _LITERALS[kind])
         if kind == "this":
@@ -102,7 +116,7 @@ class ExpressionParser:
         cursor = self.cursor
         if kind == "(":
             arguments = self.arguments()
-            return Apply(cursor.line, "call", (left, *arguments), len(arguments))
+            return Apply(cursor.line, "call", (left, *arguments), (len(arguments),))
         if kind == "[":
             key = self.expression()
             cursor.expect("]", "Expect ']' after index.")
@@ -111,22 +125,23 @@ class ExpressionParser:
         name = cursor.text
         if cursor.match("("):
             arguments = self.arguments()
-            return Apply(cursor.line, "invoke", (left, *arguments), name, len(arguments))
-        return self.place(Apply(cursor.line, "get_field", (left,), name), can_assign)
+            return Apply(cursor.line, "invoke", (left, *arguments), (name, len(arguments)))
+        return self.place(Apply(cursor.line, "get_field", (left,), (name,)), can_assign)
 
     def variable(self, name: str) -> Read | Apply:
         cursor = self.cursor
         variable = self.scopes.resolve(name)
         if variable is None:
-            return Apply(cursor.line, "load_global", (), name)
+            return Apply(cursor.line, "load_global", (), (name,))
         if not variable.ready:
             cursor.error("Can't read local variable in its own initializer.")
         return Read(cursor.line, variable)
 
     def place(self, node: Read | Apply, can_assign: bool) -> Node:
         """A variable, field or item has been read. If `=` follows, it is a target instead."""
-        if not (can_assign and self.cursor.match("=")):
+        if not can_assign or self.cursor.kind != "=":
             return node
+        self.cursor.advance()
         if isinstance(node, Read):
             node.variable.assigned = True
         value = self.expression()
@@ -152,12 +167,10 @@ class ExpressionParser:
             items.append(self.expression())
             more = cursor.match(",")
         cursor.expect("]", "Expect ']' after list items.")
-        first, rest = items[:MAX_STACKED_ITEMS], items[MAX_STACKED_ITEMS:]
-        start = Apply(cursor.line, "list", first, len(first))
-        if not rest:
-            return start
+        if len(items) <= MAX_STACKED_ITEMS:
+            return Apply(cursor.line, "list", items, (len(items),))
         self.has_long_list = True
-        return LongList(cursor.line, start, rest)
+        return LongList(cursor.line, items)
 
     def super_access(self) -> Node:
         cursor = self.cursor
@@ -170,7 +183,7 @@ class ExpressionParser:
         name = cursor.text
         this = self.variable("this")
         if not cursor.match("("):
-            return Apply(cursor.line, "get_super", (this, self.variable("super")), name)
+            return Apply(cursor.line, "get_super", (this, self.variable("super")), (name,))
         arguments = self.arguments()
         inputs = (this, *arguments, self.variable("super"))
-        return Apply(cursor.line, "invoke_super", inputs, name, len(arguments))
+        return Apply(cursor.line, "invoke_super", inputs, (name, len(arguments)))

@@ -44,8 +44,8 @@ class Parser:
         if cursor.errors:
             raise cursor.failure()
         if self.expressions.has_long_list:  # keep the built-in before the program can redefine it
-            push = Apply(1, "load_global", (), "push")
-            body.insert(0, Apply(1, "store_global", (push,), LongList.APPEND))
+            push = Apply(1, "load_global", (), ("push",))
+            body.insert(0, Apply(1, "store_global", (push,), (LongList.APPEND,)))
         return body
 
     # Declarations
@@ -140,7 +140,7 @@ class Parser:
         cursor.advance()
         target = self.declare("Expect class name.")
         name = cursor.text
-        nodes = [_define(cursor.line, target, Apply(cursor.line, "class", (), name))]
+        nodes = [_define(cursor.line, target, Apply(cursor.line, "class", (), (name,)))]
         has_superclass = cursor.match("<")
         if has_superclass:
             cursor.expect("name", "Expect superclass name.")
@@ -162,7 +162,7 @@ class Parser:
             cursor.expect("name", "Expect method name.")
             owner = self.expressions.variable(name)
             method = self.function("initializer" if cursor.text == "init" else "method")
-            nodes.append(Apply(method.line, "method", (owner, method), method.name))
+            nodes.append(Apply(method.line, "method", (owner, method), (method.name,)))
         cursor.expect("}", "Expect '}' after class body.")
         self.scopes.classes.pop()
         if has_superclass:
@@ -175,7 +175,7 @@ class Parser:
         cursor = self.cursor
         keyword = cursor.kind
         if keyword == "name":
-            word = cursor.current[1]
+            word = cursor.current_text()
             if word in _SOFT_KEYWORDS and cursor.kind_after_current() in _SOFT_KEYWORDS[word]:
                 keyword = word
         if keyword not in _STATEMENTS:
@@ -288,7 +288,7 @@ class Parser:
         line = cursor.line
         cursor.advance()  # the `{` that made it a keyword
         body = self.block()
-        if cursor.current[1] != "catch":
+        if cursor.current_text() != "catch":
             cursor.error("Expect 'catch' after try block.", cursor.current)
             return body
         cursor.advance()
@@ -320,7 +320,7 @@ _STATEMENTS = {
 
 def _define(line: int, target: Variable | str, value: Node) -> Node:
     if isinstance(target, str):
-        return Apply(line, "store_global", (value,), target)
+        return Apply(line, "store_global", (value,), (target,))
     return Define(line, target, value)
 
 

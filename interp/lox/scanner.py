@@ -1,11 +1,8 @@
 """Lox source to tokens."""
 
 import re
-
-# Kind, text, line and offset. A keyword's or operator's kind is its text. The other kinds are
-# "name", "number", "string", "end" and "error", whose text is the message.
-Token = tuple[str, str, int, int]
-
+from functools import cache, cached_property
+from itertools import accumulate
 
 _FIXED = frozenset(
     "and class else false for fun if nil or print return super this true var while "
@@ -15,36 +12,49 @@ _LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 _BY_FIRST_CHARACTER = (
     dict.fromkeys(_LETTERS, "name") | dict.fromkeys("0123456789", "number") | {'"': "string"}
 )
-_GAP_AND_TOKEN = re.compile(
-    r"""
-    ( (?: [ \t\r\n]+ | //[^\n]* )*+ )
-    ( [A-Za-z_][A-Za-z_0-9]* | [0-9]+(?:\.[0-9]+)? | "[^"]*"? | [!=<>]= | . | \Z )
-    """,
-    re.VERBOSE,
+_GAP = r"[ \t\r\n]*+(?://[^\n]*+[ \t\r\n]*+)*+"
+_PIECE = re.compile(
+    _GAP + r"""(?:[A-Za-z_][A-Za-z_0-9]*|[0-9]+(?:\.[0-9]+)?|"[^"]*"?|[!=<>]=|.|\Z)"""
 )
 
 
-def scan(source: str) -> list[Token]:
-    tokens: list[Token] = []
-    line, offset = 1, 0
-    for gap, text in _GAP_AND_TOKEN.findall(source):
-        if gap:
-            line += gap.count("\n")
-            offset += len(gap)
-        if text in _FIXED:
-            tokens.append((text, text, line, offset))
-        elif not text:
-            break
-        elif (kind := _BY_FIRST_CHARACTER.get(text[0])) is None:
-            tokens.append(("error", "Unexpected character.", line, offset))
-        elif kind == "string":
-            line += text.count("\n")  # as in clox, a string is on the line where it ends
-            if text.count('"') == 2:
-                tokens.append((kind, text, line, offset))
-            else:
-                tokens.append(("error", "Unterminated string.", line, offset))
-        else:
-            tokens.append((kind, text, line, offset))
-        offset += len(text)
-    tokens.append(("end", "", line, offset))
-    return tokens
+class Tokens:
+    """A token is an index into these lists. Token 0 stands before the text.
+
+    A keyword's or operator's kind is its text. The other kinds are "name", "number", "string",
+    "end" and "error", whose text is the message. As in clox, a string is on the line where it ends.
+    """
+
+    def __init__(self, source: str) -> None:
+        self._pieces: list[str] = _PIECE.findall(source)  # each token, with the gap before it
+        # A program has few different pieces, so each is read only once.
+        tokens = [("start", "", 1), *map(cache(_read), self._pieces)]
+        self.kinds = [token[0] for token in tokens]
+        self.texts = [token[1] for token in tokens]
+        self.lines = list(accumulate([token[2] for token in tokens]))
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        return list(accumulate(map(len, self._pieces)))
+
+    def offset(self, token: int) -> int:
+        """Where it starts in the source."""
+        return self._ends[token - 1] - len(_without_gap(self._pieces[token - 1])) if token else 0
+
+
+def _without_gap(piece: str) -> str:
+    text = piece.lstrip(" \t\r\n")
+    return re.sub(_GAP, "", text, count=1) if text[:2] == "//" else text
+
+
+def _read(piece: str) -> tuple[str, str, int]:
+    """A token's kind and text, and how many lines it is past the one before."""
+    text, lines = _without_gap(piece), piece.count("\n")
+    if text in _FIXED:
+        return text, text, lines
+    kind = _BY_FIRST_CHARACTER.get(text[0]) if text else "end"
+    if kind is None:
+        return "error", "Unexpected character.", lines
+    if kind == "string" and text.count('"') < 2:
+        return "error", "Unterminated string.", lines
+    return kind, text, lines

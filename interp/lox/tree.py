@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from interp.bytecode.builder import Operand
+from interp.bytecode.builder import Local, Operand
 
 
 class Variable:
     """A local variable. Globals are only names."""
 
-    __slots__ = ("assigned", "captured", "function", "name", "ready", "scope", "shadows")
+    __slots__ = ("assigned", "captured", "function", "local", "name", "ready", "scope", "shadows")
 
     def __init__(self, name: str, function: int = 0, scope: int = 0, shadows: int = 0) -> None:
         self.name = name
@@ -24,6 +24,7 @@ class Variable:
         self.ready = True  # false inside its own initializer
         self.captured = False
         self.assigned = False
+        self.local: Local | None = None  # the code generator gives it one where it is defined
 
     @property
     def in_cell(self) -> bool:
@@ -41,8 +42,11 @@ class Apply(Node):
 
     __slots__ = ("inputs", "op", "operands")
 
-    def __init__(self, line: int, op: str, inputs: Sequence[Node], *operands: Operand) -> None:
-        self.line, self.op, self.inputs, self.operands = line, op, inputs, operands
+    def __init__(
+        self, line: int, op: str, inputs: Sequence[Node], operands: tuple[Operand, ...] = ()
+    ) -> None:
+        self.line, self.op = line, op
+        self.inputs, self.operands = inputs, operands
 
 
 class Read(Node):
@@ -71,13 +75,13 @@ class Logical(Node):
 
 
 class LongList(Node):
-    """A list literal too long for the stack: a shorter one, and the items to add to it."""
+    """A list literal too long for the stack."""
 
-    __slots__ = ("rest", "start")
+    __slots__ = ("items",)
     APPEND = "(append)"  # a global that no Lox program can name
 
-    def __init__(self, line: int, start: Node, rest: list[Node]) -> None:
-        self.line, self.start, self.rest = line, start, rest
+    def __init__(self, line: int, items: list[Node]) -> None:
+        self.line, self.items = line, items
 
 
 class Function(Node):
@@ -143,4 +147,4 @@ class Try(Node):
 
 
 def constant(line: int, value: Operand) -> Apply:
-    return Apply(line, "push", (), value)
+    return Apply(line, "push", (), (value,))

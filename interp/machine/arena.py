@@ -1,11 +1,14 @@
 """Zeroed memory for what never moves. It lasts as long as its arena does."""
 
+import ctypes
 import mmap
 from threading import Lock
 
 from interp.lowering.engine import map_low
 
 CHUNK = 1 << 17
+_LOWEST = 8  # a view can't start at null
+_MEMORY = memoryview((ctypes.c_char * (1 << 62)).from_address(_LOWEST)).cast("B")
 
 
 class Arena:
@@ -24,3 +27,8 @@ class Arena:
                 self._end = self._top + len(chunk)
             self._top += size
             return self._top - size
+
+
+def writable(start: int, size: int) -> memoryview:
+    """Native memory, for `struct` to pack into."""
+    return _MEMORY[start - _LOWEST : start - _LOWEST + size]

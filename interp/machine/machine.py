@@ -4,14 +4,15 @@ import ctypes
 import mmap
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 from interp.bytecode.steps import handler_name
 from interp.lowering import Ptr, Struct, Value, address
 from interp.lowering.library import prototype_of
-from interp.lowering.types import packer, size_of
+from interp.lowering.types import packer, row_format, size_of
 from interp.machine import build
 from interp.machine.arena import Arena
 from interp.machine.subs import LoadedSub
@@ -40,10 +41,11 @@ S = TypeVar("S", bound=Struct)
 PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 BOUNDARIES = 260  # a call's row, and a few slots more
 CHARACTERS = [bytes([byte]) for byte in range(256)]
-CHARACTER_OBJECTS = b"".join(
-    packer(String)(bits=Kind.STRING | INTERNED, extent=1) + each.ljust(8, b"\0")
-    for each in CHARACTERS
-)
+_STRING_BITS, _pack_string = int(Kind.STRING | INTERNED), row_format(String, "bits extent").pack
+
+
+def _string_object(text: bytes) -> bytes:
+    return _pack_string(_STRING_BITS, len(text)) + text + bytes(-len(text) % 8)
 
 
 class HeapOptions(NamedTuple):
@@ -115,7 +117,8 @@ class Machine:
 
     def _open_vm(self) -> None:
         vm, addresses = self.thread.vm, self.library.addresses
-        vm.characters = Ptr[Value](self.words(self._intern_characters()))
+        self.intern([*CHARACTERS, *(it.encode() for it in (*LOX_TYPE_NAMES, *BUILTINS))])
+        vm.characters = Ptr[Value](self.words([self._constants[it] for it in CHARACTERS]))
         vm.type_names = Ptr[Value](
             self.words([self.constant(it.encode()) for it in LOX_TYPE_NAMES])
         )
@@ -134,13 +137,6 @@ class Machine:
             addresses[handler_name("watch")],
         )
         vm.on_allocation = addresses[handler_name("on_allocation")] if self.hooks.allocation else 0
-
-    def _intern_characters(self) -> list[Value]:
-        """All at once, since one at a time they would take half of a new machine's time."""
-        first = values.tagged(self._store_immortal(CHARACTER_OBJECTS), Tag.STRING)
-        strings = [Value(first + 16 * byte) for byte in range(256)]
-        self._constants.update(zip(CHARACTERS, strings, strict=True))
-        return strings
 
     def _answer(self, request: int, a: int, b: int) -> int:
         try:
@@ -194,8 +190,8 @@ class Machine:
             self._bitmaps[mask] = self.store(mask.to_bytes(mask.bit_length() // 8 + 1, "little"))
         return self._bitmaps[mask]
 
-    def _immortal(self, kind: Kind, tail: bytes = b"", flags: int = 0, **fields: int) -> Value:
-        data = packer(STRUCTS[kind])(bits=kind | flags, **fields) + tail
+    def _immortal(self, kind: Kind, **fields: int) -> Value:
+        data = packer(STRUCTS[kind])(bits=kind, **fields)
         return values.tagged(self._store_immortal(data), OWN_TAGS.get(kind, Tag.OBJECT))
 
     def _store_immortal(self, data: bytes) -> int:
@@ -206,15 +202,23 @@ class Machine:
 
     def constant(self, value: None | bool | int | float | bytes) -> Value:
         """A value that never moves. Strings are interned."""
-        if not isinstance(value, bytes) and (type(value) is not int or is_small(value)):
+        if isinstance(value, bytes):
+            if value not in self._constants:
+                self.intern([value])
+        elif type(value) is not int or is_small(value):
             return encode_immediate(value)
-        if value not in self._constants:
-            self._constants[value] = (
-                self._immortal(Kind.WIDE_INT, integer=value)
-                if isinstance(value, int)
-                else self._immortal(Kind.STRING, value, INTERNED, extent=len(value))
-            )
+        elif value not in self._constants:
+            self._constants[value] = self._immortal(Kind.WIDE_INT, integer=value)
         return self._constants[value]
+
+    def intern(self, strings: Iterable[bytes]) -> None:
+        """Make constants of many strings at once, which is far quicker than one at a time."""
+        new = [each for each in dict.fromkeys(strings) if each not in self._constants]
+        if new:
+            objects = list(map(_string_object, new))
+            first = values.tagged(self._store_immortal(b"".join(objects)), Tag.STRING)
+            starts: Iterable[Any] = accumulate(map(len, objects), initial=first)
+            self._constants.update(zip(new, starts, strict=False))
 
     def closure_of(self, sub: LoadedSub) -> Value:
         """For a sub with no captures."""

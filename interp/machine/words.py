@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import struct
 from collections.abc import Iterator
 
 from interp.lowering import Value
@@ -28,7 +29,6 @@ from interp.native.heap.values import (
     as_float,
     as_small,
     from_bool,
-    from_float,
     tagged,
 )
 from interp.native.state.classes import Shape
@@ -52,18 +52,21 @@ def is_pointer(value: int) -> bool:
     return FIRST_TAGGED <= value < INT_BITS
 
 
+_pack_double, _unpack_word = struct.Struct("d").pack, struct.Struct("q").unpack
+
+
 def is_small(integer: int) -> bool:
     return -SMALL_LIMIT <= integer < SMALL_LIMIT
 
 
 def encode_immediate(thing: Immediate) -> Value:
     """An integer must be small."""
+    if isinstance(thing, float):
+        # A NaN from outside may have any payload, and so could pass for a pointer.
+        return Value(_unpack_word(_pack_double(thing if thing == thing else math.nan))[0])
     if thing is None or isinstance(thing, bool):
         return NIL if thing is None else from_bool(thing)
-    if isinstance(thing, int):
-        return Value(thing & PAYLOAD | INT_BITS)
-    # A NaN from outside may have any payload, and so could pass for a pointer.
-    return from_float(thing if thing == thing else math.nan)
+    return Value(thing & PAYLOAD | INT_BITS)
 
 
 def decode_immediate(value: Value) -> Immediate:

@@ -4,6 +4,7 @@ from interp.bytecode import ops
 from interp.lowering import Value, handler, unlikely
 from interp.lowering.functions import inline_handler
 from interp.native.calls.polling import poll
+from interp.native.errors import ask_host, halt
 from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, Frame
 from interp.native.heap.values import FAIL, is_falsy
 from interp.native.interpreter.dispatch import (
@@ -20,7 +21,7 @@ from interp.native.interpreter.dispatch import (
 )
 from interp.native.interpreter.unwinding import polled, resume, unwind
 from interp.native.state.code import Step
-from interp.native.state.thread import Status, Thread
+from interp.native.state.thread import Halt, Request, Status, Thread
 from interp.native.state.units import Unit
 from interp.native.tiering import feedback
 from interp.native.tiering.tiers import can_enter, run_unit, tick
@@ -100,6 +101,19 @@ def enter(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     if unlikely(pc.countdown == 0 or pc.unit | pc.logs != 0):
         return enter_slowly(tc, frame, slots, pc)
     return begin_interpreting(tc, frame, slots, pc)
+
+
+@handler
+def enter_first(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    """The stand-in for the `enter` of a sub that the host has yet to lay out."""
+    ask_host(tc, Request.LAY_OUT, pc.code.number)
+    if pc.code.start == pc:
+        halt(tc, Halt.HOST_FAILED)
+        return unwind(tc, frame, slots, pc)
+    return dispatch(tc, frame, slots, pc.code.start)
+
+
+entry_point("enter_first", enter_first)
 
 
 @handler

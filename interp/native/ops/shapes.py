@@ -6,13 +6,14 @@ interned, so they compare as words.
 
 from interp.lowering import Ptr, Value, address, inline, libc, native, size_of
 from interp.lowering.intrinsics import release_fence
+from interp.native.errors import ask_host
 from interp.native.heap.allocation import allocate_immortal, tenured_bytes
 from interp.native.heap.memory import has_room
 from interp.native.heap.objects import CAPACITY_BITS, MAX_CAPACITY
 from interp.native.ops.variables import break_assumption
 from interp.native.state.classes import Member, MethodTable, Shape
 from interp.native.state.code import Code, StepKind
-from interp.native.state.thread import Thread
+from interp.native.state.thread import Request, Thread
 
 MEMBER_CACHE = 2048
 MAX_SHAPES = 1 << 31 - CAPACITY_BITS
@@ -91,6 +92,8 @@ def guess_capacity(tc: Thread, table: MethodTable) -> int:
     """Count the names that the methods set on their receiver."""
     names, count = Ptr[Value](address(tc.scratch)), 0
     while table.parent:
+        if not table.code.step_count:
+            ask_host(tc, Request.LAY_OUT, table.code.number)
         for at in range(table.code.step_count):
             step = table.code.steps + at
             if step.info.kind == StepKind.SET_FIELD and step.a == 0 and count < MAX_CAPACITY:

@@ -100,7 +100,7 @@ class Code(Struct):
     name: Value
     number: int  # among the subs that the VM has loaded
     steps: Step
-    step_count: int
+    step_count: int  # 0 until it is laid out. `start` and `steps` are then a stand-in `enter`.
     captures: int
     next: "Code"
     signatures: Ptr[int]  # the tuples of argument types logged so far

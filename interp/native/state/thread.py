@@ -41,6 +41,7 @@ class Request(IntEnum):
     WAKE_JIT = auto()
     CALL_HOST = auto()
     HEAP_FULL = auto()
+    LAY_OUT = auto()  # the steps of the sub with this number
 
 
 class Tiering(Struct):

@@ -269,7 +269,7 @@ class LuaWriter(Writer):
         for node in walk(body):
             if isinstance(node, Apply) and self.flow.built_in(node) in ("push", "pop"):
                 changed.append(
-                    Apply(0, "call", [Apply(0, "load_global", (), "len"), node.inputs[1]])
+                    Apply(0, "call", [Apply(0, "load_global", (), ("len",)), node.inputs[1]])
                 )
         for node in walk(limit):
             if getattr(node, "op", "") in ("call", "invoke") and self.flow.built_in(node) != "len":

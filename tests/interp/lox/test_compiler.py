@@ -4,11 +4,13 @@ import sys
 
 import pytest
 
+from interp import VM
 from interp.bytecode.disassembler import describe
 from interp.bytecode.errors import CompileError
 from interp.bytecode.verifier import verify
 from interp.lox import compile_lox
 from interp.lox.cursor import MAX_NESTING
+from interp.lox.expressions import MAX_STACKED_ITEMS
 
 
 def subs(source, **options):
@@ -184,3 +186,16 @@ def test_the_nesting_limit_is_ours_and_not_python_s(opening, middle, closing, en
         assert sys.getrecursionlimit() == 150
     finally:
         sys.setrecursionlimit(limit)
+
+
+def test_a_long_list_literal_keeps_its_items_and_their_order():
+    count = MAX_STACKED_ITEMS + 7
+    inner = f"[{', '.join(map(str, range(count)))}]"
+    items = ["next()"] * 300 + [inner] + ["nil or next()"] * count
+    with VM() as vm:
+        vm.run(f"""
+            var n = 0; fun next() {{ return n = n + 1; }}
+            push = nil;
+            fun make(first) {{ return [first, [{", ".join(items)}]]; }}""")
+        expected = [*range(1, 301), list(range(count)), *range(301, 301 + count)]
+        assert vm.call("make", "a") == ["a", expected]
