@@ -164,8 +164,11 @@ def float_idiv(left: float, right: float) -> float:
 
 @inline
 def float_mod(left: float, right: float) -> float:
-    if left >= 0.0 and right > 0.0 and is_whole(from_float(left)) and is_whole(from_float(right)):
-        return float(int(left) % int(right))  # fmod is many times slower
+    """fmod is many times slower. Here each operation is exact, unless the quotient rounds up."""
+    remainder = left - libc.floor(left / right) * right
+    if likely(0.0 <= left < 2.0**53 and right > 0.0 and libc.floor(right) == right):
+        if likely(remainder >= 0.0):
+            return remainder
     return floored_remainder(left, right)
 
 

@@ -145,3 +145,11 @@ def test_the_hosts_locale_changes_no_number(tmp_path, monkeypatch):
         assert locale.str(1.5) == "1,5"
     finally:
         locale.setlocale(locale.LC_NUMERIC, before)
+
+
+@pytest.mark.parametrize("y", [1.0, 3.0, 7.0, 1000003.0, 2.0**31 - 1, 2.0**53 + 2, 0.1, math.inf])
+def test_a_remainder_is_exact_where_the_quotient_rounds_up(vm, y):
+    chance = random.Random(1)
+    multiples = [min(y, 1e18) * chance.getrandbits(bits) for bits in range(1, 60) for _ in range(9)]
+    values = [math.nextafter(x, toward) for x in multiples for toward in (0, x, math.inf)]
+    assert vm.call("pairs", vm["op_mod"], values, y) == [x % y for x in values]
