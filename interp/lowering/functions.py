@@ -82,6 +82,13 @@ def inline(function: F) -> F:
     return mark(function, Marks("alwaysinline"))
 
 
+def inlined(function: F) -> F:
+    """A twin of a function that is called, to be copied into its callers instead."""
+    twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    twin.__annotations__ = function.__annotations__
+    return cast(F, mark(twin, Marks("alwaysinline", symbol=f"{symbol_of(function)}.inlined")))
+
+
 def handler(function: F, symbol: str = "") -> F:
     """A function that keeps no registers. When one returns another's result, it jumps there."""
     return mark(function, Marks("noinline", KEEPS_NONE, collects=True, symbol=symbol))

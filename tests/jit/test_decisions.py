@@ -242,6 +242,25 @@ def test_what_comes_late_is_logged_by_a_plain_run_too(source):
         assert any(each.type == Type.STRING for each in late)
 
 
+@pytest.mark.parametrize("use", ["it.x", "it.x = 1", "it.m()", "it.f()", "f()"])
+def test_a_site_that_is_always_changing_still_logs_a_late_case(use):
+    """The thread's cache knows the late shape already, so no lookup gives it away."""
+    kind = "fun f{0}() {{}} class C{0} {{ init() {{ this.x = 1; this.f = f{0}; }} m() {{}} }}"
+    source = f"""fun use(it, f) {{ {use}; }}
+    {" ".join(map(kind.format, range(3)))}
+    var all = [C0(), C1(), C2()];
+    for (var i = 0; i < 2000; i = i + 1) use(all[i % 2], all[i % 2].f);
+    {{ var it = all[2]; var f = f2; {use}; }}
+    for (var i = 0; i < 300; i = i + 1) use(all[i % 3], all[i % 3].f);"""
+    with VM(jit=JitOptions(blocking=True, limit=0)) as vm:
+        vm.jit.pipeline.options = vm.jit.options._replace(explains=True)
+        vm.run(source)
+        vm.jit.pipeline.read_log()
+        records = [each for each in vm.jit.pipeline.records if each.place.line == 1]
+        wanted = Type.CLOSURE if use.endswith("f()") else Type.INSTANCE
+        assert len({each.detail for each in records if each.type == wanted and each.detail}) == 3
+
+
 def test_a_late_path_costs_one_recompile():
     log = run(LATE_PATH, osr=False)
     first, second = installed(log, sub="pick")

@@ -19,7 +19,7 @@ from interp.native.ops.classes import (
     new_instance,
     table_of,
 )
-from interp.native.ops.shapes import find_method, member_of
+from interp.native.ops.shapes import find_method, is_field, member_of
 from interp.native.ops.variables import code_of, is_closure
 from interp.native.state.code import Code, Step, StepKind
 from interp.native.state.thread import Thread
@@ -44,7 +44,7 @@ def resolve(tc: Thread, step: Step, row: Ptr[Value]) -> Value:
     if not is_instance(row[0]):
         return error(tc, "Only instances have methods.")
     member = member_of(tc, object_at(row[0]).extent, step.operand)
-    if member.index >= 0 and not member.code:
+    if is_field(member):
         return resolve_value(tc, field_at(row[0], member.index)[0], row, count)
     owner = class_of(row[0])
     closure = (
@@ -101,20 +101,6 @@ def resolve_value(tc: Thread, callee: Value, row: Ptr[Value], count: int) -> Val
         return FAIL
     row[0] = receiver
     return closure
-
-
-@inline
-def cache_callee(tc: Thread, step: Step, callee: Value) -> None:
-    """`resolve` has just accepted it, so the step needn't ask again."""
-    if is_closure(callee):
-        if code_of(callee).size <= NARROW_FRAME:
-            step.callee = code_of(callee)
-    elif is_kind(callee, Kind.BUILTIN) and not tc.arguments:
-        step.builtin = callee
-    elif is_class(callee) and tc.arguments:
-        init = find_method(table_of(callee), tc.vm.init)
-        if init.code.size <= NARROW_FRAME and init.index < 1 << 16:
-            step.constructs, step.member = address(table_of(callee)), init.index
 
 
 @inline

@@ -1,17 +1,23 @@
-"""Call steps. Each remembers its last callee, and asks `resolve` only about a new one."""
+"""Call steps. Each remembers its last callee, and takes a handler that suits it."""
+
+from typing import Any
 
 from interp.bytecode import ops
-from interp.lowering import Value, address, handler, inline, likely, unlikely
+from interp.bytecode.steps import handler_name
+from interp.lowering import Value, address, handler, inline, likely, native, unlikely
+from interp.lowering.functions import inline_handler, inlined
 from interp.native.calls.calling import call_reentrant, open_frame
-from interp.native.calls.resolving import cache_callee, call_simple, resolve
+from interp.native.calls.resolving import call_simple, resolve
 from interp.native.heap.objects import Builtin, Kind, is_kind, object_at
 from interp.native.heap.state import NARROW_FRAME, Activity, Frame
 from interp.native.heap.values import FAIL, PAYLOAD
 from interp.native.interpreter.dispatch import (
     Slots,
     after_allocating,
+    become,
     before_allocating,
     check_assumptions,
+    choice,
     count_arrival,
     dispatch,
     hooks,
@@ -25,6 +31,7 @@ from interp.native.interpreter.dispatch import (
 )
 from interp.native.interpreter.unwinding import failed, polled
 from interp.native.ops.classes import (
+    cached_member,
     class_of,
     has_cached_shape,
     is_class,
@@ -33,11 +40,16 @@ from interp.native.ops.classes import (
     new_instance,
     table_of,
 )
-from interp.native.ops.shapes import member_of
+from interp.native.ops.shapes import find_method, is_entry_for
 from interp.native.ops.variables import code_of, is_closure
+from interp.native.registry import BUILTINS, UNKNOWN, BuiltinFunction, Writes
 from interp.native.state.code import Code, Step, StepKind
 from interp.native.state.thread import Thread
 from interp.native.tiering import feedback
+
+# The built-ins that do less work than it takes to call them. None has an optional parameter.
+BRIEF = {"len", "push", "pop", "has", "ord", "chr", "floor", "sqrt", "abs", "min", "max"}
+BRIEF |= {"band", "bor", "bxor", "shl", "shr"}
 
 
 @inline
@@ -58,80 +70,145 @@ def push_frame(
     return start
 
 
+@inline
+def suits(code: Code, count: int) -> bool:
+    """`resolve` would accept a call of it."""
+    return code.arity == count and code.size <= NARROW_FRAME
+
+
 @step(ops.CALL)
 def call(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     if must_poll(tc, frame):
         return polled(tc, frame, slots, pc)
-    row = slots + pc.a
-    callee = row[0]
-    if likely(is_closure(callee) and code_of(callee) == pc.callee):
-        return dispatch(
-            tc, frame + 1, row + 1, push_frame(tc, frame, pc, row + 1, pc.callee, callee)
-        )
-    if callee == pc.builtin and callee != 0:
-        return call_builtin(tc, frame, slots, pc)
-    if is_class(callee) and address(table_of(callee)) == pc.constructs:
-        return construct(tc, frame, slots, pc)
+    first, callee = slots + pc.a + 1, slots[pc.a]
+    if unlikely(not is_closure(callee) or code_of(callee) != pc.callee):
+        return call_another(tc, frame, slots, pc)
+    return dispatch(tc, frame + 1, first, push_frame(tc, frame, pc, first, pc.callee, callee))
+
+
+@handler
+def call_another(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    first, callee = slots + pc.a + 1, slots[pc.a]
+    if likely(is_closure(callee) and suits(code_of(callee), pc.row_length - 1)):
+        if likely(feedback.skips_look(pc)):
+            pc.callee = code_of(callee)
+            return dispatch(
+                tc, frame + 1, first, push_frame(tc, frame, pc, first, pc.callee, callee)
+            )
     return call_slowly(tc, frame, slots, pc)
+
+
+@inline
+def has_cached_table(pc: Step, owner: Value) -> bool:
+    return is_class(owner) and address(table_of(owner)) == pc.table
 
 
 @handler
 def construct(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-    record_pc(frame, pc)
+    if must_poll(tc, frame):
+        return polled(tc, frame, slots, pc)
     row, before = slots + pc.a, before_allocating(tc)
-    instance, init = new_instance(tc, row[0]), method_at(row[0], pc.member)
+    if unlikely(not has_cached_table(pc, row[0])):
+        return call_slowly(tc, frame, slots, pc)
+    record_pc(frame, pc)
+    init = method_at(row[0], pc.member)
+    instance = new_instance(tc, row[0])
     after_allocating(tc, pc, before)
     if unlikely(instance == FAIL):
         return failed(tc, frame, slots, pc)
     tc.failure.retrying, row[0] = Step(0), instance
-    return dispatch(tc, frame + 1, row, push_frame(tc, frame, pc, row, code_of(init), init))
+    return dispatch(tc, frame + 1, row, push_frame(tc, frame, pc, row, pc.callee, init))
 
 
-@handler
-def call_builtin(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-    if not is_kind(slots[pc.a], Kind.BUILTIN):  # a double with the bits of a cached sub's address
-        return call_slowly(tc, frame, slots, pc)
-    record_pc(frame, pc)
-    before = before_allocating(tc)
-    record_activity(tc, Activity.BUILTIN)
-    result = call_simple(tc, Builtin(pc.builtin & PAYLOAD), slots + pc.a, pc.row_length - 1)
-    record_activity(tc, Activity.GUEST)
-    after_allocating(tc, pc, before)
-    if unlikely(result == FAIL):
-        return failed(tc, frame, slots, pc)
-    tc.failure.retrying, slots[pc.dst] = Step(0), result
-    check_assumptions(tc, frame)
-    return transfer(tc, frame, slots, pc + 1)
+def builtin_handler(name: str, declared: BuiltinFunction | None = None) -> Any:
+    """With the built-in compiled in, or else for whichever the step last called."""
+    function = declared and inlined(declared.function)
+    arguments = range(1, declared.most + 1 if declared else 0)
+    effects = declared.effects if declared else UNKNOWN
+
+    def call_builtin(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+        if must_poll(tc, frame):
+            return polled(tc, frame, slots, pc)
+        row, before = slots + pc.a, before_allocating(tc)
+        if unlikely(row[0] != pc.builtin):
+            return call_slowly(tc, frame, slots, pc)
+        record_pc(frame, pc)
+        record_activity(tc, Activity.BUILTIN)
+        if function:
+            result = function(tc, *(row[at] for at in arguments))
+        else:
+            result = call_simple(tc, Builtin(pc.builtin & PAYLOAD), row, pc.row_length - 1)
+        record_activity(tc, Activity.GUEST)
+        after_allocating(tc, pc, before)
+        if unlikely(result == FAIL):
+            return failed(tc, frame, slots, pc)
+        if effects.allocates:
+            tc.failure.retrying = Step(0)
+        slots[pc.dst] = result
+        if effects.writes & Writes.ANYTHING:
+            check_assumptions(tc, frame)
+        return transfer(tc, frame, slots, pc + 1)
+
+    return handler(call_builtin, handler_name(name))
+
+
+call_builtin = builtin_handler("call.builtin")
+OWN_HANDLERS = {
+    name: builtin_handler(f"call.{name}", each) for name, each in BUILTINS.items() if name in BRIEF
+}
+handler_for_builtin = choice(
+    [(BUILTINS[name].function, each) for name, each in OWN_HANDLERS.items()], call_builtin
+)
 
 
 @step(ops.INVOKE)
 def invoke(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     if must_poll(tc, frame):
         return polled(tc, frame, slots, pc)
-    row = slots + pc.a
-    if unlikely(not has_cached_shape(pc, row[0])):
-        return invoke_uncached(tc, frame, slots, pc)
-    code = pc.callee
-    closure = method_at(class_of(row[0]), pc.member) if code.captures else row[0]
+    if unlikely(not has_cached_shape(pc, slots[pc.a])):
+        return invoke_another(tc, frame, slots, pc)
+    return invoke_cached(tc, frame, slots, pc)
+
+
+@inline_handler
+def invoke_cached(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    row, code = slots + pc.a, pc.callee
+    closure = method_at(class_of(row[0]), pc.member) if unlikely(code.captures != 0) else row[0]
     return dispatch(tc, frame + 1, row, push_frame(tc, frame, pc, row, code, closure))
 
 
+@inline
+def remember_member(tc: Thread, pc: Step, receiver: Value) -> bool:
+    """If the thread's cache has a method for it that suits."""
+    member = cached_member(tc, pc, receiver)
+    if unlikely(not is_entry_for(member, object_at(receiver).extent, pc.operand)):
+        return False
+    if unlikely(
+        not member.code or not suits(member.code, pc.row_length) or member.index >= 1 << 16
+    ):
+        return False
+    pc.shape_key, pc.member, pc.callee = member.key, member.index, member.code
+    return True
+
+
 @handler
-def invoke_uncached(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-    record_pc(frame, pc)
-    if is_instance(slots[pc.a]):
-        member = member_of(tc, object_at(slots[pc.a]).extent, pc.operand)
-        code = member.code
-        if (
-            code
-            and code.arity == pc.row_length
-            and code.size <= NARROW_FRAME
-            and member.index < 1 << 16
-        ):
-            pc.shape_key, pc.member, pc.callee = member.key, member.index, code
-            feedback.observe_slow_path(tc, frame, pc)
-            return invoke(tc, frame, slots, pc)
+def invoke_another(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    if likely(feedback.skips_look(pc) and is_instance(slots[pc.a])):
+        if remember_member(tc, pc, slots[pc.a]):
+            return invoke_cached(tc, frame, slots, pc)
     return call_slowly(tc, frame, slots, pc)
+
+
+@step(ops.INVOKE_SUPER)
+def invoke_super(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    if must_poll(tc, frame):
+        return polled(tc, frame, slots, pc)
+    row = slots + pc.a
+    owner = row[pc.row_length - 1]
+    if unlikely(not pc.callee or not has_cached_table(pc, owner)):
+        return call_slowly(tc, frame, slots, pc)
+    closure = method_at(owner, pc.member)
+    return dispatch(tc, frame + 1, row, push_frame(tc, frame, pc, row, pc.callee, closure))
 
 
 @step(ops.TAIL_CALL)
@@ -139,9 +216,31 @@ def tail_call(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     return call_slowly(tc, frame, slots, pc)
 
 
-@step(ops.INVOKE_SUPER)
-def invoke_super(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-    return call_slowly(tc, frame, slots, pc)
+@inline
+def remember_method(pc: Step, owner: Value, name: Value) -> bool:
+    method = find_method(table_of(owner), name)
+    if not method or method.code.size > NARROW_FRAME or method.index >= 1 << 16:
+        return False
+    pc.table, pc.member, pc.callee = address(table_of(owner)), method.index, method.code
+    return True
+
+
+@native
+def specialise(tc: Thread, pc: Step, first: Value, last: Value) -> None:
+    """`resolve` has accepted a row with these ends, so the step needn't ask of the like again."""
+    if pc.info.kind == StepKind.INVOKE_SUPER:
+        remember_method(pc, last, pc.operand)
+    elif pc.info.kind == StepKind.INVOKE:
+        remember_member(tc, pc, first)
+    elif is_closure(first):
+        if code_of(first).size <= NARROW_FRAME:
+            pc.callee = code_of(first)
+            become(tc, pc, address(call))
+    elif is_kind(first, Kind.BUILTIN) and not tc.arguments:
+        pc.builtin = first
+        become(tc, pc, handler_for_builtin(Builtin(first & PAYLOAD).function))
+    elif is_class(first) and remember_method(pc, first, tc.vm.init):
+        become(tc, pc, address(construct))
 
 
 @handler
@@ -150,12 +249,12 @@ def call_slowly(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         return polled(tc, frame, slots, pc)
     feedback.observe_slow_path(tc, frame, pc)
     stop_at(tc, frame, pc)
-    named, before = slots[pc.a], before_allocating(tc)
-    record_activity(tc, Activity.BUILTIN if is_kind(named, Kind.BUILTIN) else Activity.GUEST)
+    first, last, before = slots[pc.a], slots[pc.a + pc.row_length - 1], before_allocating(tc)
+    record_activity(tc, Activity.BUILTIN if is_kind(first, Kind.BUILTIN) else Activity.GUEST)
     callee = resolve(tc, pc, slots + pc.a)
     after_allocating(tc, pc, before)
-    if callee != FAIL and pc.info.kind == StepKind.CALL:
-        cache_callee(tc, pc, named)
+    if callee != FAIL and pc.info.kind != StepKind.TAIL_CALL:
+        specialise(tc, pc, first, last)
     if callee != FAIL and tc.arguments:
         tc.failure.retrying, tc.site = Step(0), pc
         if is_closure(callee):

@@ -6,7 +6,7 @@ from typing import Any, cast
 from interp.bytecode import ops
 from interp.bytecode.steps import handler_name
 from interp.lowering import Ptr, Value, address, handler, indirect, inline, prototype, unlikely
-from interp.lowering.functions import F, Parameter, inline_handler
+from interp.lowering.functions import F, Parameter, inline_handler, named, symbol_of
 from interp.lowering.intrinsics import signal_fence
 from interp.native.heap.allocation import allocated_bytes
 from interp.native.heap.state import Activity, Frame
@@ -52,6 +52,29 @@ def transfer(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
 def dispatch_unwatched(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     """`dispatch` to a step that has been observed, and has had its hooks, already."""
     return indirect(step_handler, pc.info.real_handler)(tc, frame, slots, pc)
+
+
+@inline
+def become(tc: Thread, pc: Step, chosen: int) -> None:
+    """Give the step another handler."""
+    if pc.handler != tc.vm.watch:
+        pc.handler = chosen
+    pc.info.real_handler = chosen
+
+
+def choice(cases: list[tuple[Any, Any]], default: Any) -> Callable[[int], int]:
+    """A native table, from the address of one function to the address of another."""
+    (key, chosen), rest = (
+        cases[0] if cases else (None, default),
+        cases and choice(cases[1:], default),
+    )
+
+    def choose(at: int) -> int:
+        if rest and at != address(key):
+            return rest(at)
+        return address(chosen)
+
+    return inline(named(f"choose.{symbol_of(chosen)}", choose))
 
 
 @inline

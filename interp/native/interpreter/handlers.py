@@ -6,7 +6,7 @@ a constant, or that branches on its result, has a chain of its own.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from interp.bytecode import ops
 from interp.bytecode.steps import handler_name
@@ -16,6 +16,7 @@ from interp.native.heap.values import FAIL, TRUE
 from interp.native.interpreter.dispatch import (
     Slots,
     after_allocating,
+    become,
     before_allocating,
     check_assumptions,
     dispatch,
@@ -30,7 +31,18 @@ from interp.native.state.thread import Thread
 from interp.native.tiering import feedback
 
 Handler = Callable[[Thread, Frame, Slots, Step], Value]
-CACHE_MISSES = 200  # before a site with an inline cache gives it up
+CACHE_MISSES = 32  # before a step gives up its own cache for the thread's
+
+
+class FastPath(NamedTuple):
+    """A handler, and its parts. These take the thread, the slots and the step."""
+
+    handler: Handler
+    suits: Any
+    run: Any
+
+
+FAST_PATHS: dict[str, FastPath] = {}  # the first of each chain, by name
 
 
 @inline
@@ -85,19 +97,20 @@ def _make_chain(op: ops.Op, declared: OpFunction, constant: bool, when: bool | N
 
     def link(suffix: str, function: Any, condition: Any, following: Handler, last: Handler) -> Any:
         run, suits = _applied(function, constant), condition and _applied(condition, constant)
+        suits_any_shape = declared.caches and suffix == ".1"  # so no miss would log a new one
 
         def miss(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-            if declared.caches and pc.info.misses < CACHE_MISSES:
+            if declared.caches and (following is last or pc.info.misses < CACHE_MISSES):
                 pc.info.misses += 1
                 return last(tc, frame, slots, pc)
             if pc.logs:
                 feedback.observe(tc, frame, pc)
-            if pc.handler != tc.vm.watch:
-                pc.handler = address(following)
-            pc.info.real_handler = address(following)
+            become(tc, pc, address(following))
             return following(tc, frame, slots, pc)
 
         def execute(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+            if suits_any_shape and not likely(feedback.skips_look(pc)):
+                return last(tc, frame, slots, pc)
             if suits:
                 if not likely(suits(tc, slots, pc)):
                     return miss(tc, frame, slots, pc)
@@ -123,6 +136,7 @@ def _make_chain(op: ops.Op, declared: OpFunction, constant: bool, when: bool | N
             return transfer(tc, frame, slots, pc + 1)
 
         handler(miss, f"{name}{suffix}.miss")
+        FAST_PATHS[name.removeprefix("step.")] = FastPath(execute, suits, run)
         return handler(execute, name + suffix)
 
     first = last = link(".general", declared.function, None, failed, failed)

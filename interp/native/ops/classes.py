@@ -1,7 +1,18 @@
 """The ops on classes and instances."""
 
 from interp.bytecode import ops
-from interp.lowering import Ptr, Value, address, inline, native, pointer_to, size_of
+from interp.lowering import (
+    Ptr,
+    Value,
+    address,
+    inline,
+    libc,
+    likely,
+    native,
+    pointer_to,
+    size_of,
+    unlikely,
+)
 from interp.native.errors import error, no_memory
 from interp.native.heap.allocation import allocate, store
 from interp.native.heap.objects import (
@@ -18,8 +29,11 @@ from interp.native.heap.objects import (
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, Tag, has_tag, tagged
 from interp.native.ops.lists import new_array
 from interp.native.ops.shapes import (
+    cache_entry,
     find_method,
     guess_capacity,
+    is_entry_for,
+    is_field,
     member_of,
     new_metadata,
     new_shape,
@@ -31,12 +45,13 @@ from interp.native.ops.shapes import (
 from interp.native.ops.strings import length_of
 from interp.native.ops.variables import code_of, is_closure
 from interp.native.registry import ALLOCATES, Effects, Writes, fast_path, op
-from interp.native.state.classes import MethodTable
+from interp.native.state.classes import NOWHERE, Member, MethodTable
 from interp.native.state.code import Step
 from interp.native.state.thread import Thread
 
 UNDEFINED_PROPERTY = "Undefined property '%v'."
 NOT_A_SUPERCLASS = "Superclass must be a class."
+FEW_FIELDS = 8
 
 
 @inline
@@ -141,8 +156,12 @@ def new_instance(tc: Thread, owner: Value) -> Value:
     if not instance:
         return no_memory(tc)
     store(tc, pointer_to(instance.owner), owner)
-    for index in range(key & MAX_CAPACITY):
-        instance.fields[index] = NIL
+    has_slack = address(instance) + size == tc.top and tc.top + 8 * FEW_FIELDS <= tc.end
+    if likely(has_slack and key & MAX_CAPACITY <= FEW_FIELDS):
+        # A fixed size needs no call. The excess lands in the free part of the TLAB.
+        libc.memset(address(instance.fields), NIL, 8 * FEW_FIELDS)
+    else:
+        libc.memset(address(instance.fields), NIL, 8 * (key & MAX_CAPACITY))
     return tagged(address(instance), Tag.INSTANCE)
 
 
@@ -173,7 +192,7 @@ def get_field(tc: Thread, step: Step, instance: Value) -> Value:
         return error(tc, "Only instances have properties.")
     key = object_at(instance).extent
     member = member_of(tc, key, step.operand)
-    if member.index < 0 or member.code:
+    if not is_field(member):
         return bind(tc, step, instance, class_of(instance))
     if member.index < key & MAX_CAPACITY:
         step.shape_key, step.member = key, member.index
@@ -187,16 +206,16 @@ def set_field(tc: Thread, step: Step, instance: Value, value: Value) -> Value:
     held = Instance(instance & PAYLOAD)
     key = held.extent
     member = member_of(tc, key, step.operand)
-    index = member.index
-    if index < 0 or member.code:
-        if not member.grown:
-            member.grown = with_field(tc, shape_with_key(tc, key), step.operand)
-        if not member.grown:
+    if member.place == NOWHERE:
+        grown = with_field(tc, shape_with_key(tc, key), step.operand)
+        if not grown:
             return no_memory(tc)
-        index = member.grown.count - 1
-        if index >= key & MAX_CAPACITY and not make_room(tc, instance, index):
+        member.place, member.grown_key = grown.count - 1, grown.key
+    index = member.place
+    if not is_field(member) and index >= key & MAX_CAPACITY:
+        if not make_room(tc, instance, index):
             return no_memory(tc)
-        held.extent = member.grown.key
+    held.extent = member.grown_key
     if index < key & MAX_CAPACITY:
         step.shape_key, step.member, step.grown_key = key, index, held.extent
     store(tc, field_at(instance, index), value)
@@ -235,4 +254,42 @@ def write_field(tc: Thread, step: Step, instance: Value, value: Value) -> Value:
     held = Instance(instance & PAYLOAD)
     held.extent = step.grown_key
     store(tc, held.fields + step.member, value)
+    return NIL
+
+
+@inline
+def cached_member(tc: Thread, step: Step, instance: Value) -> Member:
+    return cache_entry(tc, object_at(instance).extent, step.operand)
+
+
+@inline
+def has_cached_place(tc: Thread, step: Step, instance: Value, exists: bool) -> bool:
+    """For a step that meets many shapes: the thread's cache says where inside it the field goes."""
+    if unlikely(not is_instance(instance)):
+        return False
+    key, member = object_at(instance).extent, cached_member(tc, step, instance)
+    is_known = is_entry_for(member, key, step.operand) and (not exists or member.grown_key == key)
+    return likely(is_known) and likely(member.place < key & MAX_CAPACITY)
+
+
+@inline
+def has_cached_field(tc: Thread, step: Step, instance: Value) -> bool:
+    return has_cached_place(tc, step, instance, True)
+
+
+@inline
+def has_room_for_field(tc: Thread, step: Step, instance: Value) -> bool:
+    return has_cached_place(tc, step, instance, False)
+
+
+@fast_path(ops.GET_FIELD, has_cached_field)
+def read_member(tc: Thread, step: Step, instance: Value) -> Value:
+    return Instance(instance & PAYLOAD).fields[cached_member(tc, step, instance).place]
+
+
+@fast_path(ops.SET_FIELD, has_room_for_field)
+def write_member(tc: Thread, step: Step, instance: Value, value: Value) -> Value:
+    held, member = Instance(instance & PAYLOAD), cached_member(tc, step, instance)
+    held.extent, place = member.grown_key, member.place
+    store(tc, held.fields + place, value)
     return NIL

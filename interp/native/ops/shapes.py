@@ -11,7 +11,7 @@ from interp.native.heap.allocation import allocate_immortal, tenured_bytes
 from interp.native.heap.memory import has_room
 from interp.native.heap.objects import CAPACITY_BITS, MAX_CAPACITY
 from interp.native.ops.variables import break_assumption
-from interp.native.state.classes import Member, MethodTable, Shape
+from interp.native.state.classes import NOWHERE, Member, MethodTable, Shape
 from interp.native.state.code import Code, StepKind
 from interp.native.state.thread import Request, Thread
 
@@ -107,9 +107,24 @@ def guess_capacity(tc: Thread, table: MethodTable) -> int:
 
 
 @inline
+def cache_entry(tc: Thread, key: int, name: Value) -> Member:
+    return tc.members + ((key >> CAPACITY_BITS) + (name >> 3) * 67 & MEMBER_CACHE - 1)
+
+
+@inline
+def is_entry_for(member: Member, key: int, name: Value) -> bool:
+    return member.key == key and member.name == name
+
+
+@inline
+def is_field(member: Member) -> bool:
+    return member.grown_key == member.key
+
+
+@inline
 def member_of(tc: Thread, key: int, name: Value) -> Member:
-    member = tc.members + ((key >> CAPACITY_BITS) * 67 + (name >> 3) & MEMBER_CACHE - 1)
-    if member.key != key or member.name != name:
+    member = cache_entry(tc, key, name)
+    if not is_entry_for(member, key, name):
         look_up(tc, member, key, name)
     return member
 
@@ -117,12 +132,12 @@ def member_of(tc: Thread, key: int, name: Value) -> Member:
 @native
 def look_up(tc: Thread, member: Member, key: int, name: Value) -> None:
     shape = shape_with_key(tc, key)
-    member.key, member.name, member.index = key, name, -1
-    member.code, member.grown = Code(0), Shape(0)
+    member.key, member.name, member.index = key, name, NOWHERE
+    member.code, member.place, member.grown_key = Code(0), NOWHERE, 0
     while shape.parent and shape.name != name:
         shape = shape.parent
     if shape.parent:
-        member.index = shape.count - 1
+        member.index, member.place, member.grown_key = shape.count - 1, shape.count - 1, key
     elif not shape.table.is_current.broken:
         method = find_method(shape.table, name)
         if method:

@@ -1,8 +1,10 @@
 """What classes and instances hold, in trees that they share, so that a step can cache one node."""
 
-from interp.lowering import Embedded, Struct, Value
+from interp.lowering import U32, Embedded, Struct, Value
 from interp.native.state.code import Code
 from interp.native.state.globals import Assumption
+
+NOWHERE = 2**32 - 1
 
 
 class MethodTable(Struct):
@@ -35,8 +37,9 @@ class Shape(Struct):
 class Member(Struct):
     """An entry in the cache of what a name means on a shape."""
 
-    key: int
     name: Value
-    index: int  # of the field or method, or -1
-    code: Code  # null for a field
-    grown: Shape  # the shape with this field added, once that has been needed
+    code: Code  # of a method, or else null
+    key: U32
+    index: U32  # of the field or method, or NOWHERE
+    place: U32  # of the field that a store would set or add, or NOWHERE until that is known
+    grown_key: U32  # of the shape after that store, or 0

@@ -42,13 +42,13 @@ class Step(Struct):
     operand: Value  # a constant, an interned name, or a plain number
     variable: Alias[Global]  # at an op on a global
     code: "Alias[Code]"  # at `closure` the sub to close, and at `enter` the step's own
-    constructs: Alias[int]  # at `call`, the MethodTable of the class last called
+    builtin: Alias[Value]  # at `call`, the built-in last called
     target: "Step"
+    table: Alias[int]  # at `call` and `invoke_super`, the MethodTable of the class last seen
     unit: int  # at `enter` and `loop`, the Unit that is installed
     grown_key: Alias[int]  # at `set_field`, the shape's key afterwards
     first_table: Alias[int]  # at `class`, the MethodTable that its classes start with
     callee: "Alias[Code]"  # at a call the sub last called, and at `ret` the step's own
-    builtin: Alias[Value]  # at `call`, the built-in last called
     count: int  # arrivals, under a runcore that counts
     countdown: U32  # at `enter` and `loop`, to the next tick
     shape_key: Alias[U32]  # of the instance last seen

@@ -7,7 +7,7 @@ does, so calls and slow paths that keep showing nothing new are only sampled. En
 things that never move or die.
 """
 
-from interp.lowering import Ptr, Value, address, inline, libc, native
+from interp.lowering import Ptr, Value, address, inline, libc, native, unlikely
 from interp.lowering.intrinsics import release_fence, unsigned_shift
 from interp.native.errors import ask_host
 from interp.native.heap.allocation import allocate_immortal
@@ -15,7 +15,7 @@ from interp.native.heap.objects import Bound, object_at
 from interp.native.heap.state import Frame
 from interp.native.heap.values import PAYLOAD
 from interp.native.ops.classes import field_at, is_class, is_instance, table_of
-from interp.native.ops.shapes import member_of, shape_with_key
+from interp.native.ops.shapes import is_field, member_of, shape_with_key
 from interp.native.ops.strings import GOLDEN
 from interp.native.ops.variables import code_of
 from interp.native.state.code import MAX_TARGETS, Code, Step, StepKind
@@ -181,7 +181,7 @@ def observe(tc: Thread, frame: Frame, step: Step) -> None:
         )
         if kind == StepKind.INVOKE:
             member = member_of(tc, key, step.operand)
-            if member.index >= 0 and not member.code:
+            if is_field(member):
                 observe_callee(tc, frame, step, field_at(first, member.index)[0])
 
 
@@ -192,6 +192,16 @@ def observe_slow_path(tc: Thread, frame: Frame, step: Step) -> None:
         step.logs -= 1
         if step.logs == 0:
             sample_slow_path(tc, frame, step)
+
+
+@inline
+def skips_look(step: Step) -> bool:
+    """For a fast path that suits any shape or callee. If this is false, it takes the slow one."""
+    if unlikely(step.logs != 0):
+        if step.logs == 1:
+            return False
+        step.logs -= 1
+    return True
 
 
 @native
