@@ -21,8 +21,7 @@ from interp.errors import Interrupted, UsageError
 from interp.lowering import Value, address
 from interp.machine.loader import Loader
 from interp.machine.machine import HeapOptions, Machine
-from interp.native.calls.host import leave_guest
-from interp.native.calls.input import getc, readline
+from interp.machine.natives import natives
 from interp.native.heap import values
 from interp.native.state.thread import Halt
 from jit.driver.worker import Jit
@@ -96,10 +95,10 @@ class VM:
             console.print_error(converter.text(converter.to_guest([value])[0]))
 
         builtins: dict[str, tuple[Callable[..., Any], int, Any]] = {
-            "getc": (console.getc, 0, getc),
-            "readline": (lambda: console.readline(limit), 0, readline),
-            "print_error": (print_error, 1, leave_guest),
-            "args": (lambda: args, 0, leave_guest),
+            "getc": (console.getc, 0, natives.getc),
+            "readline": (lambda: console.readline(limit), 0, natives.readline),
+            "print_error": (print_error, 1, None),
+            "args": (lambda: args, 0, None),
         }
         for name, (function, arity, entry) in builtins.items():
             host = HostFunction(function, copies=False, flushes=False, entry=entry)

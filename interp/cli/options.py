@@ -122,8 +122,7 @@ def parse(argv: list[str]) -> Options:
     options = Options()
     if "--" in argv:
         argv, options.args = argv[: argv.index("--")], argv[argv.index("--") + 1 :]
-    if len(argv) == 1 and not argv[0].startswith("-"):
-        options.program = argv[0]  # building the parser would take longer than many programs do
+    if _parse_plainly(argv, options):
         return options
     parser = _parser()
     _, unknown = parser.parse_known_args(argv, options)
@@ -132,6 +131,20 @@ def parse(argv: list[str]) -> Options:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     options.jit = JitOptions(**{each.field: vars(options).pop(each.flag) for each in SWITCHES})
     return options
+
+
+def _parse_plainly(argv: list[str], options: Options) -> bool:
+    """Reads a program and flags that take no value, as argparse takes longer than many runs."""
+    own = {each.flag: each.name for each in _DECLARED if "action" in each.for_argparse}
+    switches = {each.flag: each.field for each in SWITCHES if not each.value}
+    rest = [word for word in argv if word not in own and word not in switches]
+    if len(rest) != 1 or rest[0].startswith("-"):
+        return False
+    options.program = rest[0]
+    vars(options).update({own[word]: True for word in argv if word in own})
+    fields = [switches[word] for word in argv if word in switches]
+    options.jit = JitOptions(**{field: not getattr(Options.jit, field) for field in fields})  # type: ignore[arg-type]
+    return True
 
 
 def _parser() -> Any:

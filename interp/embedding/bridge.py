@@ -24,9 +24,9 @@ from interp.errors import (
 from interp.lowering import Value, address
 from interp.lowering.types import offset_of
 from interp.machine.machine import BOUNDARIES, Machine
+from interp.machine.natives import address_of, natives
 from interp.machine.words import FIRST_TAGGED, INT_BITS
-from interp.native.calls.host import enter_guest, leave_guest
-from interp.native.calls.resolving import STACK_OVERFLOW
+from interp.native.errors import STACK_OVERFLOW
 from interp.native.heap.state import STACK_SLOTS
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, SMALL_LIMIT
 from interp.native.state.code import Step
@@ -43,7 +43,7 @@ class HostFunction(NamedTuple):
     function: Callable[..., Any]
     copies: bool  # its arguments' lists and maps
     flushes: bool  # the guest's output first, in case the function prints too
-    entry: Callable[..., Value] = leave_guest  # native code that calls it, if need be
+    entry: Any = None  # native code that calls it if need be, in place of `leave_guest`
 
 
 class Thrown(NamedTuple):
@@ -82,7 +82,7 @@ class Bridge:
         )
         self._tc_address = address(tc)
         self._enter = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(
-            self.machine.library.address(enter_guest)
+            address_of(natives.enter_guest)
         )
         machine.guarded |= {Bridge._run_host.__code__, Console.flush.__code__}
         machine.requests[Request.CALL_HOST] = self._serve
@@ -214,7 +214,7 @@ class Bridge:
 
     def new_function(self, name: str, host: HostFunction, arity: int | None) -> Value:
         fewest, most = (0, MAX_ARGUMENTS) if arity is None else (arity, arity)
-        entry = self.machine.library.address(host.entry)
+        entry = address_of(host.entry or natives.leave_guest)
         self._functions[len(self.machine.builtin_names)] = host
         return self.machine.new_builtin(name, entry, fewest, most, True)
 

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from interp.errors import LimitError, UsageError
 from interp.lowering import Ptr, Value, address
 from interp.machine.machine import Machine
+from interp.machine.natives import natives
 from interp.machine.words import (
     decode_immediate,
     encode_immediate,
@@ -21,11 +22,10 @@ from interp.machine.words import (
     string_bytes,
     word_at,
 )
-from interp.native.calls import host
+from interp.native.errors import NAN_KEY
 from interp.native.heap import objects, values
 from interp.native.heap.objects import Kind
 from interp.native.heap.values import FAIL, PAYLOAD, Tag
-from interp.native.ops import lists, maps, numbers, strings, text
 
 OUT_OF_MEMORY = "Out of memory."
 Cell = ctypes.c_int64  # a root's value, which the collector keeps up to date
@@ -79,7 +79,7 @@ class Converter:
     def __init__(
         self, machine: Machine, owner: Callable[[], Any], wrap: Callable[[Any], Value]
     ) -> None:
-        self.machine, self.tc, self.library = machine, machine.thread, machine.library
+        self.machine, self.tc = machine, machine.thread
         self.owner: Callable[[], Owner] = owner  # weak, so that an unused VM can be freed
         self.wrap = wrap  # makes a guest function of a Python one
         self.released: list[Cell] = []
@@ -102,18 +102,18 @@ class Converter:
         if not is_pointer(value) or values.has_tag(value, Tag.STRING):
             return 0
         known = objects.object_at(value).bits >> objects.HASH_SHIFT
-        return known or self.library[maps.give_identity](self.tc, value)
+        return known or natives.give_identity(self.tc, value)
 
     def collect(self, major: bool) -> None:
         self.clear_released()
-        self.library[host.collect_for_host](self.tc, major)
+        natives.collect_for_host(self.tc, major)
 
     def text(self, value: Value) -> bytes:
         """What `print` shows."""
         out = self.tc.text
         out.used = 0
-        if self.library[text.put_value](self.tc, out, value) == FAIL:
-            self.library[text.put_simple](self.tc, out, value)
+        if natives.put_value(self.tc, out, value) == FAIL:
+            natives.put_simple(self.tc, out, value)
         return ctypes.string_at(out.data, max(out.used, 0))
 
     def to_guest(self, things: Sequence[Any]) -> list[Value]:
@@ -130,7 +130,7 @@ class Converter:
 
     def _build(self, things: Sequence[Any]) -> list[Value]:
         """Containers are made empty and filled later, so that cycles and depth cost nothing."""
-        tc, library = self.tc, self.library
+        tc = self.tc
         made: dict[int, Value] = {}
         unfilled: list[tuple[Any, Value]] = []
 
@@ -139,9 +139,9 @@ class Converter:
                 return _checked(self._build_leaf(thing))
             if id(thing) not in made:
                 made[id(thing)] = _checked(
-                    library[maps.new_map](tc)
+                    natives.new_map(tc)
                     if isinstance(thing, dict)
-                    else library[lists.new_list](tc, len(thing), Ptr[Value](0), 0)
+                    else natives.new_list(tc, len(thing), Ptr[Value](0), 0)
                 )
                 unfilled.append((thing, made[id(thing)]))
             return made[id(thing)]
@@ -151,11 +151,11 @@ class Converter:
             if isinstance(thing, dict):
                 for key, item in thing.items():
                     if key != key:
-                        raise ValueError(maps.NAN_KEY)
-                    _checked(library[maps.map_set](tc, container, convert(key), convert(item)))
+                        raise ValueError(NAN_KEY)
+                    _checked(natives.map_set(tc, container, convert(key), convert(item)))
             elif thing:
                 items = (Cell * kind_and_extent(container)[1])(*map(convert, thing))
-                self.library[host.fill_list](tc, container, ctypes.addressof(items))
+                natives.fill_list(tc, container, ctypes.addressof(items))
         return results
 
     def _build_leaf(self, thing: Any) -> Value:
@@ -166,11 +166,11 @@ class Converter:
                 return encode_immediate(thing)
             if not -(2**63) <= thing < 2**63:
                 raise OverflowError("a guest integer has 64 bits")
-            return self.library[numbers.box_int](self.tc, thing)
+            return Value(natives.box_int(self.tc, thing))
         if isinstance(thing, str | bytes | bytearray):
             data = encode(thing)
             start = ctypes.cast(data, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
-            return self.library[strings.new_string](self.tc, start, len(data))
+            return Value(natives.new_string(self.tc, start, len(data)))
         if isinstance(thing, Handle):
             if thing._converter is not self:
                 raise UsageError("the handle belongs to another VM")

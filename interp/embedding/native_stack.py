@@ -1,7 +1,6 @@
 """How much of the calling thread's native stack a guest may use."""
 
 import ctypes
-import sys
 from _thread import _local
 
 
@@ -12,11 +11,7 @@ class _ThreadStack(_local):
         libc, low, size = ctypes.CDLL(None), ctypes.c_size_t(), ctypes.c_size_t()
         libc.pthread_self.restype = ctypes.c_void_p
         thread, attributes = ctypes.c_void_p(libc.pthread_self()), (ctypes.c_int64 * 32)()
-        if sys.platform == "darwin":
-            top, extent = libc.pthread_get_stackaddr_np, libc.pthread_get_stacksize_np
-            top.restype = extent.restype = ctypes.c_size_t
-            low.value = top(thread) - extent(thread)
-        elif sys.platform == "linux" and libc.pthread_getattr_np(thread, attributes) == 0:
+        if libc.pthread_getattr_np(thread, attributes) == 0:
             libc.pthread_attr_getstack(attributes, ctypes.byref(low), ctypes.byref(size))
             libc.pthread_attr_destroy(attributes)
         self.floor = low.value

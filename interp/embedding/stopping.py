@@ -2,13 +2,13 @@
 
 import os
 import signal
-import threading
 import time
+from _thread import TIMEOUT_MAX, allocate_lock
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from interp.machine.threads import start_thread
+from interp.machine.threads import start_thread, start_without_waiting
 
 
 class Watchdog:
@@ -17,8 +17,9 @@ class Watchdog:
     def __init__(self, seconds: float, expire: Callable[[], None]) -> None:
         self.seconds, self._expire = seconds, expire
         self._deadline: float | None = None
-        self._lock = threading.Lock()  # so that one call's deadline can't stop the next call
-        self._closing = threading.Event()
+        self._lock = allocate_lock()  # so that one call's deadline can't stop the next call
+        self._open = allocate_lock()
+        self._open.acquire()
         self._thread = start_thread("timeout", self._watch)
 
     def start(self) -> None:
@@ -29,12 +30,12 @@ class Watchdog:
             self._deadline = None
 
     def close(self) -> None:
-        self._closing.set()
+        self._open.release()
         self._thread.join()
 
     def _watch(self) -> None:
         pause = 0.0
-        while not self._closing.wait(min(pause, threading.TIMEOUT_MAX)):
+        while not self._open.acquire(timeout=min(pause, TIMEOUT_MAX)):
             with self._lock:
                 pause = max(self.seconds, 0.01)  # no call that starts meanwhile is due sooner
                 if self._deadline is not None:
@@ -42,6 +43,15 @@ class Watchdog:
                         pause = left
                     else:
                         self._expire()
+
+
+def _is_main_thread(number: int) -> bool:
+    """Only that one may set a handler, even to what it is already."""
+    try:
+        signal.signal(number, signal.getsignal(number))
+    except ValueError:
+        return False
+    return True
 
 
 @contextmanager
@@ -55,7 +65,7 @@ def catching_signals(
     """
     usual = (signal.SIG_DFL, signal.default_int_handler)
     before = {each: handler for each in wanted if (handler := signal.getsignal(each)) in usual}
-    if not before or threading.current_thread() is not threading.main_thread():
+    if not before or not _is_main_thread(min(before)):
         yield
         return
 
@@ -74,7 +84,7 @@ def catching_signals(
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     other_pipe = -1
-    watcher = start_thread("signals", watch)
+    join_watcher = start_without_waiting(watch)
     other_pipe = signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
     try:
         for number in before:
@@ -83,7 +93,7 @@ def catching_signals(
     finally:
         signal.set_wakeup_fd(other_pipe)
         os.close(writer)
-        watcher.join()
+        join_watcher()
         os.close(reader)
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -3,11 +3,11 @@
 import ctypes
 import mmap
 import os
+from _thread import allocate_lock
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from struct import Struct
-from threading import Lock
 
 from interp.lowering.elf import LinkError
 from interp.lowering.linker import Image, link
@@ -31,7 +31,7 @@ class Engine:
     def __init__(self) -> None:
         self._chunks: list[mmap.mmap] = []
         self._top = self._end = 0
-        self._lock = Lock()
+        self._lock = allocate_lock()
 
     def load(
         self, code: bytes | Image, exports: Iterable[str], imports: Mapping[str, int]

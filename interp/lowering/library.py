@@ -19,9 +19,13 @@ CPU_FACTS = (b"vendor_id", b"cpu family", b"model", b"stepping", b"flags", b"Fea
 AT_HWCAP, AT_HWCAP2 = 16, 26
 
 
-def contents(path: str, most: int = -1) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.read(most)
+def contents(path: str, most: int = 0) -> bytes:
+    """Every run reads a hundred sources, and `open` would make twice the system calls."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(file, most or os.fstat(file).st_size)
+    finally:
+        os.close(file)
 
 
 @once
@@ -59,6 +63,13 @@ def prototype_of(function: Any) -> Any:
     return ctypes.CFUNCTYPE(result.ctype, *(kind.ctype for kind in parameters.values()))
 
 
+def _ctypes_of(function: Any) -> str:
+    """The names in ctypes of the result's type and the parameters'."""
+    parameters, result = signature_of(function)
+    kinds = result, *parameters.values()
+    return " ".join(kind.ctype.__name__ if kind.ctype else "None" for kind in kinds)
+
+
 class Library:
     """`roots` lists the functions to compile. It is called only if the cache lacks `name`."""
 
@@ -71,27 +82,35 @@ class Library:
     ) -> None:
         inherited = base.addresses if base else {}
 
-        def build() -> tuple[tuple[Any, ...], list[str]]:
+        def build() -> tuple[tuple[Any, ...], dict[str, str]]:
             from interp.lowering.llvm import compile_ir
             from interp.lowering.module import Module
 
             module = Module(inherited, **arguments)
-            return tuple(link(compile_ir(module.lower(roots())))), module.defined
+            image = link(compile_ir(module.lower(roots())))
+            return tuple(image), {it: _ctypes_of(module.functions[it]) for it in module.defined}
 
         image, defined = cached(name, build)
         self._engine: Engine = base._engine if base else Engine()
         own = self._engine.load(Image(*image), defined, inherited)
         self.addresses: dict[str, int] = inherited | own
+        self._ctypes: dict[str, str] = base._ctypes | defined if base else defined
         self._callables: dict[Any, Any] = {}
 
     def address(self, function: Any) -> int:
         return self.addresses[symbol_of(function)]
 
+    def named(self, symbol: str) -> Any:
+        """A function for the host to call, without importing it. Pointers come back as numbers."""
+        kinds: Any = [getattr(ctypes, name, None) for name in self._ctypes[symbol].split()]
+        function: Any = ctypes.CFUNCTYPE(*kinds)(self.addresses[symbol])
+        function.engine = self._engine  # the code must last as long as anything can call it
+        return function
+
     def __getitem__(self, function: F) -> F:
         """The function, for the host to call. It runs without the GIL."""
         if function not in self._callables:
-            raw, result = prototype_of(function)(self.address(function)), signature_of(function)[1]
-            raw.engine = self._engine  # the code must last as long as anything can call it
+            raw, result = self.named(symbol_of(function)), signature_of(function)[1]
             if result.wrapper:
                 self._callables[function] = lambda *arguments: result.python(raw(*arguments))
             else:

@@ -1,11 +1,18 @@
 """Turns IR text into object code. Importing LLVM is slow, so only what compiles imports this."""
 
+import ctypes
+import os
 from collections.abc import Callable
 from functools import cache
 from threading import Lock
 from typing import Any
 
-import llvmlite.binding as llvm
+import llvmlite
+
+# Python would hold the GIL while it opened LLVM, and so hold up the program's output and its exit.
+ctypes.CDLL(None).dlopen(os.fsencode(f"{llvmlite.__path__[0]}/binding/libllvmlite.so"), os.RTLD_NOW)
+
+import llvmlite.binding as llvm  # noqa: E402
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()

@@ -2,7 +2,7 @@
 
 import ctypes
 import mmap
-from threading import Lock
+from _thread import allocate_lock
 
 from interp.lowering.engine import map_low
 
@@ -15,7 +15,7 @@ class Arena:
     def __init__(self) -> None:
         self._chunks: list[mmap.mmap] = []
         self._top = self._end = 0
-        self._lock = Lock()
+        self._lock = allocate_lock()
 
     def allocate(self, size: int) -> int:
         """Any thread may ask."""

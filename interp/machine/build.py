@@ -7,8 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from interp.lowering.functions import marks_of, symbol_of
-from interp.lowering.library import Library, fingerprint
-from interp.native.registry import BUILTINS, OP_FUNCTIONS
+from interp.lowering.library import Library, cached, fingerprint
 from interp.native.state.hooks import Hooks
 
 ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
@@ -48,11 +47,19 @@ def _modules(*folders: str) -> list[ModuleType]:
     return [import_module(name) for name in sorted(names)]
 
 
+def import_declarations() -> None:
+    """Fill the registry of ops and built-ins. Only what compiles needs it."""
+    _modules("ops", "builtins")
+
+
 @cache
 def runtime() -> Library:
     """Everything but the interpreter, which each runcore has its own copy of."""
 
     def roots() -> list[Any]:
+        from interp.native.registry import BUILTINS, OP_FUNCTIONS
+
+        import_declarations()
         found = [each.function for each in OP_FUNCTIONS.values()]
         found += [each.function for each in BUILTINS.values()]
         for module in _modules("errors.py", "heap", "gc", "ops", "tiering", "calls", "builtins"):
@@ -63,8 +70,23 @@ def runtime() -> Library:
             ]
         return found
 
-    _modules("ops", "builtins")
     return Library(f"the runtime-{_fingerprint()}", roots)
+
+
+@cache
+def builtins() -> dict[str, tuple[str, int, int, bool]]:
+    """Each one's symbol, its fewest and most arguments, and whether it may call guest code."""
+
+    def describe() -> dict[str, tuple[str, int, int, bool]]:
+        from interp.native.registry import BUILTINS
+
+        import_declarations()
+        return {
+            name: (symbol_of(each.function), each.fewest, each.most, each.reenters)
+            for name, each in sorted(BUILTINS.items())
+        }
+
+    return cached(f"the list of built ins-{_fingerprint()}", describe)  # type: ignore[no-any-return]
 
 
 def name_for(title: str, functions: list[Any]) -> str:
@@ -90,6 +112,7 @@ def extension(title: str, *functions: Any) -> Library:
 @cache
 def handlers(hooks: Hooks) -> Library:
     def roots() -> list[Any]:
+        import_declarations()
         _modules("interpreter")
         return [*hooks.functions, *import_module("interp.native.interpreter.dispatch").ENTRY_POINTS]
 

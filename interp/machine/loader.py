@@ -1,6 +1,6 @@
 """Loads programs into a machine. Most of a large one never runs, so its subs wait to be called."""
 
-from threading import Lock
+from _thread import allocate_lock
 
 from interp.bytecode import ops
 from interp.bytecode.program import Program
@@ -28,7 +28,7 @@ STAND_IN_INFO = row_format(StepInfo, "code kind")
 class Loader:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self._lock, self._vm = Lock(), machine.thread.vm
+        self._lock, self._vm = allocate_lock(), machine.thread.vm
         self._enter_first = machine.library.addresses[handler_name("enter_first")]
         machine.requests[Request.LAY_OUT] = self._answer
 

@@ -15,27 +15,22 @@ from interp.lowering.library import prototype_of
 from interp.lowering.types import packer, row_format, size_of
 from interp.machine import build
 from interp.machine.arena import Arena
+from interp.machine.natives import address_of, natives
 from interp.machine.subs import LoadedSub
 from interp.machine.words import encode_immediate, is_small
 from interp.native import errors
-from interp.native.builtins.system import LOX_TYPE_NAMES
-from interp.native.calls.compiled import interpreter_stub
-from interp.native.gc import collector
-from interp.native.heap import allocation, memory, values
+from interp.native.heap import values
 from interp.native.heap.objects import INTERNED, OWN_TAGS, STRUCTS, Kind, String
-from interp.native.heap.state import MAX_DEPTH, STACK_SLOTS, Frame, Heap
+from interp.native.heap.state import MAX_DEPTH, STACK_SLOTS, Frame, Heap, fatal_error
 from interp.native.heap.values import Tag
-from interp.native.ops import variables
-from interp.native.ops.shapes import MEMBER_CACHE
-from interp.native.registry import BUILTINS
-from interp.native.state.classes import Member
+from interp.native.state.classes import MEMBER_CACHE, Member
 from interp.native.state.code import Step
 from interp.native.state.globals import Global
 from interp.native.state.hooks import Hooks
 from interp.native.state.log import LOG_SIZE, LogEntry
 from interp.native.state.thread import NO_LIMIT, Halt, Thread, VMState
-from interp.native.state.units import DeoptPoint
-from interp.native.tiering.deopt import SCRATCH_OFFSET
+from interp.native.state.units import SCRATCH_OFFSET, DeoptPoint
+from interp.native.types import LOX_TYPE_NAMES
 
 S = TypeVar("S", bound=Struct)
 PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -84,11 +79,9 @@ class Machine:
         except MemoryError:
             self.close()
             raise
-        for name, each in BUILTINS.items():
-            entry = self.library.address(each.function)
-            self.builtins[name] = self.new_builtin(
-                name, entry, each.fewest, each.most, each.reenters
-            )
+        for name, (symbol, fewest, most, reenters) in build.builtins().items():
+            entry = self.library.addresses[symbol]
+            self.builtins[name] = self.new_builtin(name, entry, fewest, most, reenters)
             self.set_global(name, self.builtins[name])
 
     def _open_heap(self, options: HeapOptions) -> None:
@@ -97,8 +90,8 @@ class Machine:
         heap.largest_nursery = min(max(options.largest_nursery, options.nursery), heap.limit // 4)
         heap.nursery_size = min(options.nursery, heap.largest_nursery)
         heap.tlab_size = min(options.tlab, heap.nursery_size // 2) & -8
-        self._fatal = prototype_of(allocation.fatal_error)(lambda message: self.on_fatal(message))
-        heap.fatal = ctypes.cast(self._fatal, ctypes.c_void_p).value or 0
+        self._fatal = prototype_of(fatal_error)(lambda message: self.on_fatal(message))
+        heap.fatal = address_of(self._fatal)
 
     def _open_thread(self) -> None:
         tc, stack = self.thread, self.thread.stack
@@ -112,12 +105,12 @@ class Machine:
         tc.members = Member(self.reserve(MEMBER_CACHE * size_of(Member)))
         tc.scratch, tc.native.room = Ptr[int](self.allocate(2048)), 48 << 10
         tc.max_ops, tc.flush_at = NO_LIMIT, 1 << 16
-        if not self.library[collector.open_heap](tc):
+        if not natives.open_heap(tc):
             raise MemoryError
 
     def _open_vm(self) -> None:
         vm, addresses = self.thread.vm, self.library.addresses
-        self.intern([*CHARACTERS, *(it.encode() for it in (*LOX_TYPE_NAMES, *BUILTINS))])
+        self.intern([*CHARACTERS, *(it.encode() for it in (*LOX_TYPE_NAMES, *build.builtins()))])
         vm.characters = Ptr[Value](self.words([self._constants[it] for it in CHARACTERS]))
         vm.type_names = Ptr[Value](
             self.words([self.constant(it.encode()) for it in LOX_TYPE_NAMES])
@@ -130,8 +123,8 @@ class Machine:
         points = b"".join(pack(live=live, size=count, kept=count) for count in range(BOUNDARIES))
         vm.boundaries = DeoptPoint(self.store(points))
         self._host = prototype_of(errors.host_request)(self._answer)
-        vm.host = ctypes.cast(self._host, ctypes.c_void_p).value or 0
-        vm.interpreter_stub = self.library.address(interpreter_stub)
+        vm.host = address_of(self._host)
+        vm.interpreter_stub = address_of(natives.interpreter_stub)
         vm.interpret, vm.watch = (
             addresses[handler_name("interpret")],
             addresses[handler_name("watch")],
@@ -160,17 +153,17 @@ class Machine:
 
     def close(self) -> None:
         tc = self.thread
-        self.library[collector.close_heap](tc)
+        natives.close_heap(tc)
         for buffer in (tc.output, tc.text, tc.work, tc.vm.shapes):
-            self.library[memory.free_buffer](buffer)
+            natives.free_buffer(buffer)
         for start, size in self._mappings:
-            self.library[collector.unmap](start, size)
+            natives.unmap(start, size)
         self._mappings.clear()
         self.requests.clear()
 
     def reserve(self, size: int) -> int:
         """Zeroed memory that costs nothing until it is touched."""
-        start = self.library[memory.reserve](size, mmap.PROT_READ | mmap.PROT_WRITE)
+        start: int = natives.reserve(size, mmap.PROT_READ | mmap.PROT_WRITE)
         if not start:
             raise MemoryError
         self._mappings.append((start, size))
@@ -195,7 +188,7 @@ class Machine:
         return values.tagged(self._store_immortal(data), OWN_TAGS.get(kind, Tag.OBJECT))
 
     def _store_immortal(self, data: bytes) -> int:
-        start = self.library[allocation.allocate_immortal](self._heap, len(data))
+        start = natives.allocate_immortal(self._heap, len(data))
         if not start:
             raise MemoryError
         return int(ctypes.memmove(start, data, len(data)))
@@ -250,7 +243,7 @@ class Machine:
         return self.globals[name]
 
     def set_global(self, name: str, value: Value) -> None:
-        self.library[variables.set_global](self.thread, self.global_named(name), value)
+        natives.set_global(self.thread, self.global_named(name), value)
 
     def interrupt(self, reason: Halt = Halt.INTERRUPTED) -> None:
         """Stop the program at its next poll. Any thread may do this."""

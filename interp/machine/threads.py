@@ -1,13 +1,37 @@
 """Starts the host's helper threads."""
 
+from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable
-from threading import Thread
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from threading import Thread
 
 
-def start_thread(name: str, work: Callable[[], object]) -> Thread:
+def start_thread(name: str, work: Callable[[], object]) -> "Thread":
+    from threading import Thread  # a short run needs none of these
+
     thread = Thread(target=work, name=f"interp-{name}", daemon=True)
     try:
         thread.start()
     except RuntimeError as error:  # the system has no room for its stack
         raise MemoryError from error
     return thread
+
+
+def start_without_waiting(work: Callable[[], object]) -> Callable[[], object]:
+    """Gives a function that joins the thread. A `Thread` would wait here for it to be scheduled."""
+    running = allocate_lock()
+    running.acquire()
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            running.release()
+
+    try:
+        start_new_thread(run, ())
+    except RuntimeError as error:
+        raise MemoryError from error
+    return running.acquire

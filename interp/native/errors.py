@@ -4,6 +4,9 @@ from interp.lowering import Value, indirect, inline, native, prototype
 from interp.native.heap.values import FAIL
 from interp.native.state.thread import Halt, Request, Status, Thread
 
+NAN_KEY = "A map key can't be nan."
+STACK_OVERFLOW = "Stack overflow."
+
 
 @native(cold=True)
 def error(tc: Thread, message: str, a: int = 0, b: int = 0) -> Value:

@@ -54,6 +54,14 @@ TYPE_OF_KIND = {
     Kind.INSTANCE: Type.INSTANCE,
 }
 _BY_KIND = sum(type << 2 * kind for kind, type in TYPE_OF_KIND.items())
+LOX_TYPE_NAMES = [  # by Type, for `VMState.type_names`
+    "number"
+    if FLOATS + INTS >> each & 1
+    else "function"
+    if each in (Type.CLOSURE, Type.BOUND, Type.BUILTIN)
+    else TYPE_NAMES[each]
+    for each in Type
+]
 
 
 @inline

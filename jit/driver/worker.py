@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 from interp.machine.machine import Machine
 from interp.machine.threads import start_thread
 from interp.native.heap.values import NIL
+from interp.native.state.code import WATCH_FOREVER
 from interp.native.state.thread import Request
-from interp.native.tiering import feedback
 from jit.options import STAGES, JitOptions
-from jit.records import Compilation, Deopt
 
 if TYPE_CHECKING:
     from threading import Thread
 
     from jit.driver.pipeline import Pipeline
+    from jit.records import Compilation, Deopt
 
 WARM_AFTER = 2  # calls or turns of a loop
 HOT_AFTER = 1024
@@ -43,7 +43,7 @@ class Jit:
         tc.vm.tiering.warm_after, tc.vm.tiering.hot_after, tc.vm.tiering.tick = (
             (1, 0, 1) if eager else (WARM_AFTER, HOT_AFTER, TICK)
         )
-        tc.vm.tiering.observations = feedback.WATCH_FOREVER if options.explains else OBSERVATIONS
+        tc.vm.tiering.observations = WATCH_FOREVER if options.explains else OBSERVATIONS
         tc.vm.tiering.deopts_allowed = 3 if eager else DEOPTS_ALLOWED
         machine.requests[Request.WAKE_JIT] = self._wake
 
@@ -103,7 +103,7 @@ class Jit:
             tc.vm.tiering.wake_file, self._thread, self.closing = 0, None, False
             atexit.unregister(self.finish)
 
-    def deopts(self) -> list[Deopt]:
+    def deopts(self) -> "list[Deopt]":
         """The guards that have failed so far."""
         return [deopt for each in list(self.compilations) for deopt in each.deopts()]
 

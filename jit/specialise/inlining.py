@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from interp.bytecode import ops
 from interp.machine.subs import LoadedSub
-from interp.native.tiering.feedback import WATCH_FOREVER
+from interp.native.state.code import WATCH_FOREVER
 from interp.native.types import Type
 from jit.ir import ops as ir
 from jit.plan.scheduler import TINY

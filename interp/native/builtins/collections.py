@@ -2,12 +2,12 @@
 
 from interp.lowering import Ptr, Value, address
 from interp.native.builtins.arguments import clamp, expected, number
-from interp.native.errors import error, no_memory
+from interp.native.errors import NAN_KEY, error, no_memory
 from interp.native.heap.allocation import store
 from interp.native.heap.objects import List, Map, items_of
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED, from_bool, is_float
 from interp.native.ops.lists import append_item, is_list, list_items, new_list
-from interp.native.ops.maps import NAN_KEY, is_map, is_nan, map_find, new_map, remove_entry
+from interp.native.ops.maps import is_map, is_nan, map_find, new_map, remove_entry
 from interp.native.ops.numbers import is_integral, to_double, to_word
 from interp.native.ops.strings import is_string, length_of
 from interp.native.registry import ALLOCATES, PURE, Effects, Writes, builtin

@@ -10,16 +10,7 @@ from interp.native.ops.numbers import is_integral, to_word
 from interp.native.ops.text import write_output
 from interp.native.registry import PURE, Effects, Writes, builtin
 from interp.native.state.thread import Halt, Thread
-from interp.native.types import FLOATS, INTS, STRINGS, TYPE_NAMES, Type, type_of
-
-LOX_TYPE_NAMES = [  # by Type, for `VMState.type_names`
-    "number"
-    if FLOATS + INTS >> each & 1
-    else "function"
-    if each in (Type.CLOSURE, Type.BOUND, Type.BUILTIN)
-    else TYPE_NAMES[each]
-    for each in Type
-]
+from interp.native.types import FLOATS, STRINGS, type_of
 
 
 @builtin("type", PURE, gives=STRINGS)

@@ -3,8 +3,8 @@
 from interp.lowering import Ptr, Value, address, indirect, inline, likely, native, prototype
 from interp.lowering.intrinsics import signal_fence, stack_pointer
 from interp.native.calls.polling import poll, start_throwing
-from interp.native.calls.resolving import STACK_OVERFLOW, resolve, resolve_value
-from interp.native.errors import error
+from interp.native.calls.resolving import resolve, resolve_value
+from interp.native.errors import STACK_OVERFLOW, error
 from interp.native.gc.collector import collect
 from interp.native.heap.allocation import allocated_bytes
 from interp.native.heap.objects import Builtin

@@ -5,7 +5,7 @@ argument, or one slot earlier if there is a receiver.
 """
 
 from interp.lowering import Ptr, Value, address, indirect, inline, native, prototype, size_of
-from interp.native.errors import error
+from interp.native.errors import STACK_OVERFLOW, error
 from interp.native.heap.objects import Bound, Builtin, Kind, is_kind, object_at
 from interp.native.heap.state import MAX_DEPTH, NARROW_FRAME, STACK_SLOTS, WIDE_SLOTS, Frame
 from interp.native.heap.values import FAIL, PAYLOAD, UNDEFINED
@@ -24,7 +24,6 @@ from interp.native.ops.variables import code_of, is_closure
 from interp.native.state.code import Code, Step, StepKind
 from interp.native.state.thread import Thread
 
-STACK_OVERFLOW = "Stack overflow."
 WRONG_COUNT = "Expected %d arguments but got %d."
 
 

@@ -8,7 +8,6 @@ from interp.native.heap import objects
 from interp.native.heap.allocation import (
     disable_allocation,
     enable_allocation,
-    fatal_error,
     in_nursery,
 )
 from interp.native.heap.objects import (
@@ -19,7 +18,7 @@ from interp.native.heap.objects import (
     tag_for,
     words_of,
 )
-from interp.native.heap.state import MallocBlock, Mutator
+from interp.native.heap.state import MallocBlock, Mutator, fatal_error
 from interp.native.heap.values import PAYLOAD, has_tag, is_pointer
 
 # Patterns for the problem, the word, and the address that holds it

@@ -10,14 +10,13 @@ from interp.lowering import (
     libc,
     likely,
     native,
-    prototype,
     size_of,
     unlikely,
 )
 from interp.native.heap.events import log_outside, log_refill, log_retire, log_tenured
 from interp.native.heap.memory import GRAIN, READ_WRITE, has_room, round_up
 from interp.native.heap.objects import LARGE, Kind, Object, header
-from interp.native.heap.state import Heap, MallocBlock, Mutator
+from interp.native.heap.state import Heap, MallocBlock, Mutator, fatal_error
 from interp.native.heap.values import PAYLOAD, is_pointer
 
 LARGE_OBJECT = 32 * 1024
@@ -26,11 +25,6 @@ WASTE_FRACTION = 64  # of a TLAB, that may be thrown away at a refill
 WASTE_STEP = 32  # so that a run of big requests retires the TLAB in the end
 REMEMBERED_LIMIT = 1 << 22
 OVERRUN = 256  # bytes past the end of an object that a quick copy may touch
-
-
-@prototype()
-def fatal_error(message: str) -> None:
-    """The type of `Heap.fatal`."""
 
 
 @inline

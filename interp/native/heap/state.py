@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from interp.lowering import U8, U32, Embedded, Inline, Ptr, Struct, Value
+from interp.lowering import U8, U32, Embedded, Inline, Ptr, Struct, Value, prototype
 
 MAX_DEPTH = 200_000  # frames, inlined ones included
 NARROW_FRAME = 256  # slots. The stack has room for MAX_DEPTH such frames, and some wider ones.
@@ -113,6 +113,11 @@ class Mutator(Struct):
     stack: Embedded[Stack]
     activity: Activity
     scratch: Ptr[int]  # a few words for libc to write to
+
+
+@prototype()
+def fatal_error(message: str) -> None:
+    """The type of `Heap.fatal`."""
 
 
 class Heap(Struct):

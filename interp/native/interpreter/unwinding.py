@@ -3,8 +3,7 @@
 from interp.bytecode import ops
 from interp.lowering import Value, handler, inline, native
 from interp.native.calls.polling import collect_or_halt, poll, start_throwing
-from interp.native.calls.resolving import STACK_OVERFLOW
-from interp.native.errors import error, halt
+from interp.native.errors import STACK_OVERFLOW, error, halt
 from interp.native.heap.state import COMPILED, PC_FLAGS, Frame
 from interp.native.heap.values import FAIL
 from interp.native.interpreter.dispatch import (

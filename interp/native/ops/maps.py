@@ -8,7 +8,7 @@ when its entries are all used, or nearly all removed.
 from interp.bytecode import ops
 from interp.lowering import Ptr, Value, address, inline, libc, native, pointer_to, size_of
 from interp.lowering.intrinsics import unsigned_shift
-from interp.native.errors import error, no_memory
+from interp.native.errors import NAN_KEY, error, no_memory
 from interp.native.heap.allocation import allocate, store
 from interp.native.heap.objects import HASH_SHIFT, Bytes, Kind, Map, is_kind, items_of, object_at
 from interp.native.heap.values import (
@@ -32,7 +32,6 @@ from interp.native.state.thread import Thread
 
 LOW_HALF = 2**32 - 1
 SMALL_MAP = 32  # entries. One with no more room than this never shrinks.
-NAN_KEY = "A map key can't be nan."
 
 
 @inline

@@ -11,11 +11,10 @@ from interp.native.heap.allocation import allocate_immortal, tenured_bytes
 from interp.native.heap.memory import has_room
 from interp.native.heap.objects import CAPACITY_BITS, MAX_CAPACITY
 from interp.native.ops.variables import break_assumption
-from interp.native.state.classes import NOWHERE, Member, MethodTable, Shape
+from interp.native.state.classes import MEMBER_CACHE, NOWHERE, Member, MethodTable, Shape
 from interp.native.state.code import Code, StepKind
 from interp.native.state.thread import Request, Thread
 
-MEMBER_CACHE = 2048
 MAX_SHAPES = 1 << 31 - CAPACITY_BITS
 UNKNOWN_CAPACITY = 4
 

@@ -5,6 +5,7 @@ from interp.native.state.code import Code
 from interp.native.state.globals import Assumption
 
 NOWHERE = 2**32 - 1
+MEMBER_CACHE = 2048
 
 
 class MethodTable(Struct):

@@ -7,6 +7,7 @@ from interp.native.heap.state import Safepoint
 from interp.native.state.globals import Global
 
 MAX_TARGETS = 8  # shapes or callees that a step remembers
+WATCH_FOREVER = 2**16 - 1
 
 
 class StepKind(IntEnum):

@@ -9,6 +9,7 @@ from interp.native.state.globals import Assumption
 
 REGISTER_PARAMETERS = 3
 NO_GUARD = -1  # in place of a guard's number: leaving here is no failure
+SCRATCH_OFFSET = 1 << 17  # slots above the frame, where nothing can be in use
 
 
 class Form(IntEnum):

@@ -10,6 +10,7 @@ from interp.native.heap.values import FAIL, NIL, tagged
 from interp.native.state.thread import Halt, Status, Thread
 from interp.native.state.units import (
     NO_GUARD,
+    SCRATCH_OFFSET,
     DeoptPoint,
     Source,
     Sources,
@@ -18,8 +19,6 @@ from interp.native.state.units import (
     next_sources,
 )
 from interp.native.tiering.tiers import box, deliver, interpret, note_failure
-
-SCRATCH_OFFSET = 1 << 17  # slots above the frame, where nothing can be in use
 
 
 @inline

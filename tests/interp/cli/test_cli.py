@@ -223,18 +223,22 @@ def test_a_terminal_sees_each_line_at_once():
 def test_a_plain_run_imports_nothing_slow():
     Path("p.lox").write_text("print 1;")
     assert run(None) == (0, "1\n", "")  # which may have to build the runtime
-    command = [sys.executable, "-X", "importtime", "-m", "interp", "p.lox"]
+    command = [sys.executable, "-X", "importtime", "-m", "interp", "p.lox", "--no-code-cache"]
     err = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert "interp.vm" in imported
-    assert not imported & {
-        "llvmlite",
-        "argparse",
-        "attrs",
-        "tabulate",
-        "profiler",
-        "interp.inspect.session",
-    }
+    assert not imported & {"llvmlite", "argparse", "attrs", "tabulate", "threading", "profiler"}
+    assert not imported & {"interp.native.registry", "interp.native.ops", "interp.inspect.session"}
+
+
+def test_flags_mean_the_same_with_argparse_and_without(monkeypatch):
+    flags = [each.option_strings[0] for each in options._parser()._actions[1:] if each.nargs == 0]
+    lines = [["p.lox", *flags], *([flag, "p.lox", flag, "--", "-x"] for flag in flags)]
+    assert all(options._parse_plainly(line[:3], options.Options()) for line in lines)
+    plainly = [options.parse(line) for line in lines]
+    monkeypatch.setattr(options, "_parse_plainly", lambda *_: False)
+    for line, plain in zip(lines, plainly, strict=True):
+        assert all(getattr(plain, it) == value for it, value in vars(options.parse(line)).items())
 
 
 def test_lines_may_end_in_a_mixture_of_ways():

@@ -7,12 +7,15 @@ from interp.lowering import SubsetError, Value
 from interp.lowering.functions import symbol_of
 from interp.lowering.module import Module
 from interp.machine import build
+from interp.machine.build import import_declarations
 from interp.native.heap.allocation import allocate_slowly
 from interp.native.heap.objects import STRUCTS, Kind
 from interp.native.ops.variables import break_assumption
 from interp.native.registry import BUILTINS, OP_FUNCTIONS, Writes, builtin, op
 from interp.native.state.thread import Thread
 from interp.native.types import TYPE_OF_KIND
+
+import_declarations()
 
 
 def test_whatever_can_allocate_or_break_an_assumption_says_so():
