@@ -32,5 +32,5 @@ __all__ = [
     "UsageError",
 ]
 
-if not TYPE_CHECKING:  # a compiler can be used without loading LLVM
+if not TYPE_CHECKING:  # a compiler can be used without importing the VM
     __getattr__ = on_demand(globals(), "interp.errors", "interp.bytecode.builder", "interp.vm")

@@ -231,6 +231,20 @@ def test_a_plain_run_imports_nothing_slow():
     assert not imported & {"interp.native.registry", "interp.native.ops", "interp.inspect.session"}
 
 
+def test_the_exit_does_not_wait_for_the_jits_worker():
+    Path("p.lox").write_text("var i = 0; while (i < 100000) i = i + 1; print 1;")
+    driver = """if True:
+        import time
+        from interp.cli.main import main
+        from jit.driver.worker import Jit
+        Jit._work = lambda jit: time.sleep(600)
+        Jit._wake = lambda jit, *_, wake=Jit._wake: print("woken", flush=True) or wake(jit)
+        main()"""
+    command = [sys.executable, "-c", driver, "p.lox", "--no-code-cache"]
+    done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, timeout=120)
+    assert (done.returncode, done.stdout) == (0, b"woken\n1\n")
+
+
 def test_flags_mean_the_same_with_argparse_and_without(monkeypatch):
     flags = [each.option_strings[0] for each in options._parser()._actions[1:] if each.nargs == 0]
     lines = [["p.lox", *flags], *([flag, "p.lox", flag, "--", "-x"] for flag in flags)]
