@@ -14,6 +14,8 @@ from interp.native.state.units import REGISTER_PARAMETERS, DeoptPoint, Form, Lin
 from interp.native.tiering import feedback
 from interp.native.types import is_whole, type_of
 
+LONGEST_WAIT = 512  # calls or turns that are added between ticks, while a unit is being compiled
+
 
 @prototype(handler=True)
 def body(tc: Thread, frame: Frame, slots: Ptr[Value], a: int, b: int, c: int) -> int:
@@ -137,6 +139,10 @@ def tick(tc: Thread, frame: Frame, step: Step) -> None:
     if info.heat >= hot and not step.unit:
         request(tc, frame, step)
     install(tc, step)
+    if info.requested and tc.vm.tiering.hot_after:  # the longer it waits, the less often it looks
+        longer = min(info.heat // 16, LONGEST_WAIT)
+        step.countdown += longer
+        info.heat += longer
 
 
 @native
