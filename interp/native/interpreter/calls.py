@@ -4,7 +4,7 @@ from typing import Any
 
 from interp.bytecode import ops
 from interp.bytecode.steps import handler_name
-from interp.lowering import Value, address, handler, inline, likely, native, unlikely
+from interp.lowering import Value, address, handler, inline, likely, unlikely
 from interp.lowering.functions import inline_handler, inlined
 from interp.native.calls.calling import call_reentrant, open_frame
 from interp.native.calls.resolving import call_simple, resolve
@@ -33,11 +33,13 @@ from interp.native.interpreter.unwinding import failed, polled
 from interp.native.ops.classes import (
     cached_member,
     class_of,
+    has_cached_field,
     has_cached_shape,
     is_class,
     is_instance,
     method_at,
     new_instance,
+    read_member,
     table_of,
 )
 from interp.native.ops.shapes import find_method, is_entry_for
@@ -92,9 +94,8 @@ def call_another(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     if likely(is_closure(callee) and suits(code_of(callee), pc.row_length - 1)):
         if likely(feedback.skips_look(pc)):
             pc.callee = code_of(callee)
-            return dispatch(
-                tc, frame + 1, first, push_frame(tc, frame, pc, first, pc.callee, callee)
-            )
+            start = push_frame(tc, frame, pc, first, pc.callee, callee)
+            return dispatch(tc, frame + 1, first, start)
     return call_slowly(tc, frame, slots, pc)
 
 
@@ -111,12 +112,15 @@ def construct(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     if unlikely(not has_cached_table(pc, row[0])):
         return call_slowly(tc, frame, slots, pc)
     record_pc(frame, pc)
-    init = method_at(row[0], pc.member)
     instance = new_instance(tc, row[0])
     after_allocating(tc, pc, before)
     if unlikely(instance == FAIL):
         return failed(tc, frame, slots, pc)
-    tc.failure.retrying, row[0] = Step(0), instance
+    tc.failure.retrying = Step(0)
+    if not pc.callee:
+        slots[pc.dst] = instance
+        return transfer(tc, frame, slots, pc + 1)
+    init, row[0] = method_at(row[0], pc.member), instance
     return dispatch(tc, frame + 1, row, push_frame(tc, frame, pc, row, pc.callee, init))
 
 
@@ -196,6 +200,11 @@ def invoke_another(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     if likely(feedback.skips_look(pc) and is_instance(slots[pc.a])):
         if remember_member(tc, pc, slots[pc.a]):
             return invoke_cached(tc, frame, slots, pc)
+        if has_cached_field(tc, pc, slots[pc.a]):
+            first, held = slots + pc.a + 1, read_member(tc, pc, slots[pc.a])
+            if is_closure(held) and suits(code_of(held), pc.row_length - 1):
+                start = push_frame(tc, frame, pc, first, code_of(held), held)
+                return dispatch(tc, frame + 1, first, start)
     return call_slowly(tc, frame, slots, pc)
 
 
@@ -225,7 +234,7 @@ def remember_method(pc: Step, owner: Value, name: Value) -> bool:
     return True
 
 
-@native
+@inline
 def specialise(tc: Thread, pc: Step, first: Value, last: Value) -> None:
     """`resolve` has accepted a row with these ends, so the step needn't ask of the like again."""
     if pc.info.kind == StepKind.INVOKE_SUPER:
@@ -239,6 +248,9 @@ def specialise(tc: Thread, pc: Step, first: Value, last: Value) -> None:
     elif is_kind(first, Kind.BUILTIN) and not tc.arguments:
         pc.builtin = first
         become(tc, pc, handler_for_builtin(Builtin(first & PAYLOAD).function))
+    elif is_class(first) and not tc.arguments:  # it has no `init`
+        pc.table, pc.callee = address(table_of(first)), Code(0)
+        become(tc, pc, address(construct))
     elif is_class(first) and remember_method(pc, first, tc.vm.init):
         become(tc, pc, address(construct))
 

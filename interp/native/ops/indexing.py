@@ -78,6 +78,17 @@ def get_by_integer(tc: Thread, items: Value, key: Value) -> Value:
     return list_items(items)[as_small(key)]
 
 
+@inline
+def string_and_double(string: Value, key: Value) -> bool:
+    index = int(as_float(key))
+    return is_string(string) and float(index) == as_float(key) and below(index, length_of(string))
+
+
+@fast_path(ops.GET_INDEX, string_and_double)
+def get_character(tc: Thread, string: Value, key: Value) -> Value:
+    return tc.vm.characters[bytes_of(string)[int(as_float(key))]]
+
+
 @fast_path(ops.SET_INDEX, list_and_double)
 def set_by_double(tc: Thread, items: Value, key: Value, value: Value) -> Value:
     store(tc, list_items(items) + int(as_float(key)), value)
