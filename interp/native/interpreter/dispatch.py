@@ -64,10 +64,8 @@ def become(tc: Thread, pc: Step, chosen: int) -> None:
 
 def choice(cases: list[tuple[Any, Any]], default: Any) -> Callable[[int], int]:
     """A native table, from the address of one function to the address of another."""
-    (key, chosen), rest = (
-        cases[0] if cases else (None, default),
-        cases and choice(cases[1:], default),
-    )
+    key, chosen = cases[0] if cases else (None, default)
+    rest = choice(cases[1:], default) if cases else None
 
     def choose(at: int) -> int:
         if rest and at != address(key):
