@@ -8,6 +8,7 @@ from interp.native.state.code import Step
 from interp.native.state.units import Unit
 from interp.native.types import TYPE_NAMES
 
+NO_THROW = "no throw to a handler that has not run"
 KNOWN_PATH = "a path that has run before"  # what the guard on any other path expects
 
 
@@ -40,6 +41,7 @@ class Bet(IntEnum):
     TARGET = auto()  # the same, of a shape or a callee
     PATH = auto()  # a branch goes the way that it has
     HOIST = auto()  # what is checked in a loop holds before it
+    NO_ERROR = auto()
     NOT_NAN = auto()
     NO_FRACTION = auto()
     NO_OVERFLOW = auto()
@@ -69,8 +71,8 @@ class GuardRecord(NamedTuple):
         """What failed it. If the code didn't say, the interpreter has logged that since."""
         if actual >= 0:
             return TYPE_NAMES[actual]
-        if self.expected == KNOWN_PATH:
-            return "a new one"
+        if self.reason is Bet.PATH:
+            return "a new one" if self.expected == KNOWN_PATH else "one"
         new = self.place.native.info.seen >> 16 * self.position & ~self.logged
         names = (name for kind, name in enumerate(TYPE_NAMES) if new >> kind & 1)
         return " or ".join(names) or "something else"

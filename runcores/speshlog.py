@@ -23,7 +23,6 @@ from jit.explain import format, text
 from jit.explain.format import Log
 from jit.feedback.statistics import LoggedEvent
 from jit.options import as_flags
-from jit.plan.planner import Planner
 from jit.records import Compilation, Place
 from profiler.support.files import write_atomically
 from runcores.interface import Runcore
@@ -110,7 +109,6 @@ class _Reader:
     def unused_plans(self) -> Iterator[format.Plan]:
         """What would have been compiled, of the hot code that wasn't."""
         options, done = self.jit.options, self.jit.compilations
-        planner = Planner(self.pipeline.statistics)  # the JIT's own would count these as attempts
         compiled, requests = {each.entry for each in done}, (Event.HOT, Event.OSR)
         inlined = {call.sub for each in done for call in each.inlinings if not call.refusal}
         hot: dict[Place, int] = {}  # with its heat when it first asked
@@ -129,7 +127,7 @@ class _Reader:
             else:
                 why = "other code came first, or the run ended"
             cause = f"hot after {hot[place]:,} {'iterations' if place.step else 'calls'}"
-            plan = planner.plan(place, cause)
+            plan = self.pipeline.planner.plan(place, cause)
             head = *_at(place), unit, place.step != 0
             yield format.Plan("plan", *head, plan.kind, plan.reason, plan.parameters, why)
 

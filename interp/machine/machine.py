@@ -124,6 +124,7 @@ class Machine:
         vm.boundaries = DeoptPoint(self.store(points))
         self._host = prototype_of(errors.host_request)(self._answer)
         vm.host = address_of(self._host)
+        vm.hooks_returns = bool(self.hooks.ret)
         vm.interpreter_stub = address_of(natives.interpreter_stub)
         vm.interpret, vm.watch = (
             addresses[handler_name("interpret")],

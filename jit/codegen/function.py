@@ -4,6 +4,7 @@ from itertools import starmap
 from typing import Any, NamedTuple
 
 from interp.lowering.functions import KEEPS_NONE
+from interp.native.calls import compiled
 from interp.native.tiering import deopt
 from jit.backend import line_table
 from jit.codegen.emitter import (
@@ -62,7 +63,7 @@ class FunctionWriter:
             self.exit(state, exit)
         for depth in sorted(e.failed_calls):
             e.start(f"failed{depth}")
-            self.leave_by(deopt.deoptimise_call, f"i64 {depth}")
+            e.put(self.leave_by(deopt.deoptimise_call, f"i64 {depth}"))
         scope = line_table.SCOPE if self.has_lines else ""
         head = f"define {KEEPS_NONE} i64 @{UNIT_NAME}({PARAMETERS}) nounwind {scope} {{"
         metadata = line_table.metadata(len(self.positions)) if self.has_lines else ""
@@ -165,6 +166,16 @@ class FunctionWriter:
         if isinstance(op, ir.Exit):
             return f"br label %{e.way_out(node, op.number, *args)}"
         e.record_depth(CALLER)
+        if op is ir.THROW:
+            return self.leave_by(
+                deopt.throw, f"ptr {e.data(e.tables.add_point(node.places))}", f"i64 {args[0]}"
+            )
+        if op is ir.TAIL_CALL:  # all the operands have been read, so their spill slots are free
+            for slot, value in enumerate(args[1:]):
+                e.put(f"store i64 {value}, ptr {e.slot(slot)}")
+            return self.leave_by(
+                compiled.tail_call, f"i64 {args[0]}", *["i64 poison"] * 2, tail="musttail "
+            )
         return f"ret i64 {args[0]}"
 
     def exit(self, state: FrameState, exit: SharedExit) -> None:
@@ -181,15 +192,13 @@ class FunctionWriter:
             else:
                 slots[node] = e.spills.size + len(slots)
                 e.save(node, slots[node])
-        self.leave_by(
-            deopt.deoptimise,
-            f"ptr {e.data(e.tables.add_point(state.places, state, slots))}",
-            *known,
-        )
+        point = e.data(e.tables.add_point(state.places, state, slots))
+        e.put(self.leave_by(deopt.deoptimise, f"ptr {point}", *known))
 
-    def leave_by(self, function: Any, *arguments: str) -> None:
-        result = self.e.runtime(function, "ptr %frame", "ptr %slots", *arguments, tail="tail ")
-        self.e.put(f"ret i64 {result}")
+    def leave_by(self, function: Any, *arguments: str, tail: str = "tail ") -> str:
+        return (
+            f"ret i64 {self.e.runtime(function, 'ptr %frame', 'ptr %slots', *arguments, tail=tail)}"
+        )
 
 
 def _declare(ref: Ref, symbol: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from interp.bytecode import ops
 from interp.lowering.functions import KEEPS_NONE
 from interp.lowering.types import offset_of
-from interp.native.calls.compiled import poll_compiled, remember_once
+from interp.native.calls import compiled
 from interp.native.heap.allocation import allocate_young
 from interp.native.heap.objects import Array
 from interp.native.heap.values import FAIL, PAYLOAD, TRUE, Tag, tagged
@@ -107,7 +107,8 @@ def _write(e: Emitter, slot: str, value: Node, barrier: bool) -> None:
             e.let(f"icmp uge i64 {holder}, {size}"),
         )
         e.rarely(
-            e.let(f"and i1 {is_young}, {is_old}"), lambda: e.runtime(remember_once, f"ptr {slot}")
+            e.let(f"and i1 {is_young}, {is_old}"),
+            lambda: e.runtime(compiled.remember_once, f"ptr {slot}"),
         )
     e.put(f"store {e.word(value)}, ptr {slot}")
 
@@ -213,20 +214,25 @@ def call_runtime(e: Emitter, node: Node, op: ir.CallRuntime) -> str:
         arguments.append(_row(e, node.args[op.row_from :]))
     e.record_places(node.places, op.is_builtin)
     result = e.runtime(op.function, *arguments)
-    e.unless(e.let(f"icmp ne i64 {result}, {FAIL}"), e.way_out(node))
+    if op.guard is not None:
+        e.unless(e.let(f"icmp ne i64 {result}, {FAIL}"), e.way_out(node, op.guard))
     return result
 
 
-def _wait(e: Emitter, node: Node, call: Callable[[], str], guard: int = NO_GUARD) -> str:
+def _wait(e: Emitter, node: Node, op: ir.Safepoint, call: Callable[[], str]) -> str:
     """Make a call at a safepoint."""
     across, slots, depth = e.spills.across[node], e.spills.slots, len(node.places) - 1
     e.spill(across)
     references = sum(1 << slots[each] for each in across if each.moves)
-    e.stop_at(e.tables.add_point(node.places, node.exit, slots, references, guard), depth)
-    result = call()
+    guards = op.guard, NO_GUARD if op.catch_guard is None else op.catch_guard
+    e.stop_at(e.tables.add_point(node.places, node.exit, slots, references, *guards), depth)
+    result = verdict = call()
     e.now.names, e.now.pointers = {}, {}
+    if op.catch_guard is None:
+        failed = e.let(f"icmp eq i64 {result}, {FAIL}")
+        verdict = e.rarely(failed, lambda: e.runtime(compiled.can_catch, _top(e, node)), result)
     e.failed_calls.add(depth)
-    e.unless(e.let(f"icmp ne i64 {result}, {FAIL}"), f"failed{depth}")
+    e.unless(e.let(f"icmp ne i64 {verdict}, {FAIL}"), f"failed{depth}")
     return result
 
 
@@ -236,13 +242,14 @@ def _top(e: Emitter, node: Node) -> str:
 
 @writes(ir.POLL)
 def poll(e: Emitter, node: Node, op: ir.Safepoint) -> None:
-    _wait(e, node, lambda: e.runtime(poll_compiled, _top(e, node)))
+    _wait(e, node, op, lambda: e.runtime(compiled.poll_compiled, _top(e, node)))
 
 
 @writes(ir.CallAny)
 def call_any(e: Emitter, node: Node, op: ir.CallAny) -> str:
-    arguments = _own_step(e, node), _row(e, node.args), f"i64 {len(node.args)}"
-    return _wait(e, node, lambda: e.runtime(op.function, _top(e, node), *arguments))
+    step = f"i64 ptrtoint ({_own_step(e, node)} to i64)"
+    arguments = _row(e, node.args), step, f"i64 {len(node.args)}", "i64 poison"
+    return _wait(e, node, op, lambda: e.runtime(op.function, _top(e, node), *arguments))
 
 
 @writes(ir.CallSub)
@@ -261,4 +268,4 @@ def call_sub(e: Emitter, node: Node, op: ir.CallSub) -> str:
         words = ", ".join(f"i64 {each}" for each in registers)
         return e.let(f"call {KEEPS_NONE} i64 {target}(ptr @thread, ptr {frame}, {slots}, {words})")
 
-    return _wait(e, node, call, op.guard)
+    return _wait(e, node, op, call)

@@ -19,6 +19,7 @@ from interp.native.state.units import (
 from jit.ir import ops as ir
 from jit.ir.graph import BOOL, DOUBLE, FORMS, Deferral, FrameState, Node
 from jit.ir.refs import Ref, RefKind
+from jit.plan.planner import Plan
 from jit.records import InlinedCall, Place
 from jit.specialise.building.state import Decisions
 
@@ -48,20 +49,24 @@ class Tables:
         self.add(bytes(stride))
         return start
 
-    def add_unit(self, entry: Place, forms: int, once: bool, decisions: Decisions) -> None:
+    def add_unit(self, plan: Plan, once: bool, decisions: Decisions) -> None:
         steps = (Ref(RefKind.STEP, guard.place) for guard in decisions.guards)
         parts = {
-            "start": self.add_point((entry,)),
+            "start": self.add_point((plan.entry,)),
             "guards": self.add_refs(steps, size_of(Guard), offset_of(Guard, "step")),
             "assumptions": self.add_refs(
                 Ref(RefKind.ASSUMPTION, it) for it in decisions.assumptions
             ),
         }
         self.data[: size_of(Unit)] = packer(Unit)(
-            forms=forms, depth=decisions.depth, once=once, **parts
+            forms=plan.signature.word,
+            allowed=plan.deopts_allowed,
+            depth=decisions.depth,
+            once=once,
+            **parts,
         )
         self.pointers += (offset_of(Unit, name) for name in parts)
-        self.refs.append((offset_of(Unit, "entry"), Ref(RefKind.STEP, entry)))
+        self.refs.append((offset_of(Unit, "entry"), Ref(RefKind.STEP, plan.entry)))
 
     def add_point(
         self,
@@ -70,6 +75,7 @@ class Tables:
         slots: dict[Node, int] | None = None,
         references: int = 0,
         guard: int = NO_GUARD,
+        catch_guard: int = NO_GUARD,
         in_builtin: bool = False,
     ) -> int:
         """`slots` says where the state's values are, and the bits of `references` which to scan."""
@@ -87,6 +93,7 @@ class Tables:
                 inlined=len(places) - 1,
                 objects=len(state.objects) if state else 0,
                 guard=guard,
+                catch_guard=catch_guard,
                 hooks_ran=bool(state and state.hooks_ran),
                 in_builtin=in_builtin,
                 **parts,

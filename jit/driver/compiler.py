@@ -19,9 +19,13 @@ from jit.records import Compilation
 from jit.specialise.building.builder import Context
 from jit.specialise.building.state import Hints
 from jit.specialise.flow import ControlFlow
-from jit.specialise.walk import Specialiser, TooBig
+from jit.specialise.walk import Specialiser
 
 MAX_PASSES = 10  # then it stops being optimistic
+
+
+class TooBig(Exception):
+    """The unit can't be made. Its loops can still be compiled one by one."""
 
 
 class Cancelled(Exception):
@@ -61,7 +65,7 @@ class Compiler:
         emitter = Emitter(hooks, spills)
         writer = FunctionWriter(emitter, blocks, has_lines=hooks.sampled or bool(options.dump))
         text = hook_code(hooks).text + writer.function()
-        emitter.tables.add_unit(plan.entry, plan.signature.word, specialiser.unwarmed, decisions)
+        emitter.tables.add_unit(plan, specialiser.unwarmed, decisions)
         self.check_wanted()
         record.quick = passes.wants_quick(blocks)
         code = passes.generate(text, hooks, record.quick)
@@ -77,5 +81,11 @@ class Compiler:
         if options.dump:
             dump(record, blocks, text, hooks, options)
         return Artifact(
-            record, code, emitter.symbols, emitter.tables, plan.signature, decisions.globals
+            record,
+            code,
+            emitter.symbols,
+            emitter.tables,
+            plan.signature,
+            decisions.constants,
+            decisions.states,
         )

@@ -10,6 +10,7 @@ from interp.lowering.elf import ObjectFile
 from interp.lowering.engine import Engine
 from interp.machine.machine import Machine
 from interp.native.heap.objects import Kind, header
+from interp.native.state.globals import Mutability
 from interp.native.state.units import Link, Unit
 from jit.codegen.hook_code import hook_code
 from jit.codegen.operations import UNIT_NAME
@@ -28,7 +29,8 @@ class Artifact(NamedTuple):
     symbols: dict[Ref, str]
     tables: Tables
     signature: Signature
-    globals: dict[str, GlobalFact]
+    constants: dict[str, GlobalFact]
+    states: dict[str, Mutability]
 
 
 class Linker:

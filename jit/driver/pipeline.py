@@ -7,14 +7,13 @@ import time
 from interp.machine.machine import Machine
 from interp.native.state.log import Event
 from interp.native.state.units import Unit
-from jit.driver.compiler import Cancelled, Compiler
+from jit.driver.compiler import Cancelled, Compiler, TooBig
 from jit.driver.linker import Linker
 from jit.feedback.statistics import LoggedEvent, Statistics
 from jit.options import JitOptions
 from jit.plan.planner import Planner
 from jit.plan.scheduler import Scheduler, heat_of
 from jit.records import Compilation, Place
-from jit.specialise.walk import TooBig
 
 GLANCE = 0.001  # seconds for which to watch the heat rise
 
@@ -23,7 +22,7 @@ class Pipeline:
     def __init__(self, machine: Machine, options: JitOptions, done: list[Compilation]) -> None:
         self.machine, self.options, self.compilations = machine, options, done
         self.statistics = Statistics(machine)
-        self.planner = Planner(self.statistics)
+        self.planner = Planner(self.statistics, options.eager)
         self.scheduler = Scheduler(self.statistics, options.osr)
         self.records: list[LoggedEvent] = []  # if the JIT explains itself
         self.latest: dict[Place, Compilation] = {}
@@ -62,8 +61,10 @@ class Pipeline:
         for number, guard in enumerate(earlier.guards):
             if (unit.guards + number).failures:
                 self.planner.learn(guard.blame or guard.place, guard.reason, guard.basis)
-        if unit.failures >= self.machine.thread.vm.tiering.deopts_allowed:
+        if unit.failures >= unit.allowed:
+            self.planner.recompiles[entry] += 1
             return f"its guards failed {unit.failures:,} times"
+        self.planner.invalidations[entry] += 1
         return "a global or a class that it relied on has changed"
 
     def compile(self, entry: Place) -> None:

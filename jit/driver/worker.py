@@ -24,7 +24,6 @@ WARM_AFTER = 2  # calls or turns of a loop
 HOT_AFTER = 1024
 TICK = 32
 OBSERVATIONS = 24  # of each step, before only its slow paths log
-DEOPTS_ALLOWED = 40  # before a unit is compiled again
 
 
 class Jit:
@@ -39,12 +38,11 @@ class Jit:
         self.busy_until = -inf  # when the worker last compiled, and so wanted the GIL
         self._pipeline: Pipeline | None = None
         self._thread: Thread | None = None
-        tc, eager = machine.thread, options.eager
-        tc.vm.tiering.warm_after, tc.vm.tiering.hot_after, tc.vm.tiering.tick = (
+        tiering, eager = machine.thread.vm.tiering, options.eager
+        tiering.warm_after, tiering.hot_after, tiering.tick = (
             (1, 0, 1) if eager else (WARM_AFTER, HOT_AFTER, TICK)
         )
-        tc.vm.tiering.observations = WATCH_FOREVER if options.explains else OBSERVATIONS
-        tc.vm.tiering.deopts_allowed = 3 if eager else DEOPTS_ALLOWED
+        tiering.observations = WATCH_FOREVER if options.explains else OBSERVATIONS
         machine.requests[Request.WAKE_JIT] = self._wake
 
     @property

@@ -16,6 +16,7 @@ from interp.native.heap.objects import KIND_BITS, Array, Kind, Object, String, V
 from interp.native.heap.values import FALSE, PAYLOAD, PAYLOAD_BITS, Tag, tagged
 from interp.native.state.globals import Global
 from interp.native.state.thread import Thread
+from interp.native.state.units import NO_GUARD
 from jit.ir.graph import (
     BOOL,
     BOXED,
@@ -314,6 +315,12 @@ BROKEN = Nullary(
     _at("{r}a", "@thread", offset_of(Thread, "broken"))
     + "{r}b = load i8, ptr {r}a\n{r} = icmp ne i8 {r}b, 0",
 )
+THROWN = Nullary(
+    "thread result",
+    (),
+    VALUE,
+    _at("{r}a", "@thread", offset_of(Thread, "result")) + "{r} = load i64, ptr {r}a",
+)
 STRESS = Nullary("stress", (), TEST)  # false now and then
 
 
@@ -415,12 +422,23 @@ class InlinedCallHook(Nullary):
 
 
 class CallRuntime(Variadic):
-    """A native function that can't collect. If it fails it has done nothing, so the code leaves."""
+    """A native function that can't collect. If it fails it has done nothing, and the code leaves.
 
-    rest, gives, exits = (BOXED, WORD), VALUE, True
+    With no guard, it gives FAIL instead.
+    """
 
-    def __init__(self, function: Any, row_from: int | None, writes: bool, is_builtin: bool) -> None:
-        self.function, self.row_from, self.is_builtin = function, row_from, is_builtin
+    rest, gives = (BOXED, WORD), (BOXED, WORD)
+
+    def __init__(
+        self,
+        function: Any,
+        guard: int | None,
+        writes: bool = False,
+        row_from: int | None = None,
+        is_builtin: bool = False,
+    ) -> None:
+        self.function, self.guard, self.exits = function, guard, guard is not None
+        self.row_from, self.is_builtin = row_from, is_builtin
         self.name, self.effect = (
             f"call_runtime {function.__name__}",
             Effect.ONCE if writes else Effect.KEPT,
@@ -431,6 +449,8 @@ class Safepoint(Variadic):
     """Objects may move, and the frame may be asked to leave. Its state is that of waiting."""
 
     effect, exits, is_safepoint = Effect.ONCE, True, True
+    guard = NO_GUARD  # that fails if the result comes in another form
+    catch_guard: int | None = NO_GUARD  # that fails on a throw. With none, a throw gives FAIL.
 
 
 class CallAny(Safepoint):
@@ -495,3 +515,6 @@ class Branch(Unary):
 
 JUMP = Nullary("jump", (), NOTHING, effect=Effect.KEPT, ways=1)
 RETURN = Unary("return", (ANY_WORD,), NOTHING, effect=Effect.KEPT, ways=0)
+THROW = Unary("throw", (VALUE,), NOTHING, effect=Effect.KEPT, ways=0)  # out of the unit
+# Takes the callee's Code, and then its slots
+TAIL_CALL = Variadic("tail_call", (ADDRESS,), NOTHING, rest=VALUE, effect=Effect.KEPT, ways=0)

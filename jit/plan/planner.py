@@ -16,7 +16,10 @@ from jit.feedback.statistics import Statistics
 from jit.ir.graph import BOXED, FORMS, INT, WHOLE, Rep
 from jit.records import Bet, Place, Reason
 
-MAX_RECOMPILES = 8  # of one entry. The last speculates on nothing, so it can't fail.
+# Failures before a unit is compiled again. From its third time, each allows 4 times as many, so
+# that compiling never costs much more than the failures have.
+DEOPTS_ALLOWED, MOST_DEOPTS = 40, 1 << 20
+MAX_INVALIDATIONS = 3  # of one entry, after which it takes no global for a constant
 HOPELESS = 3  # failures of a kind of guard at one place, after which it isn't made again
 
 
@@ -38,7 +41,8 @@ class Plan(NamedTuple):
     kind: str
     reason: str
     parameters: dict[str, str]
-    speculates: bool
+    deopts_allowed: int
+    folds_globals: bool
 
 
 def raw_form(seen: TypeSet) -> Rep:
@@ -76,10 +80,11 @@ def loop_extent(entry: Place) -> tuple[int, int]:
 
 
 class Planner:
-    def __init__(self, statistics: Statistics) -> None:
-        self.statistics = statistics
+    def __init__(self, statistics: Statistics, eager: bool = False) -> None:
+        self.statistics, self.deopts_allowed = statistics, 3 if eager else DEOPTS_ALLOWED
         self.failures: Counter[tuple[Place, Reason]] = Counter()
-        self.attempts: Counter[Place] = Counter()
+        self.recompiles: Counter[Place] = Counter()  # for failed guards
+        self.invalidations: Counter[Place] = Counter()
 
     def distrusts(self, place: Place, reason: Reason) -> bool:
         return self.failures.get((place, reason), 0) >= HOPELESS
@@ -94,8 +99,6 @@ class Planner:
     def signature(self, sub: LoadedSub) -> Signature:
         entry, seen = Place(sub, 0), self.statistics.of(sub)
         count = min(sub.sub.arity, REGISTER_PARAMETERS)
-        if self.attempts[entry] >= MAX_RECOMPILES:
-            return Signature(BOXED, (BOXED,) * count)
         returned = ANY * self.distrusts(entry, Bet.RESULT)
         for step, at in zip(sub.steps, seen, strict=True):
             if step.op is ops.RET and at.reached:
@@ -110,28 +113,24 @@ class Planner:
         return Signature(raw_form(returned), tuple(parameters))
 
     def plan(self, entry: Place, cause: str) -> Plan:
-        self.attempts[entry] += 1
-        sub, speculates = entry.sub, self.attempts[entry] < MAX_RECOMPILES
-        seen, names = self.statistics.at(entry).types, sub.sub.locals
+        sub, seen = entry.sub, self.statistics.at(entry).types
         if entry.step:
             last, signature = loop_extent(entry)[1], Signature(BOXED, ())
-            slots = {
-                slot: slot_name(sub.sub, slot) for slot in seen if local_slots(sub.sub) >> slot & 1
-            }
+            slots = [slot for slot in seen if local_slots(sub.sub) >> slot & 1]
         else:
             last, signature = len(sub.steps) - 1, self.signature(sub)
-            slots = dict(enumerate(names[: min(sub.sub.arity, SIGNATURE_WIDTH)]))
+            slots = list(range(min(sub.sub.arity, SIGNATURE_WIDTH)))
         stable = {
-            name: describe_types(seen[slot])
-            for slot, name in slots.items()
-            if speculates and (seen[slot].bit_count() == 1 or seen[slot] in (FLOATS, INTS))
+            slot_name(sub.sub, slot): describe_types(seen[slot])
+            for slot in slots
+            if seen[slot].bit_count() == 1 or seen[slot] in (FLOATS, INTS)
         }
-        if not speculates:
-            kind, why = "certain", "its guards kept failing, so nothing is assumed"
-        elif stable and len(stable) == len(slots):
+        if stable and len(stable) == len(slots):
             kind, why = "observed", "it has seen one set of types"
         elif stable:
             kind, why = "derived", f"its types vary, except for {', '.join(stable)}"
         else:
             kind, why = "certain", "no type is fixed on entry"
-        return Plan(entry, last, signature, kind, f"{cause}; {why}", stable, speculates)
+        allowed = min(self.deopts_allowed << 2 * max(self.recompiles[entry] - 2, 0), MOST_DEOPTS)
+        folds = self.invalidations[entry] < MAX_INVALIDATIONS
+        return Plan(entry, last, signature, kind, f"{cause}; {why}", stable, allowed, folds)

@@ -7,7 +7,7 @@ from interp.machine.subs import LoadedSub
 
 
 class ControlFlow:
-    """Covers the steps that `wanted` admits and that can be reached from `start` without a throw.
+    """Covers the steps that `wanted` admits and that can be reached from `start`.
 
     `restarts` are the tail calls that go back to step 1, just past `enter`.
     """
@@ -48,6 +48,7 @@ class ControlFlow:
             following = [step.target] * (step.target >= 0)
             if step.falls_through:
                 following.append(1 if number in self.restarts else number + 1)
+            following[:0] = [step.catch] * (step.catch >= 0)
             self.successors[number] = [each for each in following if wanted(each)]
             path.append((number, iter(self.successors[number])))
             on_path.add(number)

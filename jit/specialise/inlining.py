@@ -24,7 +24,7 @@ def why_not_inline(
     sub, site = callee.sub, b.at.place.native.info
     if not b.options.inlining:
         return "inlining is off"
-    if not b.plan.speculates or not b.planner.statistics.of(sub)[1].reached:
+    if not b.planner.statistics.of(sub)[1].reached:
         return "it has hardly run"
     flow = flow_of(sub, 0, False)
     kinds = [sub.steps[number].op for number in flow.order]

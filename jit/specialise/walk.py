@@ -1,11 +1,12 @@
 """Walks a unit's steps with what is known of their values, and builds the SSA graph.
 
-Whatever the log hasn't seen is left out, behind a guard. Errors and throws always go back to the
-interpreter, so compiled code has no exception edges.
+Whatever the log hasn't seen is left out, behind a guard. That goes for the handler of a `try` too.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
+from typing import cast
 
 from interp.bytecode import ops
 from interp.bytecode.liveness import slots_in
@@ -23,9 +24,9 @@ from jit.ir.graph import INT, Node
 from jit.ir.memory import ALLOCATION
 from jit.ir.refs import Ref, RefKind
 from jit.plan.planner import raw_form
-from jit.records import KNOWN_PATH, Bet, Inlining
+from jit.records import KNOWN_PATH, NO_THROW, Bet, Inlining
 from jit.specialise.building.builder import Builder, Context
-from jit.specialise.building.conversions import convert, literal
+from jit.specialise.building.conversions import boxed, convert, literal
 from jit.specialise.building.counts import defer, flush
 from jit.specialise.building.guards import checkpoint, deoptimise, guard, live_slots, record_bet
 from jit.specialise.building.merging import close_loop, join, open_loop, seal_loop
@@ -37,12 +38,8 @@ from jit.specialise.ops import calls, indexing  # noqa: F401  (they register the
 from jit.specialise.ops.comparison import learn_from_branch
 from jit.specialise.ops.table import outcomes
 
-MAX_STEPS = 3000
+MAX_STEPS = 3000  # in a unit. The interpreter runs the rest, whose loops can have their own.
 STEP_HOOKS = {StepHooks.BLOCK: "block", StepHooks.LINE: "line", StepHooks.OP: "op"}
-
-
-class TooBig(Exception):
-    """The unit is past the size budget. Its loops can still be compiled one by one."""
 
 
 class Walk:
@@ -52,6 +49,10 @@ class Walk:
         self, frame: Activation, flow: ControlFlow, caller: "tuple[Walk, Cursor] | None"
     ) -> None:
         self.frame, self.flow, self.caller = frame, flow, caller
+        # The nearest caller that is inside a `try`
+        self.outer_try: tuple[Walk, Cursor] | None = caller and (
+            caller if caller[1].step.catch >= 0 else caller[0].outer_try
+        )
         self.arrived: dict[int, list[State]] = defaultdict(list)
         self.loops: dict[int, Loop] = {}
 
@@ -119,8 +120,7 @@ class Specialiser:
 
     def flow_of(self, sub: LoadedSub, start: int, outermost: bool) -> ControlFlow:
         if (sub, outermost) not in self.flows:
-            plan, seen = self.b.plan, self.b.planner.statistics.of(sub)
-            first, last = (start, plan.last_step) if outermost else (0, len(seen))
+            seen = self.b.planner.statistics.of(sub)
             itself = [(Type.CLOSURE, address(sub.code))]
             restarts = {
                 number
@@ -133,12 +133,23 @@ class Specialiser:
                     self.b.options.eager and self.unwarmed
                 ):  # leave loops to be watched, and then OSR
                     return sub.steps[number].op is not ops.LOOP
-                return first <= number <= last and (
-                    seen[number].reached or number == start or not plan.speculates
+                return self.spans(sub, number, outermost) and (
+                    seen[number].reached or number == start
                 )
 
             self.flows[sub, outermost] = ControlFlow(sub, start, wanted, restarts)
         return self.flows[sub, outermost]
+
+    def spans(self, sub: LoadedSub, number: int, outermost: bool) -> bool:
+        """A loop's unit has only the loop. A catch counts as being where its handler is."""
+        step, entry = sub.steps[number], self.b.plan.entry
+        if not outermost or not entry.step:
+            return True
+        return (
+            sub.steps[entry.step].target
+            <= (step.target if step.catches else number)
+            <= self.b.plan.last_step
+        )
 
     def run(self, walk: Walk, start: int) -> None:
         b, flow = self.b, walk.flow
@@ -154,11 +165,12 @@ class Specialiser:
             b.state = states[0]
             if len(states) > 1:
                 join(b, states, at.step.live)
+            if b.decisions.size >= MAX_STEPS:
+                deoptimise(b)
+                continue
             if number in flow.bodies:
                 walk.loops[number] = open_loop(b, flow.bodies[number])
             b.decisions.size += at.step.op not in FREE
-            if b.decisions.size > MAX_STEPS:
-                raise TooBig(f"it has more than the {MAX_STEPS:,} steps that one unit may have")
             self.check_wanted()
             self.build_step(walk, at)
         for loop in walk.loops.values():
@@ -167,6 +179,8 @@ class Specialiser:
     def build_step(self, walk: Walk, at: Cursor) -> None:
         b, step, op = self.b, at.step, at.step.op
         self.before_step(at)
+        if step.catch >= 0 or walk.outer_try:
+            self.find_handler(walk, at)
         variables = b.state.variables
         inputs = at.inputs = [
             literal(b, source[0]) if isinstance(source, tuple) else variables.get(source, b.nil)
@@ -181,7 +195,7 @@ class Specialiser:
         elif op is ops.RET:
             self.ret(walk, inputs[0])
         elif op is ops.THROW:
-            deoptimise(b)
+            self.throw(walk, inputs[0])
         else:
             for outcome in outcomes(b, op, inputs):
                 if op.is_call:
@@ -273,7 +287,7 @@ class Specialiser:
         """Whether a step is left out of the unit only because it hasn't run yet."""
         if number in walk.flow.successors or self.unwarmed:
             return False
-        return bool(walk.caller) or walk.flow.order[0] <= number <= self.b.plan.last_step
+        return self.spans(walk.frame.sub, number, not walk.caller)
 
     def branch(self, walk: Walk, test: Node) -> None:
         b, at = self.b, self.b.at
@@ -302,25 +316,63 @@ class Specialiser:
         self.go(walk, at.number + 1, transfers=at.step.op.is_call)
 
     def ret(self, walk: Walk, result: Node) -> None:
-        b, state = self.b, self.b.state
-        if walk.caller is None:
-            result = convert(b, result, b.plan.signature.result, Bet.RESULT)
-            if result.rep is INT:
-                guard(b, b.compare(ir.NE, result, FAIL), Bet.RESULT, "another integer")
+        b = self.b
+        if walk.caller:
+            return self.assign(self.leave_frame(walk), result)
+        result = convert(b, result, b.plan.signature.result, Bet.RESULT)
+        if result.rep is INT:
+            guard(b, b.compare(ir.NE, result, FAIL), Bet.RESULT, "another integer")
         defer(b, Deferred.RETURN)
-        if walk.caller is None:
-            flush(b)
-            b.emit(ir.RETURN, result)
-            return
+        flush(b)
+        b.emit(ir.RETURN, result)
+        return None
+
+    def leave_frame(self, walk: Walk) -> Walk:
+        """Go back from an inlined frame to its call."""
+        b = self.b
+        assert walk.caller
+        defer(b, Deferred.RETURN)
         self.use_slots(walk.frame.waiting[-1].slots.items())
-        state.loops = tuple(loop for loop in state.loops if loop.depth < b.at.depth)
+        b.state.loops = tuple(loop for loop in b.state.loops if loop.depth < b.at.depth)
         caller, b.at = walk.caller
-        self.assign(caller, result)
+        return caller
 
     def use_slots(self, slots: Iterable[tuple[int, Node]]) -> None:
         state = self.b.state
         state.variables = {key: it for key, it in state.variables.items() if type(key) is not int}
         state.variables.update(slots)
+
+    # Exceptions
+
+    def find_handler(self, walk: Walk, at: Cursor) -> None:
+        catcher, inside = (
+            (walk, at) if at.step.catch >= 0 else cast(tuple[Walk, Cursor], walk.outer_try)
+        )
+        if inside.step.catch in catcher.flow.successors:
+            at.catch = partial(self.catch, walk, catcher)
+        else:
+            at.has_unseen_catch = self.unseen(catcher, inside.step.catch)
+
+    def catch(self, walk: Walk, catcher: Walk, value: Node) -> None:
+        while walk is not catcher:
+            walk = self.leave_frame(walk)
+        number = self.b.at.step.catch
+        self.b.state.variables[walk.frame.sub.steps[number].operand] = value
+        self.go(walk, number, transfers=False)
+
+    def throw(self, walk: Walk, value: Node) -> None:
+        b, at = self.b, self.b.at
+        if at.catch:
+            at.catch(value)
+        elif at.step.catch >= 0 or walk.outer_try:
+            deoptimise(b, Bet.PATH if at.has_unseen_catch else Bet.NONE, NO_THROW)
+        else:
+            value = boxed(b, value)
+            while walk.caller:
+                walk = self.leave_frame(walk)
+            defer(b, Deferred.RETURN)
+            flush(b)
+            b.emit(ir.THROW, value).places = at.places
 
     # Calls
 
@@ -337,7 +389,7 @@ class Specialiser:
             ):
                 self.restart(walk, outcome)
             else:
-                deoptimise(b)  # the interpreter is the trampoline
+                calls.tail_call(b, outcome)
         elif outcome and self.decide_to_inline(outcome):
             self.inline(walk, outcome)
         else:

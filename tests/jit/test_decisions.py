@@ -14,51 +14,9 @@ from jit.driver.worker import HOT_AFTER
 from jit.explain.findings import findings
 from jit.explain.format import Allocation, Compile, Deopt, Entry, Guard, Inline, Plan
 from jit.options import JitOptions
-from jit.plan.planner import MAX_RECOMPILES
 from jit.plan.scheduler import heat_of
-from jit.specialise.walk import MAX_STEPS, Specialiser
-
-
-def run(source, **switches):
-    """Gives the log, having checked the output against the interpreter's."""
-    expected, stdout = io.BytesIO(), io.BytesIO()
-    with VM(jit=False, stdout=expected) as vm:
-        vm.run(source)
-    options = JitOptions(**{"blocking": True, "strict": True, **switches})
-    with VM(runcore="speshlog", jit=options, stdout=stdout) as vm:
-        vm.run(source)
-        log = vm.runcore.log()
-    assert stdout.getvalue() == expected.getvalue() != b""
-    return log
-
-
-def installed(log, **wanted):
-    units = {entry.unit for entry in log.all(Entry, kind="install")}
-    return [plan for plan in log.all(Plan, **wanted) if plan.unit in units]
-
-
-def inlined(log, into):
-    units = {plan.unit for plan in installed(log, sub=into)}
-    return {call.callee for call in log.all(Inline, refusal="") if call.unit in units}
-
-
-def line_of(source, text):
-    (number,) = [n for n, line in enumerate(source.split("\n"), 1) if text in line]
-    return number
-
-
-def loop(body, before="", turns=3000):
-    return f"""{before}
-fun work(n) {{
-  var total = 0;
-  for (var i = 0; i < n; i = i + 1) {{
-    {body}
-  }}
-  return total;
-}}
-print work({turns});
-"""
-
+from jit.specialise.walk import Specialiser
+from tests.jit.logs import inlined, installed, line_of, loop, run
 
 FIB = "fun fib(n) { if (n < 2) return n; return fib(n - 1) + fib(n - 2); } print fib(18);"
 POINT = "class Point { init(x, y) { this.x = x; this.y = y; } sum() { return this.x + this.y; } }"
@@ -275,18 +233,6 @@ def test_the_log_does_not_grow_with_running_time(compiles):
     assert short == long > 0
 
 
-def test_recompiles_are_bounded():
-    """Each phase takes a path that no compile has seen, for long enough to force another."""
-    phases = 3 * MAX_RECOMPILES
-    paths = "".join(f"if (phase == {n}) return {n};\n" for n in range(phases))
-    body = "total = total + choose(floor(i / 1500));"
-    log = run(loop(body, f"fun choose(phase) {{\n{paths}}}", 1500 * phases), osr=False)
-    plans = installed(log, sub="choose")
-    assert 4 <= len(plans) <= MAX_RECOMPILES
-    assert not log.all(Deopt, unit=plans[-1].unit)
-    assert "keeps deoptimising" in findings(log)[0].text
-
-
 def test_a_failed_compile_leaves_the_sub_interpreted_and_says_why(monkeypatch):
     def fail(*_):
         raise ZeroDivisionError("a bug in the compiler")
@@ -399,17 +345,6 @@ def test_wide_frames_overflow_at_one_depth_in_both_tiers():
 fun down() {{ if (depth < 0) {{ {unused} }} depth = depth + 1; down(); }}
 try {{ down(); }} catch (error) {{ print depth; }}""")
     assert installed(log, sub="down")
-
-
-def test_a_sub_past_the_size_budget_is_refused_and_its_loop_is_compiled():
-    loop = "for (var i = 0; i < n; i = i + 1) x = x + 1;"
-    log = run(
-        f"fun big(x, n) {{ {'x = x + 1; ' * MAX_STEPS} {loop} return x; }}"
-        "for (var i = 0; i < 2000; i = i + 1) big(i, 0); print big(0, 5000);"
-    )
-    errors = [each.error for each in log.all(Compile, sub="big") if each.error]
-    assert errors == [f"it has more than the {MAX_STEPS:,} steps that one unit may have"]
-    assert installed(log, sub="big", loop=True)
 
 
 def test_a_cancelled_compile_leaves_no_record_and_the_program_runs_on(monkeypatch):

@@ -39,18 +39,19 @@ def open_boundary(tc: Thread, frame: Frame, slots: Ptr[Value], count: int) -> No
 
 
 @native(collects=True)
+def call_unit(tc: Thread, frame: Frame, unit: Unit) -> Value:
+    result = run_unit(tc, frame, unit)
+    if result == FAIL and tc.failure.status == Status.RETURNED and not (frame - 1).pc & LAZY_DEOPT:
+        return tc.result  # it didn't fit the unit's own form of result
+    return result
+
+
+@native(collects=True)
 def call_code(tc: Thread, frame: Frame, code: Code) -> Value:
     """Run a frame that has been opened for a native caller."""
     unit = Unit(code.steps.unit)
     if unit and not unit.once and can_enter(tc, frame, unit):
-        result = run_unit(tc, frame, unit)
-        if (
-            result == FAIL
-            and tc.failure.status == Status.RETURNED
-            and not (frame - 1).pc & LAZY_DEOPT
-        ):
-            return tc.result  # it didn't fit the unit's own form of result
-        return result
+        return call_unit(tc, frame, unit)
     frame.pc, tc.failure.status = address(code.start), Status.RESUME
     return indirect(interpret, tc.vm.interpret)(tc, frame)
 

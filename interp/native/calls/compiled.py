@@ -1,19 +1,21 @@
 """Small functions that only compiled code calls."""
 
-from interp.lowering import Ptr, Value, handler, native
-from interp.native.calls.calling import call_any, call_code, open_frame
+from interp.lowering import Ptr, Value, address, handler, indirect, inline, likely, native
+from interp.lowering.functions import inline_handler
+from interp.native.calls.calling import call_any, call_code, call_unit
 from interp.native.calls.polling import poll
 from interp.native.heap.allocation import is_young, remember
 from interp.native.heap.objects import object_at
-from interp.native.heap.state import NARROW_FRAME, Frame
-from interp.native.heap.values import NIL
+from interp.native.heap.state import LAZY_DEOPT, NARROW_FRAME, Frame
+from interp.native.heap.values import FAIL, NIL
 from interp.native.ops.classes import class_of, is_instance, method_at
 from interp.native.ops.shapes import member_of
+from interp.native.ops.text import error_message
 from interp.native.ops.variables import code_of, is_closure
-from interp.native.state.code import Step
-from interp.native.state.thread import Thread
-from interp.native.state.units import REGISTER_PARAMETERS, Link
-from interp.native.tiering.tiers import box, deliver, form_of
+from interp.native.state.code import Code, Step
+from interp.native.state.thread import Status, Thread
+from interp.native.state.units import REGISTER_PARAMETERS, Form, Link, Unit
+from interp.native.tiering.tiers import body, box, can_enter, deliver, form_of, unbox
 
 
 @native
@@ -30,39 +32,113 @@ def poll_compiled(tc: Thread, top: Frame) -> Value:
     return poll(tc)
 
 
-@native(collects=True)
-def call_megamorphic(tc: Thread, caller: Frame, step: Step, row: Ptr[Value], count: int) -> Value:
+@native
+def can_catch(tc: Thread, top: Frame) -> Value:
+    """A call has given FAIL. Gives FAIL again unless the caller may go on to its handler."""
+    return NIL if tc.failure.status == Status.THROWING and not top.pc & LAZY_DEOPT else FAIL
+
+
+@native(cold=True)
+def catch_error(tc: Thread, step: Step, counts: int) -> Value:
+    """An op has given FAIL in a `try`. Gives the message to catch, if that was for an error."""
+    if tc.failure.status != Status.ERROR:
+        return FAIL
+    message = error_message(tc)
+    if message != FAIL and counts:
+        step.info.failures += 1
+        tc.ops -= step.info.refund
+    return message
+
+
+@native
+def sub_to_call(tc: Thread, callee: Value, count: int) -> Value:
+    """The Code of a closure that takes this many arguments, or else FAIL."""
+    return (
+        Value(address(code_of(callee)))
+        if is_closure(callee) and accepts(code_of(callee), count)
+        else FAIL
+    )
+
+
+@inline
+def accepts(code: Code, count: int) -> bool:
+    return code.arity == count and code.size <= NARROW_FRAME
+
+
+# These have the type of compiled code, so that they can jump to it.
+
+
+@inline_handler
+def jump_to_code(tc: Thread, frame: Frame, slots: Ptr[Value], code: int, b: int, c: int) -> int:
+    """Run a sub whose arguments and closure are in its slots, for a boxed result."""
+    enter = Code(code).steps
+    unit, frame.slots = Unit(enter.unit), slots
+    if unit and not unit.once:
+        if likely(unit.forms == 0):
+            return indirect(body, unit.body)(tc, frame, slots, slots[0], slots[1], slots[2])
+        if can_enter(tc, frame, unit):
+            if form_of(unit, 0) != Form.BOXED:  # no jump, but such a unit makes no tail calls
+                return call_unit(tc, frame, unit)
+            a, b = unbox(slots[0], form_of(unit, 1)), unbox(slots[1], form_of(unit, 2))
+            return indirect(body, unit.body)(
+                tc, frame, slots, a, b, unbox(slots[2], form_of(unit, 3))
+            )
+    if tc.native.entry_frame == frame:  # after a tail call: that interpreter must have it back
+        frame.pc, tc.frame, tc.failure.status = address(enter), frame, Status.RESUME
+        return FAIL
+    return indirect(body, enter.handler)(tc, frame, slots, address(enter), b, c)
+
+
+@handler
+def tail_call(tc: Thread, frame: Frame, slots: Ptr[Value], code: int, b: int, c: int) -> int:
+    return jump_to_code(tc, frame, slots, code, b, c)
+
+
+@handler
+def call_megamorphic(
+    tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int
+) -> int:
     """`call_any`, with a short way for a closure."""
-    if is_closure(row[0]):
-        code = code_of(row[0])
-        if code.arity == count - 1 and code.size <= NARROW_FRAME:
-            tc.site = step
-            open_frame(caller + 1, row + 1, code, row[0])
-            return call_code(tc, caller + 1, code)
-    return call_any(tc, caller, step, row, count)
+    if is_closure(row[0]) and accepts(code_of(row[0]), count - 1):
+        tc.site, row[count] = Step(step), row[0]
+        return jump_to_code(tc, caller + 1, row + 1, address(code_of(row[0])), count, c)
+    return call_any(tc, caller, Step(step), row, count)
 
 
-@native(collects=True)
-def invoke_megamorphic(tc: Thread, caller: Frame, step: Step, row: Ptr[Value], count: int) -> Value:
+@handler
+def invoke_megamorphic(
+    tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int
+) -> int:
     """`call_any`, with a short way for a method, through the cache of members."""
     if is_instance(row[0]):
-        member = member_of(tc, object_at(row[0]).extent, step.operand)
+        member = member_of(tc, object_at(row[0]).extent, Step(step).operand)
         code = member.code
-        if code and code.arity == count and code.size <= NARROW_FRAME:
-            closure = method_at(class_of(row[0]), member.index) if code.captures else NIL
-            tc.site = step
-            open_frame(caller + 1, row, code, closure)
-            return call_code(tc, caller + 1, code)
-    return call_any(tc, caller, step, row, count)
+        if code and accepts(code, count):
+            tc.site = Step(step)
+            row[count] = method_at(class_of(row[0]), member.index) if code.captures else NIL
+            return jump_to_code(tc, caller + 1, row, address(code), count, c)
+    return call_any(tc, caller, Step(step), row, count)
+
+
+@handler
+def call_slowly(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int) -> int:
+    return call_any(tc, caller, Step(step), row, count)
 
 
 @handler
 def interpreter_stub(tc: Thread, frame: Frame, slots: Ptr[Value], a: int, b: int, c: int) -> int:
     """The body of a link that leads to no compiled code. The caller has put the link in `pc`."""
     link = Link(frame.pc)
-    code = link.entry.info.code
-    frame.slots = slots
+    code = link.entry.code
+    if link.forms:
+        a, b, c = (
+            box(tc, a, form_of(link, 1)),
+            box(tc, b, form_of(link, 2)),
+            box(tc, c, form_of(link, 3)),
+        )
     for index in range(min(code.arity, REGISTER_PARAMETERS)):
-        word = a if index == 0 else b if index == 1 else c
-        slots[index] = box(tc, word, form_of(link, index + 1))
+        slots[index] = Value(a if index == 0 else b if index == 1 else c)
+    if form_of(link, 0) == Form.BOXED:
+        return jump_to_code(tc, frame, slots, address(code), b, c)
+    frame.slots = slots
     return deliver(tc, link, call_code(tc, frame, code))

@@ -51,7 +51,6 @@ class Tiering(Struct):
     hot_after: int
     tick: int
     observations: int
-    deopts_allowed: int
     wake_file: int  # writing here wakes the worker. If it is 0, the host is called instead.
 
 
@@ -66,6 +65,7 @@ class VMState(Struct):
     units: Unit
     tiering: Embedded[Tiering]
     boundaries: DeoptPoint  # for frames of native code, by how many slots they keep
+    hooks_returns: bool  # the runcore has a `ret` hook
     # Addresses of code
     host: int
     interpreter_stub: int

@@ -43,6 +43,7 @@ class Unit(Link):
     dead: bool
     entered: int  # times, from the interpreter
     failures: int
+    allowed: int  # failures, before it asks to be compiled again
     assumptions: Ptr[Assumption]  # ending in null
     guards: Guard
     link: Link
@@ -96,6 +97,7 @@ class DeoptPoint(Safepoint):
     objects: int  # how many were never allocated
     metadata: Sources  # for those, and then for each logical frame
     guard: int  # at a call, the one that fails if the result comes in another form
+    catch_guard: int  # and the one that fails if it throws to a handler that was left out
     deferred: DeferredWork  # a row of them, or null
     hooks_ran: bool  # the top frame's step has had its block and line hooks
     in_builtin: bool  # the code is waiting here for a built-in that can't collect

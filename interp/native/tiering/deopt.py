@@ -87,8 +87,12 @@ def deoptimise_call(tc: Thread, frame: Frame, slots: Ptr[Value], inlined: int) -
     """A call or a poll has given FAIL, and the thread's status says why."""
     pc = (frame + inlined).pc
     point = DeoptPoint(pc & ~PC_FLAGS)
-    wrong_form = tc.failure.status == Status.RETURNED and not pc & LAZY_DEOPT
-    return finish_deopt(tc, frame, slots, point, point.guard if wrong_form else NO_GUARD, tc.result)
+    status, guard = tc.failure.status, NO_GUARD
+    if status == Status.THROWING and not tc.vm.hooks_returns and not has_handler(point):
+        return throw_past(tc, frame, point)
+    if not pc & LAZY_DEOPT and (status == Status.RETURNED or status == Status.THROWING):
+        guard = point.guard if status == Status.RETURNED else point.catch_guard
+    return finish_deopt(tc, frame, slots, point, guard, tc.result)
 
 
 @native(collects=True)
@@ -101,3 +105,32 @@ def finish_deopt(
     if tc.native.entry_frame == frame:
         return FAIL  # to the interpreter that called, rather than nesting another
     return deliver(tc, point.unit, indirect(interpret, tc.vm.interpret)(tc, tc.frame))
+
+
+@inline
+def has_handler(point: DeoptPoint) -> bool:
+    for level in range(point.inlined + 1):
+        if point.steps[level].info.catch:
+            return True
+    return False
+
+
+@inline
+def throw_past(tc: Thread, frame: Frame, point: DeoptPoint) -> int:
+    """A throw ends all the point's frames, so only the traceback needs anything of them."""
+    failure = tc.failure
+    for level in range(point.inlined, -1, -1):
+        failure.trace[failure.trace_length] = point.steps[level]
+        failure.trace_length += 1
+    if tc.native.entry_frame == frame:  # the interpreter unwinds an `enter` without a trace
+        frame.pc, tc.frame = address(point.steps[0].info.code.steps), frame
+    else:
+        tc.frame = frame - 1
+    return FAIL
+
+
+@handler
+def throw(tc: Thread, frame: Frame, slots: Ptr[Value], point: DeoptPoint, value: Value) -> int:
+    """For a `throw` that no frame of the unit catches. The unit has run its `ret` hooks."""
+    tc.failure.status, tc.result, tc.failure.trace_length = Status.THROWING, value, 0
+    return throw_past(tc, frame, point)

@@ -15,6 +15,7 @@ from interp.native.tiering import feedback
 from interp.native.types import is_whole, type_of
 
 LONGEST_WAIT = 512  # calls or turns that are added between ticks, while a unit is being compiled
+HOPELESS = 4  # times the failures that a unit is allowed
 
 
 @prototype(handler=True)
@@ -112,11 +113,14 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
         feedback.append(tc, frame, Event.FIRST_DEOPT, unit.entry, 0, 0, address(guard))
     events.log_deopt(tc, unit.entry.info.code.name, unit.entry.info.index, value)
     unit.failures += 1
-    if unit.failures < tc.vm.tiering.deopts_allowed and guard.step.logs:
+    if unit.failures < unit.allowed and guard.step.logs:
         feedback.watch_step(tc, guard.step, 1)  # the interpreter is about to meet the cause
-    if unit.failures >= tc.vm.tiering.deopts_allowed and unit.entry.unit == address(unit):
+    if unit.failures >= unit.allowed and unit.entry.unit == address(unit):
         request(tc, Frame(0), unit.entry)
         install(tc, unit.entry)
+    if unit.failures == HOPELESS * unit.allowed and not unit.dead:
+        retire(tc, unit)  # it fails too often to wait for its replacement, or has been replaced
+        mark_for_lazy_deopt(tc, frame)
     return False
 
 
@@ -185,24 +189,30 @@ def install(tc: Thread, step: Step) -> None:
 
 
 @native
+def retire(tc: Thread, unit: Unit) -> None:
+    """Nothing will enter it again. Mark its frames too, or they could go on calling it."""
+    unit.dead = True
+    events.log_invalidate(tc, unit.entry.info.code.name, unit.entry.info.index)
+    if unit.entry.unit == address(unit):
+        unit.entry.unit = 0
+        if unit.link:
+            unit.link.body = tc.vm.interpreter_stub
+
+
+@native
 def invalidate(tc: Thread, top: Frame) -> None:
     """Drop the code whose assumptions broke, and mark its frames below `top`."""
     tc.broken = False
     unit = tc.vm.units
     while unit:
         if not unit.dead and not still_holds(unit):
-            unit.dead = True
-            events.log_invalidate(tc, unit.entry.info.code.name, unit.entry.info.index)
-            if unit.entry.unit == address(unit):
-                unit.entry.unit = 0
-                if unit.link:
-                    unit.link.body = tc.vm.interpreter_stub
+            retire(tc, unit)
             feedback.append(tc, Frame(0), Event.INVALIDATE, unit.entry, 0, 0, address(unit))
         unit = unit.next
     mark_for_lazy_deopt(tc, top)
 
 
-@inline
+@native
 def mark_for_lazy_deopt(tc: Thread, top: Frame) -> None:
     """A return to a marked frame fails, and the frame then deoptimises.
 

@@ -8,7 +8,6 @@ from interp.machine.machine import Machine
 from interp.native.heap.values import NIL
 from interp.native.types import Type, TypeSet, mask
 from jit.feedback.shapes import KnownShape
-from jit.feedback.statistics import Feedback
 from jit.ir import ops as ir
 from jit.ir.graph import (
     BOOL,
@@ -40,7 +39,6 @@ from jit.specialise.building.state import (
     State,
 )
 
-NOTHING_SEEN = Feedback()
 ONCE = Effect.ONCE
 Nodes = tuple[Node, ...]
 
@@ -70,10 +68,7 @@ class Builder:
         self.nil = self.constant(BOXED, NIL, mask(Type.NIL))
 
     def cursor(self, frame: Activation, number: int) -> Cursor:
-        seen = (
-            self.planner.statistics.of(frame.sub)[number] if self.plan.speculates else NOTHING_SEEN
-        )
-        return Cursor(frame, number, seen)
+        return Cursor(frame, number, self.planner.statistics.of(frame.sub)[number])
 
     @contextmanager
     def at_step(self, number: int) -> Iterator[None]:
@@ -83,7 +78,7 @@ class Builder:
         self.at = before
 
     def may_bet(self, reason: Reason) -> bool:
-        return self.plan.speculates and not self.planner.distrusts(self.at.place, reason)
+        return not self.planner.distrusts(self.at.place, reason)
 
     # Constants
 

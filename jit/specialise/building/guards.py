@@ -158,3 +158,10 @@ def switch(
         b.state, b.at = otherwise, at
     guard(b, one_of(b, key, cases[-1]), Bet.TARGET, expected, subject, hoists=False)
     yield len(cases) - 1
+
+
+def bet_on_no_error(b: Builder, test: Node) -> bool:
+    """Guard what the step needs if it is not to fail. False if it keeps failing here."""
+    if may := b.may_bet(Bet.NO_ERROR):
+        guard(b, test, Bet.NO_ERROR, "no error", hoists=False)
+    return may

@@ -1,17 +1,22 @@
 """Calls from compiled code into the runtime: the slow path of every op and built-in."""
 
+from collections.abc import Callable
 from typing import Any
 
+from interp.native.calls.compiled import catch_error
+from interp.native.heap.values import FAIL
 from interp.native.registry import OP_FUNCTIONS, Effects
-from interp.native.types import ANY, TypeSet
+from interp.native.state.units import NO_GUARD
+from interp.native.types import ANY, STRINGS, TypeSet
 from jit.ir import ops as ir
 from jit.ir.graph import WORD, Node
 from jit.ir.memory import ALLOCATION, EVERYTHING, YOUTH, Memory, written_by
 from jit.ir.refs import RefKind
+from jit.records import NO_THROW, Bet
 from jit.specialise.building.builder import Builder
 from jit.specialise.building.conversions import boxed, typed
 from jit.specialise.building.counts import flush
-from jit.specialise.building.guards import checkpoint, frame_state
+from jit.specialise.building.guards import checkpoint, frame_state, record_bet
 
 
 def call_runtime(
@@ -31,13 +36,16 @@ def call_runtime(
     for when the step tells more than the effects do.
     """
     inputs = [node if node.rep is WORD else boxed(b, node) for node in (*args, *(row or ()))]
-    state = checkpoint(b)
     before = _allocated(b) if effects.allocates and b.hooks.allocation else None
+    guard, state = _catch_guard(b), checkpoint(b)
     op = ir.CallRuntime(
-        function, None if row is None else len(args), bool(effects.writes), is_builtin
+        function, guard, bool(effects.writes), None if row is None else len(args), is_builtin
     )
     result = typed(b.emit(op, *inputs), gives)
-    result.exit = state
+    if guard is None:
+        _if_failed(b, result, _catch_error)
+    else:
+        result.exit = state
     if before:
         b.emit(ir.ALLOCATION_HOOK, b.emit(ir.SUB, _allocated(b), before))
     writes = written_by(effects.writes) if writes is None else writes
@@ -68,9 +76,40 @@ def _allocated(b: Builder) -> Node:
 def wait(b: Builder, op: ir.Safepoint, args: list[Node]) -> Node:
     """A call or a poll, during which objects may move."""
     flush(b)
+    if op is not ir.POLL:
+        op.catch_guard = _catch_guard(b)
     node = b.emit(op, *args)
     node.exit = frame_state(b, calling=op is not ir.POLL)
     b.overwrite(YOUTH if op is ir.POLL else EVERYTHING)
     for loop in b.state.loops:
         loop.has_safepoint = True
+    if op.catch_guard is None:
+        _if_failed(b, node, lambda b: b.emit(ir.THROWN))
     return node
+
+
+def _catch_guard(b: Builder) -> int | None:
+    """The guard that fails if this step throws, or None if the unit has the handler."""
+    if b.at.has_unseen_catch:
+        return record_bet(b, Bet.PATH, NO_THROW)
+    return None if b.at.catch else NO_GUARD
+
+
+def _if_failed(b: Builder, result: Node, thrown: Callable[[Builder], Node]) -> None:
+    at = b.at
+    assert at.catch
+    b.state, succeeded = b.branch(b.emit(ir.EQ, result, b.word(FAIL)), likely=False)
+    at.catch(thrown(b))
+    b.state, b.at = succeeded, at
+
+
+def _catch_error(b: Builder) -> Node:
+    """Any other failure is left to the interpreter."""
+    flush(b)
+    state, step = checkpoint(b, here=True), b.address(RefKind.STEP, b.at.place)
+    message = b.emit(
+        ir.CallRuntime(catch_error, NO_GUARD, writes=True), step, b.word(b.hooks.counts)
+    )
+    message.exit = state
+    b.overwrite(ALLOCATION)
+    return typed(message, STRINGS)

@@ -1,6 +1,7 @@
 """What the specialiser knows at a point in the code, and what it has learnt from earlier passes."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from interp.machine.subs import LoadedSub
@@ -128,24 +129,15 @@ class Activation(NamedTuple):
 class Cursor:
     """The step that is being built."""
 
-    __slots__ = (
-        "depth",
-        "frame",
-        "hooks_ran",
-        "inputs",
-        "number",
-        "place",
-        "places",
-        "seen",
-        "step",
-    )
+    hooks_ran = False
+    catch: Callable[[Node], None] | None = None  # goes to the step's handler, if the unit has it
+    has_unseen_catch = False  # the unit would have it, had it ever run
 
     def __init__(self, frame: Activation, number: int, seen: Feedback) -> None:
         self.frame, self.number, self.seen, self.depth = frame, number, seen, len(frame.callers)
         self.step, self.place = frame.sub.steps[number], Place(frame.sub, number)
         self.places = (*frame.callers, self.place)
         self.inputs: list[Node] = []
-        self.hooks_ran = False
 
 
 class GlobalFact(NamedTuple):
@@ -165,6 +157,7 @@ class Decisions:
         self.virtuals: list[Node] = []
         self.inlinings: list[Inlining] = []
         self.assumptions: dict[str | KnownTable, None] = {}
-        self.globals: dict[str, GlobalFact] = {}
+        self.constants: dict[str, GlobalFact] = {}
+        self.states: dict[str, Mutability] = {}  # that other globals must at least have reached
         self.depth = 0  # of the deepest inlined frame
         self.size = 0  # steps built

@@ -19,7 +19,7 @@ from jit.specialise.building.conversions import (
     require_bounds,
     within,
 )
-from jit.specialise.building.guards import guard
+from jit.specialise.building.guards import bet_on_no_error, guard
 from jit.specialise.ops import strings
 from jit.specialise.ops.table import specialises
 
@@ -93,8 +93,10 @@ def _compute(b: Builder, operation: Operation, left: Node, right: Node) -> Node 
         in_words = within(bounds, WHOLE_RANGE)
     if not in_words:
         return b.pure(operation.on_doubles, as_double(b, x), as_double(b, y))
-    reason = Bet.NO_OVERFLOW if x.rep is WHOLE else Bet.NONE
+    reason = Bet.NO_OVERFLOW
     if not within(bounds, WORD_RANGE):
+        if not b.may_bet(reason):  # integers, whose overflow is an error
+            return None
         guard(b, b.negated(b.pure(operation.overflows, x, y)), reason, "no overflow")
     result = b.pure(operation.on_words, x, y, rep=x.rep)
     if x.rep is WHOLE:
@@ -174,8 +176,8 @@ def to_int(b: Builder, operand: Node) -> Node | None:
     x = number(b, operand, 0)
     if not x or x.rep is not DOUBLE:
         return x and _refined(b, b.pure(ir.SAME, x, rep=INT), b.bounds_of(x))
-    guard(b, b.pure(ir.OLT, b.pure(ir.FABS, x), b.constant(DOUBLE, 2.0**63)))
-    return b.pure(ir.TRUNCATE, x, rep=INT)
+    fits = b.pure(ir.OLT, b.pure(ir.FABS, x), b.constant(DOUBLE, 2.0**63))
+    return b.pure(ir.TRUNCATE, x, rep=INT) if bet_on_no_error(b, fits) else None
 
 
 @specialises(ops.BNOT)

@@ -12,7 +12,7 @@ from jit.ir.memory import IMMUTABLE, LENGTHS, LIST_ARRAY
 from jit.records import Bet, Inlining
 from jit.specialise.building.builder import Builder
 from jit.specialise.building.conversions import as_double, bounded, expect, integral, number
-from jit.specialise.building.guards import checked, checkpoint, guard
+from jit.specialise.building.guards import bet_on_no_error, checked, checkpoint
 from jit.specialise.building.merging import join
 from jit.specialise.building.objects import extent_of, read, write_item
 from jit.specialise.building.runtime_calls import call_runtime
@@ -93,16 +93,19 @@ inlines("max")(partial(_extreme, False))
 def ordinal(b: Builder, text: Node) -> Node | None:
     if text.op is ir.CHARACTER:
         return to_whole(b, text.args[1])
-    if not expect(b, text, FIRST, Type.STRING):
+    if not expect(b, text, FIRST, Type.STRING) or not bet_on_no_error(
+        b, b.compare(ir.EQ, extent_of(b, text, IMMUTABLE), 1)
+    ):
         return None
-    guard(b, b.compare(ir.EQ, extent_of(b, text, IMMUTABLE), 1))
     return to_whole(b, bounded(b.emit(ir.LOAD_BYTE, text, b.word(0)), 0, 255))
 
 
 @inlines("chr")
 def from_byte(b: Builder, value: Node) -> Node | None:
-    byte = integral(b, value, FIRST)
-    return byte and character(b, checked(b, byte, b.compare(ir.ULT, byte, 256), Bet.NONE, ""))
+    byte = integral(b, value, FIRST) if b.may_bet(Bet.IN_RANGE) else None
+    return byte and character(
+        b, checked(b, byte, b.compare(ir.ULT, byte, 256), Bet.IN_RANGE, "a byte")
+    )
 
 
 @inlines("push")
@@ -118,7 +121,7 @@ def push(b: Builder, items: Node, value: Node) -> Node | None:
     b.overwrite(LENGTHS)
     b.state = full
     _call(b, "push", [items, value])
-    join(b, [fits, full])
+    join(b, [fits, b.state])
     return b.nil
 
 
@@ -127,7 +130,8 @@ def pop(b: Builder, items: Node) -> Node | None:
     if not expect(b, items, FIRST, Type.LIST):
         return None
     count, array = extent_of(b, items, LENGTHS), read(b, items, LIST_ARRAY)
-    guard(b, b.compare(ir.NE, count, 0))
+    if not bet_on_no_error(b, b.compare(ir.NE, count, 0)):
+        return None
     last = b.emit(ir.SUB, count, b.word(1))
     value = b.emit(ir.LOAD_ITEM, array, last)
     write_item(b, array, last, b.nil)

@@ -8,11 +8,10 @@ from typing import NamedTuple
 from interp.bytecode import ops
 from interp.lowering import address
 from interp.machine.subs import LoadedSub
-from interp.native.calls.calling import call_any
-from interp.native.calls.compiled import call_megamorphic, invoke_megamorphic
+from interp.native.calls import compiled
 from interp.native.heap.objects import Builtin
 from interp.native.heap.state import NARROW_FRAME
-from interp.native.state.units import Deferred
+from interp.native.state.units import NO_GUARD, Deferred
 from interp.native.types import Type
 from jit.feedback.shapes import KnownShape, KnownTable, Location, Method
 from jit.ir import ops as ir
@@ -22,8 +21,8 @@ from jit.ir.refs import Ref, RefKind
 from jit.records import Bet, Place
 from jit.specialise.building.builder import Builder
 from jit.specialise.building.conversions import boxed, convert, require
-from jit.specialise.building.counts import defer
-from jit.specialise.building.guards import guard, one_of, record_bet, switch
+from jit.specialise.building.counts import defer, flush
+from jit.specialise.building.guards import checkpoint, deoptimise, guard, one_of, record_bet, switch
 from jit.specialise.building.objects import read
 from jit.specialise.building.runtime_calls import wait
 from jit.specialise.ops import fields
@@ -32,11 +31,7 @@ from jit.specialise.ops.table import specialises
 from jit.specialise.ops.variables import sub_at
 
 MAX_CALLEES = 4
-SLOW_CALLS = {
-    ops.CALL: call_megamorphic,
-    ops.INVOKE: invoke_megamorphic,
-    ops.INVOKE_SUPER: call_any,
-}
+SLOW_CALLS = {ops.CALL: compiled.call_megamorphic, ops.INVOKE: compiled.invoke_megamorphic}
 
 
 class Callee(NamedTuple):
@@ -169,7 +164,11 @@ def invoke_super(b: Builder, *row: Node) -> Outcome:
 
 
 def call_slowly(b: Builder, row: list[Node]) -> Node:
-    return wait(b, ir.CallAny(SLOW_CALLS[b.at.step.op]), [boxed(b, node) for node in row])
+    return wait(
+        b,
+        ir.CallAny(SLOW_CALLS.get(b.at.step.op, compiled.call_slowly)),
+        [boxed(b, node) for node in row],
+    )
 
 
 def call_directly(b: Builder, callee: Callee) -> Node | None:
@@ -184,3 +183,26 @@ def call_directly(b: Builder, callee: Callee) -> Node | None:
     number = record_bet(b, Bet.RESULT, f"a result that is {signature.result}", blame=Place(sub, 0))
     defer(b, Deferred.SITE)
     return wait(b, ir.CallSub(str(sub), link, *signature, number), args)
+
+
+def tail_call(b: Builder, callee: Callee | None) -> None:
+    """Jump to the callee, in this frame. Its result is passed on unseen, so it must be boxed."""
+    if b.plan.signature.result is not BOXED:
+        return deoptimise(b)
+    if callee:
+        code, slots = b.address(RefKind.CODE, callee.sub), [boxed(b, each) for each in callee.slots]
+    else:  # the interpreter deals with anything but a closure
+        closure, *arguments = (boxed(b, each) for each in b.at.inputs)
+        state, slots = checkpoint(b), [*arguments, closure]
+        code = b.emit(
+            ir.CallRuntime(compiled.sub_to_call, NO_GUARD),
+            closure,
+            b.word(len(arguments)),
+            rep=WORD,
+        )
+        code.exit = state
+    defer(b, Deferred.SITE)
+    defer(b, Deferred.RETURN)
+    flush(b)
+    b.emit(ir.TAIL_CALL, code, *slots)
+    return None

@@ -41,26 +41,24 @@ def global_fact(machine: Machine, name: str) -> GlobalFact:
     return GlobalFact(state, type, sub_at(machine, target) if type is Type.CLOSURE else target)
 
 
-def _is_variable(b: Builder, name: str, whole: bool) -> bool:
-    """If so, a store needn't tell anyone, and a loop that makes no call can keep it at hand."""
-    if b.machine.globals[name].state is not Mutability.VARIABLE:
-        return False
-    b.decisions.globals.setdefault(name, GlobalFact(Mutability.VARIABLE))
+def _use(b: Builder, name: str, state: Mutability, whole: bool) -> None:
+    """A loop that makes no call keeps the globals that it uses at hand."""
+    b.decisions.states[name] = state
     for loop in b.state.loops:
         if name not in loop.hints.globals and not loop.writes & GLOBALS:
             loop.hints.globals[name], b.hints.changed = whole, True
-    return True
 
 
 @specialises(ops.LOAD_GLOBAL)
 def load_global(b: Builder) -> Node | None:
     name = b.at.step.operand
     fact = global_fact(b.machine, name)
-    if fact.state is Mutability.CONSTANT and b.plan.speculates:
-        b.decisions.assumptions[name], b.decisions.globals[name] = None, fact
+    if fact.state is Mutability.CONSTANT and b.plan.folds_globals:
+        b.decisions.assumptions[name], b.decisions.constants[name] = None, fact
         return _constant_global(b, name, fact)
-    if not _is_variable(b, name, b.at.seen.types[RESULT] == 1 << Type.WHOLE):
+    if fact.state is Mutability.UNSET:
         return None
+    _use(b, name, fact.state, b.at.seen.types[RESULT] == 1 << Type.WHOLE)
     if name not in b.state.variables:
         b.state.variables[name] = b.emit(ir.LoadGlobal(name))
     return b.state.variables[name]
@@ -80,8 +78,9 @@ def _constant_global(b: Builder, name: str, fact: GlobalFact) -> Node:
 @specialises(ops.STORE_GLOBAL, ops.ASSIGN_GLOBAL)
 def store_global(b: Builder, value: Node) -> Node | None:
     name = b.at.step.operand
-    if not _is_variable(b, name, False):
+    if b.machine.globals[name].state is not Mutability.VARIABLE:  # then the runtime must be told
         return None
+    _use(b, name, Mutability.VARIABLE, False)
     b.emit(ir.StoreGlobal(name), boxed(b, value))
     b.state.variables[name] = value
     return value
