@@ -12,6 +12,10 @@ NO_THROW = "no throw to a handler that has not run"
 KNOWN_PATH = "a path that has run before"  # what the guard on any other path expects
 
 
+class TooBig(Exception):
+    """The unit can't be made. Its loops can still be compiled one by one."""
+
+
 class Place(NamedTuple):
     sub: LoadedSub
     step: int
@@ -120,6 +124,7 @@ class Compilation:
         self.parameters: dict[str, str] = {}  # the types that it is specialised to
         self.error = ""  # why it failed, if it did
         self.seconds = 0.0
+        self.cached = False  # an earlier run compiled it
         self.quick = False  # LLVM left out its slower passes
         self.unit = 0  # the address of its Unit
         self.start = self.size = 0  # of its machine code

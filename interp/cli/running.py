@@ -127,10 +127,12 @@ def attempt(work: Callable[[], object]) -> tuple[int, str]:
 
 
 def jit_statistics(vm: VM) -> str:
-    compiles = list(vm.jit.compilations) if vm.jit else []
+    units = list(vm.jit.compilations) if vm.jit else []
+    compiles = [each for each in units if not each.cached]
     deopts = sum(each.count for each in vm.jit.deopts()) if vm.jit else 0
     seconds = sum(each.seconds for each in compiles)
-    return f"jit: {len(compiles)} compiles in {seconds:.3f} s, {deopts} deopts"
+    text, reused = f"jit: {len(compiles)} compiles in {seconds:.3f} s", len(units) - len(compiles)
+    return f"{text}, {deopts} deopts" + f", {reused} units from the cache" * bool(reused)
 
 
 def empty_dump(vm: VM, sub: str | None) -> str:

@@ -80,7 +80,7 @@ class Library:
         base: "Library | None" = None,
         **arguments: Any,
     ) -> None:
-        inherited = base.addresses if base else {}
+        self.name, inherited = name, base.addresses if base else {}
 
         def build() -> tuple[tuple[Any, ...], dict[str, str]]:
             from interp.lowering.llvm import compile_ir

@@ -18,10 +18,10 @@ from jit.codegen.emitter import (
     SharedExit,
     Whereabouts,
 )
-from jit.codegen.operations import UNIT_NAME, WRITERS
+from jit.codegen.operations import WRITERS
 from jit.ir import ops as ir
 from jit.ir.graph import Block, FrameState, Node
-from jit.ir.refs import Ref, RefKind
+from jit.ir.refs import UNIT_NAME, Ref, RefKind
 from jit.records import Place, Position
 
 PARAMETERS = "ptr %thread, ptr %frame, ptr %slots, i64 %p0, i64 %p1, i64 %p2"

@@ -4,7 +4,6 @@ import re
 from functools import cache
 from typing import Any, NamedTuple
 
-from interp.lowering import llvm
 from interp.lowering.library import cached
 from interp.machine import build
 from interp.native.state.hooks import Hooks
@@ -23,6 +22,7 @@ def hook_code(hooks: Hooks) -> HookCode:
     addresses = build.handlers(hooks).addresses
 
     def lower() -> tuple[str, list[str], list[str]]:
+        from interp.lowering import llvm
         from interp.lowering.module import Module
 
         module = Module(build.runtime().addresses)

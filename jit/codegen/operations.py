@@ -18,10 +18,9 @@ from interp.native.tiering.tiers import box_regardless
 from jit.codegen.emitter import Emitter, SharedExit
 from jit.ir import ops as ir
 from jit.ir.graph import AnyOp, Node, Op
-from jit.ir.refs import Ref, RefKind
+from jit.ir.refs import UNIT_NAME, Ref, RefKind
 
 STRESS_PERIOD = 37
-UNIT_NAME = "unit"
 SomeOp = TypeVar("SomeOp", bound=AnyOp)
 Writer = Callable[
     [Emitter, Node, SomeOp], str | None

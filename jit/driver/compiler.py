@@ -1,5 +1,8 @@
 """Compiles one plan: specialises until nothing more is learnt, and then generates code."""
 
+from collections.abc import Callable
+
+from interp.lowering.linker import link
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.heap.state import NARROW_FRAME
@@ -15,7 +18,7 @@ from jit.ir.spills import SpillSlots
 from jit.ir.verifier import verify
 from jit.options import JitOptions
 from jit.plan.planner import Plan, Planner
-from jit.records import Compilation
+from jit.records import Compilation, TooBig
 from jit.specialise.building.builder import Context
 from jit.specialise.building.state import Hints
 from jit.specialise.flow import ControlFlow
@@ -24,22 +27,18 @@ from jit.specialise.walk import Specialiser
 MAX_PASSES = 10  # then it stops being optimistic
 
 
-class TooBig(Exception):
-    """The unit can't be made. Its loops can still be compiled one by one."""
-
-
-class Cancelled(Exception):
-    """The program is over, so the compile in progress is given up."""
-
-
 class Compiler:
-    def __init__(self, machine: Machine, options: JitOptions, planner: Planner) -> None:
-        self.machine, self.options, self.planner = machine, options, planner
-        self.cancelled = False
+    """`check_wanted` raises an exception if the compile is to be given up."""
 
-    def check_wanted(self) -> None:
-        if self.cancelled:
-            raise Cancelled
+    def __init__(
+        self,
+        machine: Machine,
+        options: JitOptions,
+        planner: Planner,
+        check_wanted: Callable[[], None],
+    ) -> None:
+        self.machine, self.options, self.planner = machine, options, planner
+        self.check_wanted = check_wanted
 
     def specialise(self, plan: Plan) -> Specialiser:
         context = Context(self.machine, self.options, self.planner, plan, Hints())
@@ -80,12 +79,7 @@ class Compiler:
             record.ir, record.llvm = printer.listing(blocks), text
         if options.dump:
             dump(record, blocks, text, hooks, options)
-        return Artifact(
-            record,
-            code,
-            emitter.symbols,
-            emitter.tables,
-            plan.signature,
-            decisions.constants,
-            decisions.states,
-        )
+        record.object_code = code if hooks.sampled else b""
+        symbols, it = {name[1:]: ref for ref, name in emitter.symbols.items()}, emitter.tables
+        tables = bytes(it.data), it.pointers, it.refs, it.arrivals, it.inlined_calls
+        return Artifact(record, decisions.given, plan.signature, link(code), symbols, *tables)

@@ -6,31 +6,31 @@ from functools import cache
 from typing import NamedTuple
 
 from interp.lowering import address
-from interp.lowering.elf import ObjectFile
 from interp.lowering.engine import Engine
+from interp.lowering.linker import Image
 from interp.machine.machine import Machine
 from interp.native.heap.objects import Kind, header
-from interp.native.state.globals import Mutability
 from interp.native.state.units import Link, Unit
 from jit.codegen.hook_code import hook_code
-from jit.codegen.operations import UNIT_NAME
-from jit.codegen.tables import Tables
-from jit.ir.refs import Ref, RefKind
+from jit.feedback.facts import Given
+from jit.ir.refs import UNIT_NAME, Ref, RefKind
 from jit.plan.planner import Signature
-from jit.records import Compilation
-from jit.specialise.building.state import GlobalFact
+from jit.records import Compilation, InlinedCall, Place
 
 
 class Artifact(NamedTuple):
-    """A compiled unit that holds no address."""
+    """A compiled unit that holds no address. `Tables` says what its last five fields are."""
 
     record: Compilation
-    code: bytes
-    symbols: dict[Ref, str]
-    tables: Tables
+    given: Given
     signature: Signature
-    constants: dict[str, GlobalFact]
-    states: dict[str, Mutability]
+    image: Image
+    symbols: dict[str, Ref]
+    data: bytes
+    pointers: list[int]
+    refs: list[tuple[int, Ref]]
+    arrivals: dict[int, list[Place]]
+    inlined_calls: dict[int, InlinedCall]
 
 
 class Linker:
@@ -38,30 +38,27 @@ class Linker:
         self.machine, self.engine = machine, Engine()
         self.resolve = cache(self._resolve)
 
-    def link(self, artifact: Artifact) -> Unit:
-        record, tables, resolve = artifact.record, artifact.tables, self.resolve
-        start, words = self.machine.allocate(len(tables.data)), array("q", bytes(tables.data))
-        for offset in tables.pointers:
+    def link(self, artifact: Artifact) -> None:
+        """Make the unit, and put its addresses in the artifact's record."""
+        record, data, resolve = artifact.record, artifact.data, self.resolve
+        start, words = self.machine.allocate(len(data)), array("q", data)
+        for offset in artifact.pointers:
             words[offset // 8] += start
-        for offset, ref in tables.refs:
+        for offset, ref in artifact.refs:
             words[offset // 8] = resolve(ref)
-        ctypes.memmove(start, words.tobytes(), len(tables.data))
+        ctypes.memmove(start, words.tobytes(), len(data))
         imports = {
-            symbol[1:]: start + ref.target if ref.kind is RefKind.DATA else resolve(ref) % 2**64
-            for ref, symbol in artifact.symbols.items()
+            symbol: start + ref.target if ref.kind is RefKind.DATA else resolve(ref) % 2**64
+            for symbol, ref in artifact.symbols.items()
         }
         imports |= hook_code(self.machine.hooks).imports
-        unit = Unit(start)
-        unit.body = record.start = self.engine.load(artifact.code, [UNIT_NAME], imports)[UNIT_NAME]
+        unit, image = Unit(start), artifact.image
+        unit.body = record.start = self.engine.load(image, [UNIT_NAME], imports)[UNIT_NAME]
         if not record.is_loop and not unit.once:
             unit.link = Link(resolve(Ref(RefKind.LINK, (record.entry.sub, artifact.signature))))
-        record.unit, record.size = start, ObjectFile(artifact.code).code_size
-        record.arrivals = {start + offset: steps for offset, steps in tables.arrivals.items()}
-        record.inlined_calls = {
-            start + offset: call for offset, call in tables.inlined_calls.items()
-        }
-        record.object_code = artifact.code if self.machine.hooks.sampled else b""
-        return unit
+        record.unit, record.size = start, image.code_size
+        record.arrivals = {start + at: steps for at, steps in artifact.arrivals.items()}
+        record.inlined_calls = {start + at: call for at, call in artifact.inlined_calls.items()}
 
     def _resolve(self, ref: Ref) -> int:
         machine, target = self.machine, ref.target

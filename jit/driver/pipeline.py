@@ -3,19 +3,28 @@
 import os
 import sys
 import time
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from interp.machine.machine import Machine
 from interp.native.state.log import Event
 from interp.native.state.units import Unit
-from jit.driver.compiler import Cancelled, Compiler, TooBig
 from jit.driver.linker import Linker
+from jit.driver.store import Store
 from jit.feedback.statistics import LoggedEvent, Statistics
 from jit.options import JitOptions
 from jit.plan.planner import Planner
 from jit.plan.scheduler import Scheduler, heat_of
-from jit.records import Compilation, Place
+from jit.records import Compilation, Place, TooBig
+
+if TYPE_CHECKING:
+    from jit.driver.compiler import Compiler
 
 GLANCE = 0.001  # seconds for which to watch the heat rise
+
+
+class Cancelled(Exception):
+    """The program is over, so the compile in progress is given up."""
 
 
 class Pipeline:
@@ -26,14 +35,34 @@ class Pipeline:
         self.scheduler = Scheduler(self.statistics, options.osr)
         self.records: list[LoggedEvent] = []  # if the JIT explains itself
         self.latest: dict[Place, Compilation] = {}
-        self.compiler, self.linker = Compiler(machine, options, self.planner), Linker(machine)
+        self.linker, self.cancelled = Linker(machine), False
+        keeps = options.cache and options.compiles and not (options.explains or options.dump)
+        self.store = Store(machine, options, self.statistics.shapes) if keeps else None
+
+    @cached_property
+    def compiler(self) -> "Compiler":
+        """A run that finds all its units in the cache imports neither this nor LLVM."""
+        from jit.driver.compiler import Compiler
+
+        return Compiler(self.machine, self.options, self.planner, self._check_wanted)
+
+    def _check_wanted(self) -> None:
+        if self.cancelled:
+            raise Cancelled
 
     def read_log(self) -> None:
         for record in self.statistics.read_log():
             if record.kind in (Event.HOT, Event.OSR):
-                self.scheduler.request(record.place)
+                self.request(record.place)
             if self.options.explains:
                 self.records.append(record)
+
+    def request(self, entry: Place) -> None:
+        """An earlier run may have compiled the code around a hot loop, rather than the loop."""
+        for outer in self.scheduler.around(entry) if self.store else ():
+            self.reuse(outer)
+        if not self.reuse(entry):
+            self.scheduler.request(entry)
 
     def compile_requested(self) -> None:
         """Compile in the order asked, so that decisions repeat from run to run."""
@@ -67,16 +96,34 @@ class Pipeline:
         self.planner.invalidations[entry] += 1
         return "a global or a class that it relied on has changed"
 
-    def compile(self, entry: Place) -> None:
+    def wants_unit(self, entry: Place) -> bool:
+        """It may have got a good one since it asked, as the code around some hot loop."""
         limit = self.options.limit
         if not self.options.compiles or (limit is not None and len(self.compilations) >= limit):
+            return False
+        unit = Unit(self.latest[entry].unit if entry in self.latest else 0)
+        return not unit or unit.once or unit.dead or unit.failures >= unit.allowed
+
+    def reuse(self, entry: Place) -> bool:
+        """Offer a unit from an earlier run, if there is one that suits."""
+        artifact = self.store.find(entry) if self.store and self.wants_unit(entry) else None
+        if artifact:
+            self.cause(entry)
+            artifact.record.cached, artifact.record.seconds = True, 0.0
+            self.linker.link(artifact)
+            self.offer(artifact.record)
+        return bool(artifact)
+
+    def compile(self, entry: Place) -> None:
+        if not self.wants_unit(entry) or self.reuse(entry):
             return
-        started = time.perf_counter()
+        compiler, started = self.compiler, time.perf_counter()
         record = Compilation(entry, "certain", "")
         try:
             plan = self.planner.plan(entry, self.cause(entry))
             record.kind, record.reason, record.parameters = plan.kind, plan.reason, plan.parameters
-            self.linker.link(self.compiler.compile(plan, record))
+            artifact = compiler.compile(plan, record)
+            self.linker.link(artifact)
         except Cancelled:
             return
         except Exception as error:  # the program is better off interpreted than stopped
@@ -85,14 +132,18 @@ class Pipeline:
                 os._exit(70)
             record.error = str(error) if isinstance(error, TooBig) else repr(error)
             self.scheduler.refused.add(entry)
-        else:
-            self.latest[entry] = record
-            if self.options.perf_map:
-                self.name_for_perf(record)
         record.seconds = time.perf_counter() - started
+        self.offer(record)
+        if self.store and record.unit:
+            self.store.keep(artifact)
+
+    def offer(self, record: Compilation) -> None:
         self.compilations.append(record)  # first, since it says what the code's counters mean
         if record.unit:
-            entry.native.info.pending = record.unit
+            self.latest[record.entry] = record
+            if self.options.perf_map:
+                self.name_for_perf(record)
+            record.entry.native.info.pending = record.unit
 
     def name_for_perf(self, record: Compilation) -> None:
         name = " ".join(record.entry.sub.sub.name.split())

@@ -86,7 +86,7 @@ class Jit:
         """Compile nothing more. The worker soon stops competing for the GIL."""
         self._cancelled = True
         if self._pipeline:
-            self._pipeline.compiler.cancelled = True
+            self._pipeline.cancelled = True
 
     def finish(self) -> None:
         """Stop the worker, once the compile in progress is done."""

@@ -25,10 +25,11 @@ class KnownTable:
     def __init__(self, machine: Machine, table: MethodTable) -> None:
         self.native, self.name = table, name_text(table.class_name)
         self.methods: dict[str, Method] = {}
+        self.added: list[tuple[str, LoadedSub]] = []  # in order, with those since replaced
         while parent := table.parent:
-            self.methods.setdefault(
-                name_text(table.name), Method(machine.subs[table.code.number], table.index)
-            )
+            name, sub = name_text(table.name), machine.subs[table.code.number]
+            self.methods.setdefault(name, Method(sub, table.index))
+            self.added.insert(0, (name, sub))
             table = parent
 
     def __str__(self) -> str:

@@ -3,6 +3,8 @@
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
+UNIT_NAME = "unit"  # the symbol that each unit's code defines
+
 
 class RefKind(StrEnum):
     """What a ref's target is, and the word that it stands for."""

@@ -16,9 +16,9 @@ from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL
 from interp.native.registry import OP_FUNCTIONS, Writes
 from interp.native.state.code import StepHooks
-from interp.native.state.thread import NO_LIMIT
 from interp.native.state.units import REGISTER_PARAMETERS, Deferred
 from interp.native.types import Type
+from jit.feedback.facts import has_no_op_limit
 from jit.ir import ops as ir
 from jit.ir.graph import INT, Node
 from jit.ir.memory import ALLOCATION
@@ -34,7 +34,7 @@ from jit.specialise.building.runtime_calls import slow_path, thread_word, wait
 from jit.specialise.building.state import Activation, Cursor, Loop, State
 from jit.specialise.flow import ControlFlow
 from jit.specialise.inlining import FREE, why_not_inline
-from jit.specialise.ops import calls, indexing  # noqa: F401  (they register their fast forms)
+from jit.specialise.ops import arithmetic, calls, indexing, variables  # noqa: F401  (fast forms)
 from jit.specialise.ops.comparison import learn_from_branch
 from jit.specialise.ops.table import outcomes
 
@@ -94,9 +94,9 @@ class Specialiser:
 
     def load_frame(self) -> None:
         b, entry, reps = self.b, self.b.plan.entry, self.b.plan.signature.parameters
-        variables, live = b.state.variables, slots_in(b.at.step.live)
+        slots, live = b.state.variables, slots_in(b.at.step.live)
         for slot in live:
-            variables[slot] = (
+            slots[slot] = (
                 b.emit(ir.Parameter(slot), rep=reps[slot])
                 if slot < len(reps)
                 else b.emit(ir.LoadSlot(slot))
@@ -104,7 +104,7 @@ class Specialiser:
         seen = b.planner.statistics.at(entry).types
         for slot in live if entry.step else ():
             if b.may_bet(reason := (Bet.UNBOXED_VARIABLE, slot)):
-                variables[slot] = convert(b, variables[slot], raw_form(seen[slot]), reason)
+                slots[slot] = convert(b, slots[slot], raw_form(seen[slot]), reason)
 
     def prologue(self, deepest: ir.DeepestFrame) -> list[Node]:
         """One poll covers every call that the unit makes or inlines. Gives the two guards."""
@@ -181,9 +181,9 @@ class Specialiser:
         self.before_step(at)
         if step.catch >= 0 or walk.outer_try:
             self.find_handler(walk, at)
-        variables = b.state.variables
+        known = b.state.variables
         inputs = at.inputs = [
-            literal(b, source[0]) if isinstance(source, tuple) else variables.get(source, b.nil)
+            literal(b, source[0]) if isinstance(source, tuple) else known.get(source, b.nil)
             for source in step.inputs
         ]
         if op is ops.ENTER or op is ops.NOP:
@@ -226,11 +226,7 @@ class Specialiser:
         self.makes_calls |= op.is_call
         if b.options.stress_deopt and op not in (ops.ENTER, ops.MOVE) and b.decisions.size > 1:
             guard(b, b.emit(ir.STRESS))
-        if (
-            (op.is_call or op is ops.LOOP)
-            and b.hooks.counts
-            and b.machine.thread.max_ops != NO_LIMIT
-        ):
+        if (op.is_call or op is ops.LOOP) and b.hooks.counts and not b.given(has_no_op_limit, None):
             flush(b)
             checkpoint(b, here=True)
             guard(b, b.compare(ir.SLT, thread_word(b, "ops"), thread_word(b, "max_ops")))

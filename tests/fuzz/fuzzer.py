@@ -4,6 +4,7 @@
     python -m tests.fuzz --replay FILE [--modes MODE ...]
 
 Even seeds are Lox and odd ones assembly. The VM runs in a child process, which may crash or hang.
+In a cached mode a program runs twice, and then edited versions of it run under the same name.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import multiprocessing
 import re
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -23,7 +25,8 @@ from tests.fuzz.syntax import Expression, Node, Statement
 from tests.support import engines
 
 BUDGET = 120_000  # ops. A longer program is cut short by the op limit.
-DEFAULT_MODES = ("no-jit", "eager", "stress", "blocking", "gcdebug")
+DEFAULT_MODES = ("no-jit", "eager", "stress", "blocking", "gcdebug", "cached", "cached-eager")
+EDITS = 2  # of each program, in the modes that keep units in the cache
 
 
 class Case(NamedTuple):
@@ -130,6 +133,28 @@ def _inner(node, kind):
             yield from _inner(part, kind)
 
 
+def edits(generator, case, seed):
+    """Cases that each differ from this one in a few expressions, with their outcomes."""
+    random, nodes = Random(seed), [_whole(generator)]
+    for node in nodes:  # which grows meanwhile
+        nodes += (part for part in node if isinstance(part, Node))
+    expressions = [node for node in nodes if type(node) is Expression and len(str(node)) < 40]
+    for _ in range(EDITS):
+        chosen = [(node, node[:]) for node in random.sample(expressions, min(3, len(expressions)))]
+        for node, _ in chosen:
+            node[:] = generator.syntax.constant(float(random.randrange(9)))
+        edited = case._replace(text=generator.text())
+        for node, before in chosen:
+            node[:] = before
+        with suppress(CompileError):
+            if expected := expect(edited):
+                yield edited, expected
+
+
+def _whole(generator):
+    return Node(getattr(generator.syntax, "subs", ""), generator.main.declarations, generator.tree)
+
+
 def shrink(generator, still_fails, deadline):
     """Cut the generator's tree down for as long as `still_fails(text)`. Give the final text."""
 
@@ -147,11 +172,10 @@ def shrink(generator, still_fails, deadline):
             if isinstance(part, Node):
                 visit(part, kinds)
 
-    whole = Node(getattr(generator.syntax, "subs", ""), generator.main.declarations, generator.tree)
     for kinds in ([Statement], [Statement, Expression]):  # the large cuts first
         text = None
         while text != (text := generator.text()):
-            visit(whole, kinds)
+            visit(_whole(generator), kinds)
     return text
 
 
@@ -181,7 +205,11 @@ def fuzz(seeds, modes, folder, patience=60, shrink_seconds=60, small=False):
             generator = Generator(seed, small)
             case, expected = make_case(generator, seed)
             for mode in modes if expected else ():
-                if fault := worker.check(case, mode, expected):
+                runs = [(case, expected)]
+                if "cached" in mode:
+                    runs += [*runs, *edits(generator, case, seed), *runs]
+                faults = (worker.check(each, mode, outcome) for each, outcome in runs)
+                if fault := next(filter(None, faults), None):
                     path = save(worker, generator, case, fault, folder, shrink_seconds)
                     yield f"seed {seed}, {mode}, {fault.kind}: {fault.detail}\n    saved as {path}"
                     break

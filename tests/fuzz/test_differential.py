@@ -15,7 +15,16 @@ SEEDS = 10
 @pytest.mark.parametrize("mode", fuzzer.DEFAULT_MODES)
 def test_random_programs(mode, tmp_path):
     first = SEEDS * fuzzer.DEFAULT_MODES.index(mode)
-    assert list(fuzzer.fuzz(range(first, first + SEEDS), [mode], tmp_path, shrink_seconds=0)) == []
+    seeds = range(first, first + (SEEDS // 2 if "cached" in mode else SEEDS))
+    assert list(fuzzer.fuzz(seeds, [mode], tmp_path, shrink_seconds=0)) == []
+
+
+def test_edits_change_a_program_and_what_it_does():
+    generator = Generator(4)
+    case, expected = fuzzer.make_case(generator, 4)
+    edited = list(fuzzer.edits(generator, case, 4))
+    assert len({case.text, *(each.text for each, _ in edited)}) == 1 + fuzzer.EDITS
+    assert generator.text() == case.text and any(outcome != expected for _, outcome in edited)
 
 
 def test_the_generator_uses_every_op():

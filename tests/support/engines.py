@@ -22,6 +22,8 @@ MODES = {  # a runcore and a JIT
     "gcdebug": ("gcdebug", "eager"),
     "gcdebug-no-jit": ("gcdebug", "no-jit"),
     "subprof": ("subprof", "eager"),
+    "cached": ("plain", "blocking"),
+    "cached-eager": ("plain", "eager"),
 }
 
 
@@ -32,7 +34,7 @@ def compile_text(text, file):
 
 
 def run(program, mode, max_ops=None, input=b""):
-    return run_under(program, *MODES[mode], max_ops, input)
+    return run_under(program, *MODES[mode], max_ops, input, code_cache="cached" in mode)
 
 
 def run_under(program, runcore, jit, max_ops=None, input=b"", **options):

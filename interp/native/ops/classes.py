@@ -30,13 +30,13 @@ from interp.native.heap.values import FAIL, NIL, PAYLOAD, Tag, has_tag, tagged
 from interp.native.ops.lists import new_array
 from interp.native.ops.shapes import (
     cache_entry,
+    empty_table,
     find_method,
     guess_capacity,
     is_entry_for,
     is_field,
     member_of,
-    new_metadata,
-    new_shape,
+    new_root,
     retire_table,
     shape_with_key,
     with_field,
@@ -90,7 +90,7 @@ def field_at(instance: Value, index: int) -> Ptr[Value]:
 @op(ops.CLASS, ALLOCATES)
 def new_class(tc: Thread, step: Step) -> Value:
     if not step.first_table:
-        step.first_table = new_metadata(tc, size_of(MethodTable))
+        step.first_table = address(empty_table(tc, step.operand))
     made = (
         Class(address(allocate(tc, size_of(Class), Kind.CLASS, 0)))
         if step.first_table
@@ -98,7 +98,6 @@ def new_class(tc: Thread, step: Step) -> Value:
     )
     if not made:
         return no_memory(tc)
-    MethodTable(step.first_table).class_name = step.operand
     made.table, made.methods = step.first_table, NIL
     return tagged(address(made), Tag.OBJECT)
 
@@ -147,7 +146,7 @@ def inherit(tc: Thread, owner: Value, parent: Value) -> Value:
 def new_instance(tc: Thread, owner: Value) -> Value:
     table = table_of(owner)
     if not table.root:
-        table.root = new_shape(tc, table, guess_capacity(tc, table))
+        new_root(tc, table, guess_capacity(tc, table))
         if not table.root:
             return no_memory(tc)
     key = table.root.key
@@ -234,8 +233,7 @@ def make_room(tc: Thread, instance: Value, index: int) -> bool:
             return False
         store(tc, pointer_to(held.owner), array)
     if table.root and table.root.key & MAX_CAPACITY <= index < MAX_CAPACITY // 2:
-        roomier = new_shape(tc, table, index + 1 + index // 2)
-        table.root = roomier if roomier else table.root
+        new_root(tc, table, index + 1 + index // 2)
     return True
 
 

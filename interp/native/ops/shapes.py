@@ -1,7 +1,8 @@
 """Grows the trees of method tables and of shapes, and looks names up in them.
 
 A shape fixes an instance's fields and, through its table, the sub of each method. Names are
-interned, so they compare as words.
+interned, so they compare as words. The JIT's worker reads the trees while they grow, so a node is
+complete before it is linked in.
 """
 
 from interp.lowering import Ptr, Value, address, inline, libc, native, size_of
@@ -46,6 +47,15 @@ def new_shape(tc: Thread, table: MethodTable, capacity: int) -> Shape:
 
 
 @native
+def new_root(tc: Thread, table: MethodTable, capacity: int) -> None:
+    root = new_shape(tc, table, capacity)
+    if root:
+        root.sibling = table.root
+        release_fence()
+        table.root = root
+
+
+@native
 def with_field(tc: Thread, shape: Shape, name: Value) -> Shape:
     child = shape.child
     while child and child.name != name:
@@ -58,6 +68,16 @@ def with_field(tc: Thread, shape: Shape, name: Value) -> Shape:
             release_fence()
             shape.child = child
     return child
+
+
+@native
+def empty_table(tc: Thread, class_name: Value) -> MethodTable:
+    table = MethodTable(new_metadata(tc, size_of(MethodTable)))
+    if table:
+        table.class_name, table.sibling = class_name, tc.vm.tables
+        release_fence()
+        tc.vm.tables = table
+    return table
 
 
 @native
@@ -82,7 +102,9 @@ def with_method(tc: Thread, table: MethodTable, name: Value, code: Code) -> Meth
             child.name, child.code = name, code
             child.index = present.index if present else table.count
             child.count = max(table.count, child.index + 1)
-            child.sibling, table.child = table.child, child
+            child.sibling = table.child
+            release_fence()
+            table.child = child
     return child
 
 

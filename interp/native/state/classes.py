@@ -20,7 +20,7 @@ class MethodTable(Struct):
     code: Code
     index: int
     count: int
-    root: "Shape"  # of new instances, once there are any
+    root: "Shape"  # of new instances, once there are any. Its siblings are the earlier roots.
 
 
 class Shape(Struct):

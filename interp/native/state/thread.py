@@ -4,7 +4,7 @@ from enum import IntEnum, auto
 
 from interp.lowering import U8, Embedded, Ptr, Struct, Value
 from interp.native.heap.state import Buffer, Frame, Mutator
-from interp.native.state.classes import Member
+from interp.native.state.classes import Member, MethodTable
 from interp.native.state.code import Code, Step
 from interp.native.state.log import FeedbackLog
 from interp.native.state.units import DeoptPoint, Unit
@@ -62,6 +62,7 @@ class VMState(Struct):
     init: Value  # the name
     codes: Code
     shapes: Embedded[Buffer]  # by number
+    tables: MethodTable  # those that classes start with, as siblings
     units: Unit
     tiering: Embedded[Tiering]
     boundaries: DeoptPoint  # for frames of native code, by how many slots they keep

@@ -177,6 +177,7 @@ def install(tc: Thread, step: Step) -> None:
         return
     step.info.pending, step.info.requested = 0, 0
     holds = still_holds(unit)
+    unit.dead = not holds
     kind = Event.INSTALL if holds else Event.DISCARD
     feedback.append(tc, Frame(0), kind, step, 0, 0, address(unit))
     if holds:

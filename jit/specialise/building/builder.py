@@ -1,8 +1,8 @@
 """Adds nodes to the graph. It numbers values, and hoists invariants out of loops."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from interp.machine.machine import Machine
 from interp.native.heap.values import NIL
@@ -41,6 +41,8 @@ from jit.specialise.building.state import (
 
 ONCE = Effect.ONCE
 Nodes = tuple[Node, ...]
+Subject = TypeVar("Subject")
+Answer = TypeVar("Answer")
 
 
 class Context(NamedTuple):
@@ -79,6 +81,12 @@ class Builder:
 
     def may_bet(self, reason: Reason) -> bool:
         return not self.planner.distrusts(self.at.place, reason)
+
+    def given(self, question: Callable[[Machine, Subject], Answer], subject: Subject) -> Answer:
+        """Ask the VM, and rely on the answer. With none, the code must be right for any."""
+        if answer := question(self.machine, subject):
+            self.decisions.given[question, subject] = answer
+        return answer
 
     # Constants
 

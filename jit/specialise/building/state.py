@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from interp.machine.subs import LoadedSub
-from interp.native.state.globals import Mutability
-from interp.native.types import Type, TypeSet
+from interp.native.types import TypeSet
+from jit.feedback.facts import Given
 from jit.feedback.shapes import KnownShape, KnownTable
 from jit.feedback.statistics import Feedback
 from jit.ir.graph import Block, Bounds, Deferral, FrameState, LogicalFrame, LoopInfo, Node, Rep
@@ -140,14 +140,6 @@ class Cursor:
         self.inputs: list[Node] = []
 
 
-class GlobalFact(NamedTuple):
-    """What the code takes a global to be."""
-
-    state: Mutability
-    type: Type = Type.NIL
-    target: LoadedSub | str | int = 0  # its sub, its built-in's name, or its word if it can't move
-
-
 class Decisions:
     """What a pass has bet on, relied on and left out."""
 
@@ -157,7 +149,6 @@ class Decisions:
         self.virtuals: list[Node] = []
         self.inlinings: list[Inlining] = []
         self.assumptions: dict[str | KnownTable, None] = {}
-        self.constants: dict[str, GlobalFact] = {}
-        self.states: dict[str, Mutability] = {}  # that other globals must at least have reached
+        self.given: Given = {}
         self.depth = 0  # of the deepest inlined frame
         self.size = 0  # steps built

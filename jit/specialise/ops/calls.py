@@ -13,6 +13,7 @@ from interp.native.heap.objects import Builtin
 from interp.native.heap.state import NARROW_FRAME
 from interp.native.state.units import NO_GUARD, Deferred
 from interp.native.types import Type
+from jit.feedback.facts import sub_at
 from jit.feedback.shapes import KnownShape, KnownTable, Location, Method
 from jit.ir import ops as ir
 from jit.ir.graph import BOXED, WORD, Node
@@ -28,7 +29,6 @@ from jit.specialise.building.runtime_calls import wait
 from jit.specialise.ops import fields
 from jit.specialise.ops.builtins import call_builtin
 from jit.specialise.ops.table import specialises
-from jit.specialise.ops.variables import sub_at
 
 MAX_CALLEES = 4
 SLOW_CALLS = {ops.CALL: compiled.call_megamorphic, ops.INVOKE: compiled.invoke_megamorphic}

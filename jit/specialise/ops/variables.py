@@ -4,15 +4,12 @@ from typing import cast
 
 from interp.bytecode import ops
 from interp.lowering import Value
-from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.machine.words import decode_immediate
-from interp.native.heap.objects import Builtin, Closure, Kind
-from interp.native.heap.values import PAYLOAD
-from interp.native.state.code import Code
-from interp.native.state.globals import Mutability
+from interp.native.heap.objects import Closure, Kind
 from interp.native.state.log import RESULT
 from interp.native.types import Type
+from jit.feedback.facts import Constant, closed_at, constant_in, is_defined, is_variable
 from jit.ir import ops as ir
 from jit.ir.graph import IMMEDIATES, Node
 from jit.ir.memory import CELL_VALUE, GLOBALS, IMMUTABLE, word
@@ -20,30 +17,11 @@ from jit.ir.refs import RefKind
 from jit.specialise.building.builder import Builder
 from jit.specialise.building.conversions import boxed, expect, literal, typed
 from jit.specialise.building.objects import INLINE_WORDS, allocate, read, write
-from jit.specialise.building.state import GlobalFact
 from jit.specialise.ops.table import specialises
 
 
-def sub_at(machine: Machine, code: int) -> LoadedSub:
-    return machine.subs[Code(code).number]
-
-
-def global_fact(machine: Machine, name: str) -> GlobalFact:
-    variable = machine.globals[name]
-    state, type, target = variable.state, variable.type, variable.target
-    if state is not Mutability.CONSTANT:
-        return GlobalFact(state)
-    if type is Type.BUILTIN:
-        builtin = Builtin(target & PAYLOAD)
-        return GlobalFact(
-            state, type, 0 if builtin.reenters else machine.builtin_names[builtin.extent]
-        )
-    return GlobalFact(state, type, sub_at(machine, target) if type is Type.CLOSURE else target)
-
-
-def _use(b: Builder, name: str, state: Mutability, whole: bool) -> None:
+def _use(b: Builder, name: str, whole: bool) -> None:
     """A loop that makes no call keeps the globals that it uses at hand."""
-    b.decisions.states[name] = state
     for loop in b.state.loops:
         if name not in loop.hints.globals and not loop.writes & GLOBALS:
             loop.hints.globals[name], b.hints.changed = whole, True
@@ -52,19 +30,18 @@ def _use(b: Builder, name: str, state: Mutability, whole: bool) -> None:
 @specialises(ops.LOAD_GLOBAL)
 def load_global(b: Builder) -> Node | None:
     name = b.at.step.operand
-    fact = global_fact(b.machine, name)
-    if fact.state is Mutability.CONSTANT and b.plan.folds_globals:
-        b.decisions.assumptions[name], b.decisions.constants[name] = None, fact
+    if b.plan.folds_globals and (fact := b.given(constant_in, name)):
+        b.decisions.assumptions[name] = None
         return _constant_global(b, name, fact)
-    if fact.state is Mutability.UNSET:
+    if not b.given(is_defined, name):
         return None
-    _use(b, name, fact.state, b.at.seen.types[RESULT] == 1 << Type.WHOLE)
+    _use(b, name, b.at.seen.types[RESULT] == 1 << Type.WHOLE)
     if name not in b.state.variables:
         b.state.variables[name] = b.emit(ir.LoadGlobal(name))
     return b.state.variables[name]
 
 
-def _constant_global(b: Builder, name: str, fact: GlobalFact) -> Node:
+def _constant_global(b: Builder, name: str, fact: Constant) -> Node:
     if IMMEDIATES >> fact.type & 1:
         return literal(b, decode_immediate(cast(Value, fact.target)))
     if isinstance(fact.target, str):
@@ -78,9 +55,9 @@ def _constant_global(b: Builder, name: str, fact: GlobalFact) -> Node:
 @specialises(ops.STORE_GLOBAL, ops.ASSIGN_GLOBAL)
 def store_global(b: Builder, value: Node) -> Node | None:
     name = b.at.step.operand
-    if b.machine.globals[name].state is not Mutability.VARIABLE:  # then the runtime must be told
+    if not b.given(is_variable, name):  # then the runtime must be told
         return None
-    _use(b, name, Mutability.VARIABLE, False)
+    _use(b, name, False)
     b.emit(ir.StoreGlobal(name), boxed(b, value))
     b.state.variables[name] = value
     return value
@@ -90,7 +67,7 @@ def store_global(b: Builder, value: Node) -> Node | None:
 def closure(b: Builder, *captures: Node) -> Node | None:
     if len(captures) > INLINE_WORDS:
         return None
-    sub = sub_at(b.machine, b.at.place.native.operand)
+    sub = b.given(closed_at, b.at.place)
     node = allocate(b, Kind.CLOSURE, len(captures), [b.address(RefKind.CODE, sub), *captures])
     node.sub = sub
     return node

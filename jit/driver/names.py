@@ -1,0 +1,87 @@
+"""Names that outlast a run, for the subs, method tables and shapes that units refer to.
+
+A sub's name leaves out its code, so that editing it keeps the units that only call it. No wrong
+match can do harm: a unit guards each identity that it uses, or lists it among what is given.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from interp.lowering import address
+from interp.machine.machine import Machine
+from interp.machine.subs import LoadedSub
+from interp.machine.words import name_text
+from interp.native.heap.objects import MAX_CAPACITY
+from interp.native.heap.state import NARROW_FRAME
+from interp.native.state.classes import MethodTable, Shape
+from jit.feedback.shapes import KnownShape, KnownTable, Shapes
+
+Name = tuple[Any, ...]  # its first item is the kind of thing
+Tree = TypeVar("Tree", MethodTable, Shape)
+
+
+class Names:
+    def __init__(self, machine: Machine, shapes: Shapes) -> None:
+        self.machine, self.shapes = machine, shapes
+        self._names: dict[object, Name] = {}
+        self._things: dict[Name, object] = {}
+        self._namesakes: Counter[tuple[str, ...]] = Counter()
+
+    def of(self, thing: LoadedSub | KnownTable | KnownShape) -> Name:
+        if thing not in self._names:
+            if isinstance(thing, LoadedSub):
+                self._name_subs()
+            elif isinstance(thing, KnownTable):
+                self._names[thing] = "table", thing.name, *(self._method(*it) for it in thing.added)
+            else:
+                self._names[thing] = "shape", self.of(thing.table), thing.capacity, *thing.fields
+        return self._names[thing]
+
+    def find(self, name: Name) -> Any:
+        """Raises LookupError if this run has no such thing, or none yet."""
+        if name not in self._things:
+            if name[0] == "sub":
+                self._name_subs()
+            else:
+                self._things[name] = (self._table if name[0] == "table" else self._shape)(*name[1:])
+        return self._things[name]
+
+    def _method(self, name: str, sub: LoadedSub) -> tuple[str, Name]:
+        return name, self.of(sub)
+
+    def _name_subs(self) -> None:
+        """By what a caller relies on, and by order among those of one heading in one file."""
+        for each in self.machine.subs[self._namesakes.total() :]:
+            sub = each.sub
+            where = sub.file, sub.name, *sub.locals[: sub.arity]
+            self._namesakes[where] += 1
+            form = len(sub.captures), each.size > NARROW_FRAME
+            name = self._names[each] = "sub", *where, self._namesakes[where], *form
+            self._things[name] = each
+
+    def _table(self, class_name: str, *methods: tuple[str, Name]) -> KnownTable:
+        tables = _named(self.machine.thread.vm.tables, class_name, "class_name")
+        for name, sub in methods:
+            code = address(self.find(sub).code)
+            tables = [
+                it for each in tables for it in _named(each.child, name) if address(it.code) == code
+            ]
+        return self.shapes.table(address(tables[0]))
+
+    def _shape(self, table: Name, capacity: int, *fields: str) -> KnownShape:
+        roots = _siblings(self.find(table).native.root)
+        shapes = [root for root in roots if root.key & MAX_CAPACITY == capacity]
+        for name in fields:
+            shapes = _named(shapes[0].child, name)
+        return self.shapes.shape(address(shapes[0]))
+
+
+def _siblings(node: Tree) -> Iterator[Tree]:
+    while node:
+        yield node
+        node = node.sibling
+
+
+def _named(first: Tree, name: str, field: str = "name") -> list[Tree]:
+    return [each for each in _siblings(first) if name_text(getattr(each, field)) == name]

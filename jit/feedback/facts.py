@@ -1,0 +1,65 @@
+"""What compiled code takes as given about its VM, with no guard.
+
+Within one run none of these changes back, or else an assumption breaks. Another run must be asked
+again, so each is a question, and a unit keeps the answers that it was built on.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from interp.machine.machine import Machine
+from interp.machine.subs import LoadedSub
+from interp.native.heap.objects import Builtin
+from interp.native.heap.values import PAYLOAD
+from interp.native.state.code import Code
+from interp.native.state.globals import Mutability
+from interp.native.state.thread import NO_LIMIT
+from interp.native.types import Type
+from jit.ir.graph import IMMEDIATES
+from jit.records import Place
+
+Question = Callable[[Machine, Any], object]
+Given = dict[tuple[Question, Any], object]  # the answer to each question, about each subject
+
+
+class Constant(NamedTuple):
+    type: Type
+    target: LoadedSub | str | int  # its sub, its built-in's name, or its word if it is no object
+
+
+def sub_at(machine: Machine, code: int) -> LoadedSub:
+    return machine.subs[Code(code).number]
+
+
+def constant_in(machine: Machine, name: str) -> Constant | None:
+    """What a global holds, if it has been written just once."""
+    variable = machine.globals[name]
+    if variable.state is not Mutability.CONSTANT:
+        return None
+    type, target = variable.type, variable.target
+    if type is Type.CLOSURE:
+        return Constant(type, sub_at(machine, target))
+    if type is Type.BUILTIN and not (builtin := Builtin(target & PAYLOAD)).reenters:
+        return Constant(type, machine.builtin_names[builtin.extent])
+    return Constant(type, target if IMMEDIATES >> type & 1 else 0)
+
+
+def is_defined(machine: Machine, name: str) -> bool:
+    return machine.globals[name].state is not Mutability.UNSET
+
+
+def is_variable(machine: Machine, name: str) -> bool:
+    return machine.globals[name].state is Mutability.VARIABLE
+
+
+def closed_at(machine: Machine, place: Place) -> LoadedSub:
+    """The sub of a `closure` step."""
+    return sub_at(machine, place.native.operand)
+
+
+def has_no_op_limit(machine: Machine, _: None) -> bool:
+    return machine.thread.max_ops == NO_LIMIT
+
+
+def still_hold(given: Given, machine: Machine) -> bool:
+    return all(ask(machine, subject) == answer for (ask, subject), answer in given.items())
