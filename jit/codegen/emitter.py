@@ -61,7 +61,7 @@ class Emitter:
         self.now = Whereabouts()
         self.aliases: dict[Node, str] = {}  # for nodes that aren't named by their number
         # The thread is a symbol too, since a parameter would have to be saved across every call.
-        self.symbols = {Ref(RefKind.THREAD): "@thread"}
+        self.symbols = {Ref(RefKind.THREAD): "@thread", Ref(RefKind.DATA): "@data"}
         self.exits: dict[FrameState, SharedExit] = {}
         self.failed_calls: set[int] = set()  # the depths that have a way out for a failed call
         self._count = 0
@@ -118,7 +118,7 @@ class Emitter:
         return self.symbols[ref]
 
     def data(self, offset: int) -> str:
-        return self.symbol(Ref(RefKind.DATA, offset))
+        return f"getelementptr (i8, ptr @data, i64 {offset})"
 
     def offset(self, base: str, size: int) -> str:
         return self.let(f"getelementptr i8, ptr {base}, i64 {size}") if size else base

@@ -13,7 +13,7 @@ from interp.native.heap.values import FAIL, PAYLOAD, TRUE, Tag, tagged
 from interp.native.registry import OP_FUNCTIONS
 from interp.native.state.globals import Global
 from interp.native.state.hooks import INLINED_CALL_WORDS
-from interp.native.state.units import NO_GUARD, REGISTER_PARAMETERS, Link
+from interp.native.state.units import NO_GUARD, REGISTER_PARAMETERS, Link, Unit
 from interp.native.tiering.tiers import box_regardless
 from jit.codegen.emitter import Emitter, SharedExit
 from jit.ir import ops as ir
@@ -68,8 +68,19 @@ def stress(e: Emitter, node: Node, op: ir.Nullary) -> str:
     return e.let(f"icmp ne i64 {e.let(f'urem i64 {count}, {STRESS_PERIOD}')}, 0")
 
 
-def _increment(e: Emitter, at: str) -> str:
-    count = e.let(f"add i64 {e.let(f'load i64, ptr {at}')}, 1")
+@writes(ir.OUTGROWN)
+def outgrown(e: Emitter, node: Node, op: ir.Nullary) -> str:
+    count = _increment(e, e.data(offset_of(Unit, "countdown")), -1)
+
+    def ask() -> str:
+        e.record_places(node.places)
+        return e.runtime(compiled.outgrow, f"ptr {e.data(0)}")
+
+    return e.let(f"icmp eq i64 {e.rarely(e.let(f'icmp eq i64 {count}, 0'), ask, '0')}, 1")
+
+
+def _increment(e: Emitter, at: str, by: int = 1) -> str:
+    count = e.let(f"add i64 {e.let(f'load i64, ptr {at}')}, {by}")
     e.put(f"store i64 {count}, ptr {at}")
     return count
 

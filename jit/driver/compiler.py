@@ -66,7 +66,7 @@ class Compiler:
         text = hook_code(hooks).text + writer.function()
         emitter.tables.add_unit(plan, specialiser.unwarmed, decisions)
         self.check_wanted()
-        record.quick = passes.wants_quick(blocks)
+        record.quick = passes.wants_quick(blocks, plan.frugal_for > 0)
         code = passes.generate(text, hooks, record.quick)
         self.check_wanted()
 

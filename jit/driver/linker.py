@@ -48,7 +48,7 @@ class Linker:
             words[offset // 8] = resolve(ref)
         ctypes.memmove(start, words.tobytes(), len(data))
         imports = {
-            symbol: start + ref.target if ref.kind is RefKind.DATA else resolve(ref) % 2**64
+            symbol: start if ref.kind is RefKind.DATA else resolve(ref) % 2**64
             for symbol, ref in artifact.symbols.items()
         }
         imports |= hook_code(self.machine.hooks).imports

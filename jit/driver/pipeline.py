@@ -14,13 +14,13 @@ from jit.driver.store import Store
 from jit.feedback.statistics import LoggedEvent, Statistics
 from jit.options import JitOptions
 from jit.plan.planner import Planner
-from jit.plan.scheduler import Scheduler, heat_of
+from jit.plan.scheduler import LAST, URGENT, Scheduler, heat_of, postpone
 from jit.records import Compilation, Place, TooBig
 
 if TYPE_CHECKING:
     from jit.driver.compiler import Compiler
 
-GLANCE = 0.001  # seconds for which to watch the heat rise
+PAYBACK = 8192  # the heat that an entry needs, once many are hot
 
 
 class Cancelled(Exception):
@@ -32,7 +32,7 @@ class Pipeline:
         self.machine, self.options, self.compilations = machine, options, done
         self.statistics = Statistics(machine)
         self.planner = Planner(self.statistics, options.eager)
-        self.scheduler = Scheduler(self.statistics, options.osr)
+        self.scheduler = Scheduler(self.statistics)
         self.records: list[LoggedEvent] = []  # if the JIT explains itself
         self.latest: dict[Place, Compilation] = {}
         self.linker, self.cancelled = Linker(machine), False
@@ -52,7 +52,7 @@ class Pipeline:
 
     def read_log(self) -> None:
         for record in self.statistics.read_log():
-            if record.kind in (Event.HOT, Event.OSR):
+            if record.kind == Event.HOT or (record.kind == Event.OSR and self.options.osr):
                 self.request(record.place)
             if self.options.explains:
                 self.records.append(record)
@@ -61,7 +61,15 @@ class Pipeline:
         """An earlier run may have compiled the code around a hot loop, rather than the loop."""
         for outer in self.scheduler.around(entry) if self.store else ():
             self.reuse(outer)
-        if not self.reuse(entry):
+        self.planner.hot.add(entry)
+        if self.reuse(entry):
+            pass
+        elif entry in self.latest:
+            unit = Unit(self.latest[entry].unit)
+            self.scheduler.request(entry, URGENT if unit.dead or not unit.outgrown else LAST)
+        elif self.planner.is_crowded and heat_of(entry) < PAYBACK and not self.options.eager:
+            postpone(entry, PAYBACK)
+        else:
             self.scheduler.request(entry)
 
     def compile_requested(self) -> None:
@@ -70,14 +78,6 @@ class Pipeline:
         waiting, self.scheduler.waiting = self.scheduler.waiting, {}
         for entry in waiting:
             self.compile(entry)
-
-    def hottest(self) -> Place | None:
-        """What to compile next, if any entry that is waiting still runs."""
-        before = self.scheduler.look()
-        time.sleep(GLANCE)
-        entry = self.scheduler.take(before)
-        self.read_log()
-        return entry
 
     def cause(self, entry: Place) -> str:
         """Why the entry is to be compiled. If that is for failed guards, learn from them."""
@@ -93,6 +93,9 @@ class Pipeline:
         if unit.failures >= unit.allowed:
             self.planner.recompiles[entry] += 1
             return f"its guards failed {unit.failures:,} times"
+        if unit.outgrown and not unit.dead:
+            self.planner.thorough.add(entry)
+            return "it stayed hot once it was compiled"
         self.planner.invalidations[entry] += 1
         return "a global or a class that it relied on has changed"
 
@@ -102,7 +105,7 @@ class Pipeline:
         if not self.options.compiles or (limit is not None and len(self.compilations) >= limit):
             return False
         unit = Unit(self.latest[entry].unit if entry in self.latest else 0)
-        return not unit or unit.once or unit.dead or unit.failures >= unit.allowed
+        return not unit or any((unit.once, unit.dead, unit.outgrown, unit.failures >= unit.allowed))
 
     def reuse(self, entry: Place) -> bool:
         """Offer a unit from an earlier run, if there is one that suits."""

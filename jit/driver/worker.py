@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 WARM_AFTER = 2  # calls or turns of a loop
 HOT_AFTER = 1024
 TICK = 32
+GLANCE = 0.001  # seconds for which to watch the heat rise
 OBSERVATIONS = 24  # of each step, before only its slow paths log
 
 
@@ -78,9 +79,11 @@ class Jit:
             self.busy_until = min(self.busy_until, time.monotonic())
             if not pipeline.scheduler.waiting:
                 os.read(self._reading, 1 << 16)
-            elif entry := pipeline.hottest():
+            elif entry := pipeline.scheduler.take():
                 self.busy_until = inf
                 pipeline.compile(entry)
+            else:
+                time.sleep(GLANCE)
 
     def cancel(self) -> None:
         """Compile nothing more. The worker soon stops competing for the GIL."""

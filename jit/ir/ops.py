@@ -321,6 +321,7 @@ THROWN = Nullary(
     VALUE,
     _at("{r}a", "@thread", offset_of(Thread, "result")) + "{r} = load i64, ptr {r}a",
 )
+OUTGROWN = Nullary("outgrown", (), TEST, effect=Effect.KEPT)  # counts down; true once replaced
 STRESS = Nullary("stress", (), TEST)  # false now and then
 
 

@@ -22,7 +22,7 @@ class RefKind(StrEnum):
     FUNCTION = auto()  # the symbol of a native function: its address
     THREAD = auto()  # nothing: the address of the Thread
     CHARACTERS = auto()  # nothing: the address of the one-byte strings
-    DATA = auto()  # an offset in the unit's own tables: its address
+    DATA = auto()  # nothing: the address of the unit's own tables
 
 
 class Ref(NamedTuple):

@@ -20,6 +20,10 @@ from jit.records import Bet, Place, Reason
 # that compiling never costs much more than the failures have.
 DEOPTS_ALLOWED, MOST_DEOPTS = 40, 1 << 20
 MAX_INVALIDATIONS = 3  # of one entry, after which it takes no global for a constant
+# Once more entries than this are hot, the profile is flat. No one unit gains much, and all are
+# waiting, so each is compiled frugally at first.
+FEW = 10
+FRUGAL_FOR = 1 << 20
 HOPELESS = 3  # failures of a kind of guard at one place, after which it isn't made again
 
 
@@ -43,6 +47,9 @@ class Plan(NamedTuple):
     parameters: dict[str, str]
     deopts_allowed: int
     folds_globals: bool
+    frugal_for: (
+        int  # entries and turns, after which it asks for a thorough compile. 0 if this is one.
+    )
 
 
 def raw_form(seen: TypeSet) -> Rep:
@@ -81,10 +88,17 @@ def loop_extent(entry: Place) -> tuple[int, int]:
 
 class Planner:
     def __init__(self, statistics: Statistics, eager: bool = False) -> None:
-        self.statistics, self.deopts_allowed = statistics, 3 if eager else DEOPTS_ALLOWED
+        self.statistics = statistics
+        self.deopts_allowed, self.frugal_for = (3, 50) if eager else (DEOPTS_ALLOWED, FRUGAL_FOR)
+        self.hot: set[Place] = set()  # the entries that have asked for code
+        self.thorough: set[Place] = set()  # those that have had the full effort, or earned it
         self.failures: Counter[tuple[Place, Reason]] = Counter()
         self.recompiles: Counter[Place] = Counter()  # for failed guards
         self.invalidations: Counter[Place] = Counter()
+
+    @property
+    def is_crowded(self) -> bool:
+        return len(self.hot) > FEW
 
     def distrusts(self, place: Place, reason: Reason) -> bool:
         return self.failures.get((place, reason), 0) >= HOPELESS
@@ -133,4 +147,8 @@ class Planner:
             kind, why = "certain", "no type is fixed on entry"
         allowed = min(self.deopts_allowed << 2 * max(self.recompiles[entry] - 2, 0), MOST_DEOPTS)
         folds = self.invalidations[entry] < MAX_INVALIDATIONS
-        return Plan(entry, last, signature, kind, f"{cause}; {why}", stable, allowed, folds)
+        if not self.is_crowded:
+            self.thorough.add(entry)
+        frugal_for = 0 if entry in self.thorough else self.frugal_for
+        reason = f"{cause}; {why}" + "; frugally, as much else is hot" * bool(frugal_for)
+        return Plan(entry, last, signature, kind, reason, stable, allowed, folds, frugal_for)

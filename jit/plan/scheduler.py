@@ -1,4 +1,4 @@
-"""Chooses what to compile next: of what is still running, whatever has been interpreted most."""
+"""Chooses what to compile next: of what is still running, whatever will gain most for its cost."""
 
 from collections import Counter
 
@@ -8,7 +8,8 @@ from jit.plan.planner import loop_extent
 from jit.records import Place
 
 TINY = 12  # steps. A sub this small is inlined wherever it is called.
-PATIENCE = 200  # looks at an entry that isn't running, before it is dropped
+PATIENCE = 100  # looks at an entry that isn't running, before it is dropped
+URGENT, LAST = 1 << 62, 1  # scores, for an entry whose unit is failing, and one whose is only slow
 
 
 def heat_of(entry: Place) -> int:
@@ -20,57 +21,61 @@ def is_compiled(entry: Place) -> bool:
     return bool(step.unit or step.info.pending)
 
 
+def postpone(entry: Place, heat: int) -> None:
+    """It will ask again, once it has reached this heat."""
+    info = entry.native.info
+    info.patience, info.requested = heat, 0
+
+
 class Scheduler:
-    def __init__(self, statistics: Statistics, osr: bool) -> None:
-        self.statistics, self.osr = statistics, osr
+    def __init__(self, statistics: Statistics) -> None:
+        self.statistics = statistics
         self.waiting: dict[Place, int] = {}  # and for how many looks each has been idle
         self.refused: set[Place] = set()
+        self._scores: dict[Place, int] = {}  # of those that their heat says nothing about
+        self._heats: dict[Place, int] = {}  # at the last look
         self._outer: dict[Place, list[Place]] = {}
-        self._sizes: dict[Place, int] = {}
+        self._weights: dict[Place, int] = {}
 
-    def request(self, entry: Place) -> None:
-        if entry not in self.refused and (self.osr or not entry.step):
-            self.waiting[entry] = 0
-            first, last = loop_extent(entry) if entry.step else (0, len(entry.sub.steps))
-            seen = self.statistics.of(entry.sub)[first : last + 1]
-            self._sizes[entry] = sum(each.reached for each in seen)
+    def request(self, entry: Place, score: int = 0) -> None:
+        if entry in self.refused:
+            return
+        self.waiting[entry], self._scores[entry] = 0, score
+        self._heats |= {each: heat_of(each) for each in (entry, *self.around(entry))}
+        first, last = loop_extent(entry) if entry.step else (0, len(entry.sub.steps))
+        size = sum(each.reached for each in self.statistics.of(entry.sub)[first : last + 1])
+        # A larger unit gains more and costs more, so size matters only until it outweighs the cost
+        # of any compile. A tiny sub will soon be inlined.
+        self._weights[entry] = 3 if not entry.step and size <= TINY else min(size, 2 * TINY)
 
     def around(self, entry: Place) -> list[Place]:
         """The loops around a loop, innermost first, and then the sub itself."""
-        if entry not in self._outer:
+        if entry.step and entry not in self._outer:
             sub, first = entry.sub, entry.sub.steps[entry.step].target
             later = enumerate(sub.steps[entry.step + 1 :], entry.step + 1)
             loops = [Place(sub, n) for n, it in later if it.op is ops.LOOP and it.target < first]
-            self._outer[entry] = [*loops, Place(sub, 0)] if entry.step else []
-        return self._outer[entry]
+            self._outer[entry] = [*loops, Place(sub, 0)]
+        return self._outer.get(entry, [])
 
-    def look(self) -> dict[Place, int]:
-        """The heat of each waiting entry, and of all around it."""
-        return {each: heat_of(each) for it in self.waiting for each in (it, *self.around(it))}
-
-    def take(self, before: dict[Place, int]) -> Place | None:
+    def take(self) -> Place | None:
         """Prefer the outermost code that is being entered often, since it covers the rest."""
-        now, scores = self.look(), Counter[Place]()
+        before, scores = self._heats, Counter[Place]()
+        now = self._heats = {
+            at: heat_of(at) for it in self.waiting for at in (it, *self.around(it))
+        }
         for entry in list(self.waiting):
-            step = entry.native
-            if step.info.pending:
-                del self.waiting[entry]
-            elif step.unit:  # its guards keep failing
-                scores[entry] = 1 << 62
+            if self._scores[entry]:
+                scores[entry] = self._scores[entry]
             elif now[entry] != before[entry]:
                 outer = [each for each in self.around(entry) if now[each] != before[each]]
                 usable = [it for it in outer if it not in self.refused and not is_compiled(it)]
-                size = self._sizes[entry]
-                soon_inlined = not entry.step and size <= TINY + 4
-                scores[usable[-1] if usable else entry] += now[entry] * (
-                    1 if soon_inlined else size
-                )
+                scores[usable[-1] if usable else entry] += now[entry] * self._weights[entry]
                 self.waiting[entry] = 0
             elif self.waiting[entry] < PATIENCE:
                 self.waiting[entry] += 1
-            else:  # it may ask again, but only when it has run for as long once more
+            else:
                 del self.waiting[entry]
-                step.info.requested, step.info.patience = 0, 2 * now[entry]
+                postpone(entry, 2 * now[entry])
         best = max(scores, key=scores.__getitem__, default=None)
         if best:
             self.waiting.pop(best, None)

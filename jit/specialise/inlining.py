@@ -1,32 +1,38 @@
 """When to inline. A call costs little and compiling costs much, so inlining must pay its way."""
 
 from collections.abc import Callable
+from math import inf
 
 from interp.bytecode import ops
 from interp.machine.subs import LoadedSub
 from interp.native.state.code import WATCH_FOREVER
 from interp.native.types import Type
+from jit.feedback.facts import sub_at
 from jit.ir import ops as ir
 from jit.plan.scheduler import TINY
+from jit.records import Place
 from jit.specialise.building.builder import Builder
 from jit.specialise.flow import ControlFlow
-from jit.specialise.ops.calls import Callee
+from jit.specialise.ops.calls import FRUGAL_CALLEES, Callee
 
 SMALL, LARGE = 30, 70  # steps
 BUDGET = 200  # steps in a unit, past which only tiny subs are inlined; and past twice this, none
 MAX_DEPTH = 6
 FREE = (ops.MOVE, ops.NOP, ops.JUMP)  # these steps make no code
+FRUGAL = "this is a frugal compile"
 
 
-def why_not_inline(
-    b: Builder, callee: Callee, flow_of: Callable[[LoadedSub, int, bool], ControlFlow]
-) -> str:
+def why_not_inline(b: Builder, callee: Callee, flow_of: Callable[[LoadedSub], ControlFlow]) -> str:
     sub, site = callee.sub, b.at.place.native.info
     if not b.options.inlining:
         return "inlining is off"
     if not b.planner.statistics.of(sub)[1].reached:
         return "it has hardly run"
-    flow = flow_of(sub, 0, False)
+    # An object or a closure that is passed to a real call must be allocated.
+    gains = any(isinstance(node.op, ir.Virtual | ir.Allocate) for node in callee.slots)
+    if b.plan.frugal_for and full_size(b, sub) > (SMALL if gains or b.state.loops else TINY):
+        return FRUGAL
+    flow = flow_of(sub)
     kinds = [sub.steps[number].op for number in flow.order]
     size = sum(op not in FREE for op in kinds) - 1
     if ops.TAIL_CALL in kinds:
@@ -40,21 +46,52 @@ def why_not_inline(
     polymorphic = len(b.at.seen.shapes) > 2 or len(b.at.seen.callees) > 1
     if polymorphic and b.at.depth and any(op.is_call for op in kinds):
         return "it is one of several callees, and makes calls of its own"
-    # An object or a closure that is passed to a real call must be allocated.
-    gains = (
-        any(isinstance(node.op, ir.Virtual | ir.Allocate) for node in callee.slots)
-        and not flow.bodies
-    )
-    # A sub that is compiled already would be compiled twice. Only a leaf is worth that.
-    costs = flow.bodies or polymorphic or (sub.step(0).unit and _calls_subs(b, sub, flow))
-    if size > (LARGE if gains and not polymorphic else TINY if costs else SMALL):
+    # A sub that has had a thorough compile would have two. Only a leaf is worth that.
+    has_unit = sub.step(0).unit and Place(sub, 0) in b.planner.thorough
+    calls_subs = has_unit and any(callees(b, Place(sub, number)) != [] for number in flow.order)
+    costs = flow.bodies or polymorphic or calls_subs
+    if size > (LARGE if gains and not (polymorphic or flow.bodies) else TINY if costs else SMALL):
         return f"it is too big ({size} steps)"
     if b.decisions.size + size > BUDGET * (2 if size <= TINY else 1):
         return "the unit's size budget is spent"
     return ""
 
 
-def _calls_subs(b: Builder, sub: LoadedSub, flow: ControlFlow) -> bool:
-    seen = b.planner.statistics.of(sub)
-    calls = (seen[number] for number in flow.order if sub.steps[number].op.is_call)
-    return any(it.shapes or any(kind != Type.BUILTIN for kind, _ in it.callees) for it in calls)
+def callees(b: Builder, place: Place) -> list[LoadedSub] | None:
+    """The subs that a step has called, or None if they are too many to tell apart."""
+    step, seen, found = place.sub.steps[place.step], b.planner.statistics.at(place), []
+    if not step.op.is_call:
+        return []
+    name = step.operand[0] if step.op in (ops.INVOKE, ops.INVOKE_SUPER) else "init"
+    tables = [b.shapes.shape(each).table for each in seen.shapes]
+    for type, target in seen.callees:
+        if type == Type.CLASS:
+            tables.append(b.shapes.table(target))
+        elif type in (Type.CLOSURE, Type.BOUND):
+            found.append(sub_at(b.machine, target))
+    found += dict.fromkeys(table.methods[name].sub for table in tables if name in table.methods)
+    is_dynamic = seen.is_megamorphic or (b.plan.frugal_for and len(found) > FRUGAL_CALLEES)
+    return None if is_dynamic else found
+
+
+def full_size(b: Builder, sub: LoadedSub) -> float:
+    """Its steps with all its calls inlined, or infinity if that is far too many."""
+    sizes = b.hints.sizes
+    if sub not in sizes:
+        sizes[sub] = inf  # as it stays, if it calls itself
+        seen = b.planner.statistics.of(sub)
+        steps = [n for n, it in enumerate(sub.steps) if n and seen[n].reached and it.op not in FREE]
+        if len(steps) <= LARGE and len(sizes) < BUDGET:
+            sizes[sub] = len(steps) + sum(size_called(b, Place(sub, n)) for n in steps)
+    return sizes[sub]
+
+
+def size_called(b: Builder, place: Place) -> float:
+    subs = callees(b, place)
+    return inf if subs is None else sum(full_size(b, sub) for sub in subs)
+
+
+def will_call(b: Builder, body: set[int]) -> bool:
+    """Whether a loop is all but sure to make a real call. Knowing that saves a pass."""
+    sub, most = b.at.frame.sub, SMALL * FRUGAL_CALLEES if b.plan.frugal_for else 2 * BUDGET
+    return any(size_called(b, Place(sub, number)) > most for number in body)

@@ -20,7 +20,7 @@ from interp.native.state.units import REGISTER_PARAMETERS, Deferred
 from interp.native.types import Type
 from jit.feedback.facts import has_no_op_limit
 from jit.ir import ops as ir
-from jit.ir.graph import INT, Node
+from jit.ir.graph import INT, Block, Node
 from jit.ir.memory import ALLOCATION
 from jit.ir.refs import Ref, RefKind
 from jit.plan.planner import raw_form
@@ -30,10 +30,11 @@ from jit.specialise.building.conversions import boxed, convert, literal
 from jit.specialise.building.counts import defer, flush
 from jit.specialise.building.guards import checkpoint, deoptimise, guard, live_slots, record_bet
 from jit.specialise.building.merging import close_loop, join, open_loop, seal_loop
+from jit.specialise.building.objects import find_removable
 from jit.specialise.building.runtime_calls import slow_path, thread_word, wait
 from jit.specialise.building.state import Activation, Cursor, Loop, State
 from jit.specialise.flow import ControlFlow
-from jit.specialise.inlining import FREE, why_not_inline
+from jit.specialise.inlining import FREE, FRUGAL, why_not_inline, will_call
 from jit.specialise.ops import arithmetic, calls, indexing, variables  # noqa: F401  (fast forms)
 from jit.specialise.ops.comparison import learn_from_branch
 from jit.specialise.ops.table import outcomes
@@ -71,6 +72,9 @@ class Specialiser:
         self.unwarmed = not entry.step and not self.b.planner.statistics.at(entry).reached
         self.makes_calls = False  # of any kind, inlined or not
         self.waits = False  # for a real one
+        self.countdowns: list[
+            tuple[Block, Node]
+        ] = []  # dropped if no other compile could do better
 
     def build(self) -> None:
         b, entry = self.b, self.b.plan.entry
@@ -91,6 +95,10 @@ class Specialiser:
         for node, needed in zip(guards, (self.makes_calls, self.waits), strict=False):
             if not needed:
                 b.blocks[0].nodes.remove(node)
+        for block, node in () if b.decisions.could_be_better else self.countdowns:
+            block.nodes.remove(node)
+        if b.options.escape_analysis:
+            find_removable(b)
 
     def load_frame(self) -> None:
         b, entry, reps = self.b, self.b.plan.entry, self.b.plan.signature.parameters
@@ -115,10 +123,11 @@ class Specialiser:
         ):
             guard(b, test)
             guards.append(b.state.block.nodes[-1])
+        self.count_down()
         b.state.checkpoint = None  # going back to `enter` would enter this code again
         return guards
 
-    def flow_of(self, sub: LoadedSub, start: int, outermost: bool) -> ControlFlow:
+    def flow_of(self, sub: LoadedSub, start: int = 0, outermost: bool = False) -> ControlFlow:
         if (sub, outermost) not in self.flows:
             seen = self.b.planner.statistics.of(sub)
             itself = [(Type.CLOSURE, address(sub.code))]
@@ -168,8 +177,8 @@ class Specialiser:
             if b.decisions.size >= MAX_STEPS:
                 deoptimise(b)
                 continue
-            if number in flow.bodies:
-                walk.loops[number] = open_loop(b, flow.bodies[number])
+            if body := flow.bodies.get(number):
+                walk.loops[number] = open_loop(b, body, will_call(b, body))
             b.decisions.size += at.step.op not in FREE
             self.check_wanted()
             self.build_step(walk, at)
@@ -190,6 +199,7 @@ class Specialiser:
             self.go(walk, at.number + 1, transfers=op is ops.ENTER)
         elif op is ops.JUMP or op is ops.LOOP:
             if op is ops.LOOP:
+                self.count_down()
                 self.poll()
             self.go(walk, step.target)
         elif op is ops.RET:
@@ -243,6 +253,17 @@ class Specialiser:
                 flush(b)
                 b.emit(ir.Hook(STEP_HOOKS[flag], Ref(RefKind.STEP, at.place)))
                 at.hooks_ran = True
+
+    def count_down(self) -> None:
+        """A frugal unit that stays hot asks for a better one. A loop's then leaves for it."""
+        b = self.b
+        if b.plan.frugal_for and not b.at.depth:
+            nodes = [b.emit(ir.OUTGROWN)]
+            if b.plan.entry.step and b.at.place == b.plan.entry:
+                checkpoint(b, here=True)
+                guard(b, b.emit(ir.NOT, nodes[0]))
+                nodes.append(b.state.block.nodes[-1])
+            self.countdowns += ((b.state.block, node) for node in nodes)
 
     def safepoint(self) -> None:
         """Collect if that has been asked for."""
@@ -397,6 +418,7 @@ class Specialiser:
 
     def decide_to_inline(self, callee: calls.Callee) -> bool:
         refusal = why_not_inline(self.b, callee, self.flow_of)
+        self.b.decisions.could_be_better |= refusal == FRUGAL
         self.b.decisions.inlinings.append(
             Inlining(self.b.at.place, str(callee.sub), callee.sub, refusal)
         )
@@ -412,7 +434,7 @@ class Specialiser:
         )
         b.decisions.depth = max(b.decisions.depth, len(waiting))
         self.use_slots(enumerate(callee.slots))
-        self.run(Walk(frame, self.flow_of(callee.sub, 0, False), (walk, at)), 0)
+        self.run(Walk(frame, self.flow_of(callee.sub), (walk, at)), 0)
 
     def restart(self, walk: Walk, callee: calls.Callee) -> None:
         """A sub's tail call to itself is a loop."""

@@ -15,7 +15,16 @@ from interp.native.ops.variables import code_of, is_closure
 from interp.native.state.code import Code, Step
 from interp.native.state.thread import Status, Thread
 from interp.native.state.units import REGISTER_PARAMETERS, Form, Link, Unit
-from interp.native.tiering.tiers import body, box, can_enter, deliver, form_of, unbox
+from interp.native.tiering.tiers import (
+    body,
+    box,
+    can_enter,
+    deliver,
+    form_of,
+    install,
+    request,
+    unbox,
+)
 
 
 @native
@@ -30,6 +39,16 @@ def remember_once(tc: Thread, slot: Ptr[Value]) -> Value:
 def poll_compiled(tc: Thread, top: Frame) -> Value:
     tc.frame = top
     return poll(tc)
+
+
+@native(cold=True)
+def outgrow(tc: Thread, unit: Unit) -> int:
+    """A frugal unit's countdown has run out. Gives 1 if another has taken its place."""
+    unit.countdown, unit.outgrown = 32 * tc.vm.tiering.tick, True
+    if unit.entry.unit == address(unit):
+        request(tc, Frame(0), unit.entry)
+        install(tc, unit.entry)
+    return int(unit.entry.unit != address(unit))
 
 
 @native

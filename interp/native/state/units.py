@@ -44,6 +44,8 @@ class Unit(Link):
     entered: int  # times, from the interpreter
     failures: int
     allowed: int  # failures, before it asks to be compiled again
+    countdown: int  # of a frugal unit: entries and turns, until it asks for a thorough compile
+    outgrown: bool  # it has asked
     assumptions: Ptr[Assumption]  # ending in null
     guards: Guard
     link: Link

@@ -91,20 +91,22 @@ def _unboxing(key: Variable) -> Reason:
     return Bet.UNBOXED_VARIABLE, key[1] if isinstance(key, tuple) else key
 
 
-def open_loop(b: Builder, body: set[int]) -> Loop:
-    """Assume that the loop changes only what earlier passes saw it change."""
+def open_loop(b: Builder, body: set[int], will_call: bool) -> Loop:
+    """Unless it calls, assume that the loop changes only what earlier passes saw it change."""
     state, hints, steps = b.state, b.hints.loops[b.at.places], b.at.frame.sub.steps
     variables = state.variables = _live(state, b.at.step.live)
-    if b.hints.cautious:
+    if will_call or b.hints.cautious:
         hints.writes = EVERYTHING
+    if b.hints.cautious:
         hints.phis |= {slot: PhiHint(BOXED, ANY, True) for slot in variables if type(slot) is int}
     flush(b)
     loop = Loop(checkpoint(b, here=True), hints, body, state.block, b.clock + 2)
     _load_globals(b, loop)
-    for number in body:  # saves a pass
-        if steps[number].dst in variables:
-            hints.phis.setdefault(steps[number].dst, PhiHint())
-    for slot in _counters(b, body):
+    counters = _counters(b, body)
+    for slot in {steps[number].dst for number in body}.intersection(variables):  # saves a pass
+        is_unknown = will_call and slot not in counters
+        hints.phis.setdefault(slot, PhiHint(BOXED, ANY) if is_unknown else PhiHint())
+    for slot in counters:
         first = variables.get(slot)
         if first and first.rep in (BOXED, DOUBLE) and not (first.op.floats or is_virtual(first)):
             if b.may_bet(_unboxing(slot)):

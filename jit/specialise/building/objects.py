@@ -16,6 +16,7 @@ from jit.specialise.building.conversions import bounded, boxed, require_double, 
 from jit.specialise.building.guards import checkpoint, contents
 
 INLINE_WORDS = 32  # larger lists and closures are made by the runtime
+LOOK_ONLY = (ir.SET_EXTENT, ir.EQ, ir.EQUAL)  # an operand of these doesn't escape
 
 
 def is_virtual(node: Node) -> bool:
@@ -31,7 +32,8 @@ def allocate(b: Builder, kind: Kind, extent: int | KnownShape, words: list[Node]
         else b.address(RefKind.HEADER, extent)
     )
     types = 1 << TYPE_OF_KIND.get(kind, Type.MAP)  # of an array, all that matters is that it moves
-    if b.options.escape_analysis and not b.hints.cautious and b.at.places not in b.hints.escapes:
+    hints, route = b.hints, b.at.places
+    if route in hints.removable and route not in hints.escapes and not hints.cautious:
         node = b.make(ir.Virtual(1 + len(words)), (first,))
         b.state.variables.update({(node, at): each for at, each in enumerate([first, *words])})
         b.decisions.virtuals.append(node)
@@ -46,6 +48,29 @@ def allocate(b: Builder, kind: Kind, extent: int | KnownShape, words: list[Node]
     if b.hooks.allocation:
         b.emit(ir.ALLOCATION_HOOK, b.word(8 + 8 * len(words)))
     return node
+
+
+def find_removable(b: Builder) -> None:
+    """Most objects escape, so a pass allocates them all. Another is due if some needn't be."""
+    holds: dict[Node, list[Node]] = {}
+    escaping: list[Node] = []
+    for block in b.blocks:
+        for node in (*block.phis, *block.nodes):
+            op, args = node.op, node.args
+            if type(op) is ir.Allocate:
+                holds[node] = list(args)
+            elif not holds or isinstance(op, ir.Load | ir.Extent) or op in LOOK_ONLY:
+                pass
+            elif isinstance(op, ir.Store) and args[0] in holds:
+                holds[args[0]].append(args[1])
+            elif not isinstance(op, ir.Guard):
+                escaping += args
+    escaping += (arg for block in b.blocks if block.loop for it in block.phis for arg in it.args)
+    for node in escaping:  # which grows meanwhile
+        escaping += holds.pop(node, ())
+    if found := {node.places for node in holds} - b.hints.removable:
+        b.hints.removable |= found
+        b.hints.changed = True
 
 
 def read(b: Builder, holder: Node, word: Word, rep: Rep = BOXED) -> Node:

@@ -35,12 +35,14 @@ class LoopHints:
 
 
 class Hints:
-    """The unit is built optimistically, and again whenever that proves wrong. These only grow."""
+    """The unit is built again whenever a guess proves wrong. These only grow."""
 
     def __init__(self) -> None:
         self.changed = False
         self.cautious = False  # assume nothing about loops or objects
-        self.escapes: set[Route] = set()  # the allocations that must really happen
+        self.removable: set[Route] = set()  # the allocations that seemed needless
+        self.escapes: set[Route] = set()  # those of them that must happen after all
+        self.sizes: dict[LoadedSub, float] = {}  # what `full_size` has found
         self.loops: dict[Route, LoopHints] = defaultdict(LoopHints)
 
 
@@ -150,5 +152,6 @@ class Decisions:
         self.inlinings: list[Inlining] = []
         self.assumptions: dict[str | KnownTable, None] = {}
         self.given: Given = {}
+        self.could_be_better = False  # it has been frugal about some call
         self.depth = 0  # of the deepest inlined frame
         self.size = 0  # steps built

@@ -31,6 +31,7 @@ from jit.specialise.ops.builtins import call_builtin
 from jit.specialise.ops.table import specialises
 
 MAX_CALLEES = 4
+FRUGAL_CALLEES = 2  # past this, a frugal unit looks its callee up, rather than have a call to each
 SLOW_CALLS = {ops.CALL: compiled.call_megamorphic, ops.INVOKE: compiled.invoke_megamorphic}
 
 
@@ -72,6 +73,8 @@ def call(b: Builder, callee: Node, *rest: Node) -> Iterator[Outcome]:
     type, target = seen[0] if seen else (Type.NIL, 0)
     if not target or len(seen) > MAX_CALLEES or any(other != type for other, _ in seen):
         yield None
+    elif _are_too_many(b, len(seen)):
+        yield None
     elif not b.types_of(callee) >> type & 1 or (len(seen) > 1 and type != Type.CLOSURE):
         yield None
     elif type == Type.CLOSURE:
@@ -92,6 +95,12 @@ def call(b: Builder, callee: Node, *rest: Node) -> Iterator[Outcome]:
         same = b.compare(ir.EQ, callee, b.address(RefKind.BUILTIN, name, 1 << Type.BUILTIN))
         guard(b, same, Bet.TARGET, "the same built-in", callee)
         yield call_builtin(b, name, arguments)
+
+
+def _are_too_many(b: Builder, callees: int) -> bool:
+    too_many = bool(b.plan.frugal_for) and callees > FRUGAL_CALLEES
+    b.decisions.could_be_better |= too_many
+    return too_many
 
 
 def _by_sub(b: Builder, closure: Node, codes: list[int]) -> Iterator[LoadedSub]:
@@ -141,6 +150,9 @@ def invoke(b: Builder, receiver: Node, *arguments: Node) -> Iterator[Outcome]:
             return Method(method.sub, 0), False
         return (method, shape.overflows) if method else None
 
+    if _are_too_many(b, len(set(map(look_up, fields.possible_shapes(b, receiver))))):
+        yield None
+        return
     for found in fields.by_shape(b, receiver, look_up):
         if isinstance(found, Location):
             yield from call(b, fields.read_field(b, receiver, found), *arguments)

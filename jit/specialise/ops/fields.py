@@ -51,6 +51,10 @@ def _expected_shapes(b: Builder, instance: Node) -> tuple[KnownShape, ...]:
     return tuple(map(b.shapes.shape, seen.shapes)) if b.may_bet(Bet.TARGET) else ()
 
 
+def possible_shapes(b: Builder, instance: Node) -> tuple[KnownShape, ...]:
+    return _known_shapes(b, instance) or _expected_shapes(b, instance)
+
+
 def by_shape(
     b: Builder, instance: Node, look_up: Callable[[KnownShape], T | None]
 ) -> Iterator[T | None]:
@@ -58,8 +62,7 @@ def by_shape(
 
     Yields that thing on each path. None means the slow path.
     """
-    known = _known_shapes(b, instance)
-    shapes = known or _expected_shapes(b, instance)
+    known, shapes = _known_shapes(b, instance), possible_shapes(b, instance)
     groups: dict[T | None, list[KnownShape]] = {}
     for shape in shapes:
         groups.setdefault(look_up(shape), []).append(shape)
