@@ -36,7 +36,8 @@ class Pipeline:
         self.records: list[LoggedEvent] = []  # if the JIT explains itself
         self.latest: dict[Place, Compilation] = {}
         self.linker, self.cancelled = Linker(machine), False
-        keeps = options.cache and options.compiles and not (options.explains or options.dump)
+        is_studied = options.explains or options.dump or options.limit is not None
+        keeps = options.cache and options.compiles and not is_studied
         self.store = Store(machine, options, self.statistics.shapes) if keeps else None
 
     @cached_property

@@ -353,7 +353,7 @@ def test_a_cancelled_compile_leaves_no_record_and_the_program_runs_on(monkeypatc
         build_step = Specialiser.build_step
         monkeypatch.setattr(Specialiser, "build_step", lambda *a: (vm.jit.cancel(), build_step(*a)))
         vm.run("var n = 0; for (var i = 0; i < 5000; i = i + 1) n = n + 2; print n;")
-        assert vm.jit.pipeline.compiler.cancelled and not vm.jit.compilations
+        assert vm.jit.pipeline.cancelled and not vm.jit.compilations
     assert output.getvalue() == b"10000\n"
 
 
