@@ -23,6 +23,7 @@ CALLS, BRANCHES, ENDS = 1, 2, 4  # how it transfers control. One that ENDS never
 FOLDS = 8  # a constant second input can be folded into its step
 COMPARES = 16  # the same, and so can a branch on its result
 GLOBAL = 32  # its operand names a global
+STEP_ONLY = 64  # no program can have it
 
 
 class Section(NamedTuple):
@@ -35,7 +36,7 @@ class Op:
     """One op. In `stack`, the top is on the right, and `x...` is a counted run."""
 
     def __init__(self, name: str, operand: Operand, stack: str, doc: str, traits: int = 0) -> None:
-        inputs, outputs = (side.split() for side in stack.split("--"))
+        inputs, outputs = (side.split() for side in stack.partition("--")[::2])
         self.name, self.operand, self.stack, self.doc = name, operand, stack, doc
         self.repeats = sum(word.endswith("...") for word in inputs)
         self.pops, self.pushes = len(inputs) - self.repeats, len(outputs)
@@ -46,9 +47,30 @@ class Op:
         self.compares = bool(traits & COMPARES)
         self.takes_constant = bool(traits & (FOLDS | COMPARES))
         self.names_global = bool(traits & GLOBAL)
-        if doc:  # or else no program can have it: see the end of this file
+        if fault := self._fault():
+            raise ValueError(f"the op '{name}' {fault}")
+        _NAMES.add(name)
+        if not traits & STEP_ONLY:
             OPS[name] = self
             SECTIONS[-1].ops.append(self)
+
+    def _fault(self) -> str | None:
+        name, operand, runs = self.name, self.operand, self.stack.count("...")
+        if name in _NAMES:
+            return "is declared already"
+        if not (name.isidentifier() and name.islower() and self.doc and "--" in self.stack):
+            return "needs a lower-case name, a stack picture with `--`, and a description"
+        if runs > min(self.repeats, operand in (COUNT, NAME_COUNT, SUB_NAME)):
+            return "can have only one counted run, among its inputs, and an operand must count it"
+        if self.takes_constant and (operand is not NONE or self.pops != 2):
+            return "folds a constant in as its operand, so it needs two inputs and NONE"
+        if self.compares and self.pushes != 1:
+            return "COMPARES, so it needs one result"
+        if self.names_global and operand is not NAME:
+            return "names a GLOBAL, so it needs a NAME operand"
+        if operand is CAPTURE and self.pops:
+            return "has the running closure as its input, so it can take no other"
+        return None
 
     def __repr__(self) -> str:
         return self.name
@@ -61,6 +83,7 @@ def section(title: str, note: str = "") -> None:
 
 OPS: dict[str, Op] = {}
 SECTIONS: list[Section] = []
+_NAMES: set[str] = set()  # with those that are STEP_ONLY
 NONE, CONSTANT, LOCAL, CAPTURE, NAME, LABEL, COUNT, SUB_NAME, NAME_COUNT = Operand
 
 section("The stack")
@@ -184,8 +207,8 @@ section("Output")
 PRINT = Op("print", NONE, "value --", "Write a value and a line end.")
 
 # What only a step can do. These are no part of the instruction set.
-ENTER = Op("enter", NONE, "--", "")  # begin a sub
-MOVE = Op("move", NONE, "value -- value", "")  # copy to another slot
-NOP = Op("nop", NONE, "--", "")
-BRANCH = Op("branch", LABEL, "value --", "", BRANCHES)
-LOOP = Op("loop", LABEL, "--", "", ENDS)  # jump backwards, and poll
+ENTER = Op("enter", NONE, "--", "Begin a sub.", STEP_ONLY)
+MOVE = Op("move", NONE, "value -- value", "Copy to another slot.", STEP_ONLY)
+NOP = Op("nop", NONE, "--", "Do nothing.", STEP_ONLY)
+BRANCH = Op("branch", LABEL, "value --", "Either conditional jump.", BRANCHES | STEP_ONLY)
+LOOP = Op("loop", LABEL, "--", "Jump backwards, and poll.", ENDS | STEP_ONLY)

@@ -38,6 +38,9 @@ def main() -> NoReturn:
     except CompileError as error:
         code = BAD_PROGRAM
         say(error.pretty() if os.isatty(2) else str(error))
+    except NotImplementedError as error:  # an op that was declared, and given no function
+        code = USAGE
+        say(f"interp: not implemented: {error}")
     except KeyboardInterrupt:
         code = 128 + SIGINT
     except MemoryError:

@@ -17,15 +17,25 @@ def list_steps(program: Program) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _operand(sub: Sub, step: StepSpec) -> object:
+    kind, operand = step.op.operand, step.operand
+    if kind is ops.CONSTANT:
+        return write_constant(operand)
+    if kind is ops.CAPTURE:
+        return sub.captures[operand]
+    if kind is ops.NAME_COUNT:
+        return "{} {}".format(*operand)
+    return None if kind is ops.LABEL else getattr(operand, "name", operand)
+
+
 def _describe(sub: Sub, step: StepSpec) -> str:
-    op, operand = step.op, step.operand[0] if isinstance(step.operand, tuple) else step.operand
-    named = op.operand in (ops.NAME, ops.NAME_COUNT, ops.SUB_NAME)
+    op, operand = step.op, _operand(sub, step)
     inputs = (
         write_constant(it[0]) if isinstance(it, tuple) else slot_name(sub, it) for it in step.inputs
     )
     parts = [
         f"{slot_name(sub, step.dst)} =" if step.dst >= 0 else "",
-        op.name + f"[{getattr(operand, 'name', operand)}]" * named,
+        op.name + f"[{operand}]" * (operand is not None),
         ", ".join(inputs),
         f"-> {step.target}" * (step.target >= 0),
         f"if {step.when}".lower() * (step.target >= 0 and step.falls_through),

@@ -17,6 +17,7 @@ from interp.lowering.types import (
     NativeType,
     Ptr,
     Table,
+    Value,
     fields_of,
     native_type,
     size_of,
@@ -135,6 +136,9 @@ class Expressions:
     def checked(self, node: ast.AST, value: Register, expected: NativeType | None) -> Register:
         if expected and value.kind.llvm != expected.llvm:
             self.refuse(node, f"expected {expected.python}, found {value.kind.python}")
+        if expected and expected.python is Value and value.kind is INT:
+            if value.name.isdigit() and 0 < int(value.name) < 2**32:  # boxed constants lie outside
+                self.refuse(node, f"expected a Value, found the plain number {value.name}")
         return value
 
     def operands(self, nodes: list[ast.expr]) -> list[Register]:

@@ -6,7 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from interp.lowering.functions import marks_of, symbol_of
+from interp.lowering.functions import SubsetError, marks_of, symbol_of
 from interp.lowering.library import Library, cached, fingerprint
 from interp.native.state.hooks import Hooks
 
@@ -114,7 +114,12 @@ def handlers(hooks: Hooks) -> Library:
     def roots() -> list[Any]:
         import_declarations()
         _modules("interpreter")
-        return [*hooks.functions, *import_module("interp.native.interpreter.dispatch").ENTRY_POINTS]
+        entries = import_module("interp.native.interpreter.dispatch").ENTRY_POINTS
+        owners: dict[str, Any] = {}
+        for each in entries:  # some, such as `step.watch`, belong to no op
+            if owners.setdefault(symbol_of(each), each) is not each:
+                raise SubsetError(f"two handlers are named {symbol_of(each)}: rename the new op")
+        return [*hooks.functions, *entries]
 
     hooks.validate()
     return Library(name_for(hooks.title, hooks.functions), roots, runtime(), hooks=hooks)

@@ -132,7 +132,7 @@ class Layout:
             return address(self.codes[operand])
         if kind is ops.CONSTANT:
             return self.machine.constant(operand)
-        return operand if (kind is ops.CAPTURE or kind is ops.COUNT) and not op.repeats else 0
+        return operand if (kind is ops.CAPTURE or kind is ops.COUNT) and not op.is_call else 0
 
     def _find_name(self, name: str, is_global: bool) -> int:
         machine = self.machine

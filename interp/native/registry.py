@@ -81,7 +81,7 @@ def op(op: ops.Op, effects: Effects = UNKNOWN, *, caches: bool = False) -> Calla
             _refuse(
                 function, f"`{op}` takes a Thread, perhaps a Step, and {wanted}, and gives a Value"
             )
-        OP_FUNCTIONS[op] = OpFunction(native(function), effects, [], caches)
+        _add(OP_FUNCTIONS, op, OpFunction(native(function), effects, [], caches))
         return function
 
     return register
@@ -106,18 +106,32 @@ def builtin(name: str, effects: Effects = UNKNOWN, *, gives: TypeSet = ANY) -> C
             _refuse(function, "a built-in takes a Thread and up to 3 of Value, and gives a Value")
         if any(each != UNDEFINED for each in defaults):
             _refuse(function, "a built-in's optional parameters default to UNDEFINED")
-        BUILTINS[name] = BuiltinFunction(
-            native(function), effects, gives, most - len(defaults), most
-        )
+        fewest = most - len(defaults)
+        add_builtin(name, BuiltinFunction(native(function), effects, gives, fewest, most))
         return function
 
     return register
+
+
+def add_builtin(name: str, declared: BuiltinFunction) -> None:
+    _add(BUILTINS, name, declared)
+
+
+def _add(table: dict[Any, Any], key: object, declared: OpFunction | BuiltinFunction) -> None:
+    if key in table:
+        _refuse(
+            declared.function, f"`{key}` has a function already, at {_place(table[key].function)}"
+        )
+    table[key] = declared
 
 
 def _types(function: Any) -> list[Any]:
     return list(function.__annotations__.values())
 
 
+def _place(function: Any) -> str:
+    return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+
+
 def _refuse(function: Any, reason: str) -> NoReturn:
-    code = function.__code__
-    raise SubsetError(f"{code.co_filename}:{code.co_firstlineno}: {reason}")
+    raise SubsetError(f"{_place(function)}: {reason}")

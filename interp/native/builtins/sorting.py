@@ -12,7 +12,7 @@ from interp.native.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED, as_float, f
 from interp.native.ops.lists import is_list, list_items, new_array
 from interp.native.ops.numbers import both_floats
 from interp.native.ops.strings import length_of
-from interp.native.registry import BUILTINS, OP_FUNCTIONS, UNKNOWN, BuiltinFunction
+from interp.native.registry import OP_FUNCTIONS, UNKNOWN, BuiltinFunction, add_builtin
 from interp.native.state.thread import Thread
 from interp.native.types import ANY
 
@@ -79,4 +79,4 @@ def merge(tc: Thread, slots: Ptr[Value], start: int, middle: int, end: int) -> V
     return NIL
 
 
-BUILTINS["sort"] = BuiltinFunction(sort, UNKNOWN, ANY, fewest=1, most=2, reenters=True)
+add_builtin("sort", BuiltinFunction(sort, UNKNOWN, ANY, fewest=1, most=2, reenters=True))
