@@ -138,5 +138,7 @@ def jit_statistics(vm: VM) -> str:
 def empty_dump(vm: VM, sub: str | None) -> str:
     if vm.jit and any(each.has_sub(sub) and not each.error for each in vm.jit.compilations):
         return ""
+    if not vm.runcore.allows_jit:
+        return "interp: nothing was compiled, since this runcore has no JIT."
     which = "" if sub is None else f" for a sub named {sub!r}"
     return f"interp: nothing was compiled{which}. --jit-eager compiles code that isn't hot."

@@ -30,7 +30,8 @@ def dump(
             passes.generate(llvm, hooks, record.quick, "assembly"), record.positions
         )
     entry = record.entry
-    title = f"== {entry.sub}{f', the loop at line {entry.line}' * record.is_loop}: {record.reason}"
+    sub, loop = entry.sub.sub, f", the loop at line {entry.line}" * record.is_loop
+    title = f"== {entry.sub} ({os.path.basename(sub.file)}:{sub.line}){loop}: {record.reason}"
     print(
         *map(printable, (title, *_beside_source(rows))), "", sep="\n", file=sys.stderr, flush=True
     )

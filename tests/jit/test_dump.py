@@ -28,18 +28,18 @@ def dumped(capsys, **options):
 @pytest.mark.parametrize("stage", ["ir", "llvm", "asm"])
 def test_the_multiplication_is_under_its_line(capsys, stage):
     text = dumped(capsys, dump=stage, sub="scale", osr=False)
-    assert text.startswith("== scale: hot after 1,024 calls") and text.count("==") == 1
+    assert text.startswith("== scale (p.lox:1): hot after 1,024 calls") and text.count("==") == 1
     (part,) = (each for each in text.split(";; ") if "mul" in each)
     assert part.startswith("p.lox:2  return x * 1.5;") and "\x1b" not in text
 
 
 def test_a_sub_is_also_shown_where_it_is_inlined(capsys):
     titles = [
-        line.split(":")[0]
+        line.split(": ")[0]
         for line in dumped(capsys, dump="ir", sub="scale").split("\n")
         if line.startswith("==")
     ]
-    assert titles == ["== scale", "== script, the loop at line 5"]
+    assert titles == ["== scale (p.lox:1)", "== script (p.lox:1), the loop at line 5"]
     assert "the loop at line 6" in dumped(capsys, dump="ir")
 
 
@@ -54,6 +54,7 @@ def test_an_unknown_stage_is_refused():
         ("--jit-dump ir --sub scale", 0, "== scale"),
         ("--jit-dump ir --sub scael", 0, "nothing was compiled for a sub named 'scael'"),
         ("--jit-dump asm --jit-limit 0", 0, "nothing was compiled"),
+        ("--runcore trace --jit-eager --jit-dump ir", 0, "this runcore has no JIT"),
         ("--sub scale", 2, "--sub goes with --jit-dump"),
         ("--jit-dump ir --no-jit", 2, "--no-jit can't go with"),
         ("--jit-dump ssa", 2, "invalid choice"),
