@@ -280,11 +280,8 @@ class Bridge:
     def _halt(self, error: BaseException) -> Value:
         """Stop the guest, past all its `try`s, and raise the error where Python called it."""
         tc, self.machine.escaped = self._tc, self.machine.escaped or error
-        tc.failure.status, tc.failure.halt, tc.failure.trace_length = (
-            Status.HALTED,
-            Halt.HOST_FAILED,
-            0,
-        )
+        tc.failure.status, tc.failure.halt = Status.HALTED, Halt.HOST_FAILED
+        tc.failure.trace_length = 0
         return FAIL
 
     def _flush(self, a: int, b: int) -> int:

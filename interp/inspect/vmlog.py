@@ -78,10 +78,8 @@ class VMLog(string.Formatter):
     def decode(self, record: EventRecord) -> str:
         operation, words = OPERATIONS[record.operation], record.arguments
         arguments = {name: words[index] for index, name in enumerate(operation.parameters)}
-        text, seconds = (
-            self.format(operation.text, **arguments),
-            (record.time - self._started) / 1e9,
-        )
+        text = self.format(operation.text, **arguments)
+        seconds = (record.time - self._started) / 1e9
         return f"[{seconds:10.6f}] {operation.logger}.{operation.name} {text}"
 
     def dump(self) -> list[str]:

@@ -115,21 +115,16 @@ class Machine:
         vm.type_names = Ptr[Value](
             self.words([self.constant(it.encode()) for it in LOX_TYPE_NAMES])
         )
-        vm.init, live, pack = (
-            self.constant(b"init"),
-            self.bitmap((1 << BOUNDARIES) - 1),
-            packer(DeoptPoint),
-        )
+        vm.init = self.constant(b"init")
+        live, pack = self.bitmap((1 << BOUNDARIES) - 1), packer(DeoptPoint)
         points = b"".join(pack(live=live, size=count, kept=count) for count in range(BOUNDARIES))
         vm.boundaries = DeoptPoint(self.store(points))
         self._host = prototype_of(errors.host_request)(self._answer)
         vm.host = address_of(self._host)
         vm.hooks_returns = bool(self.hooks.ret)
         vm.interpreter_stub = address_of(natives.interpreter_stub)
-        vm.interpret, vm.watch = (
-            addresses[handler_name("interpret")],
-            addresses[handler_name("watch")],
-        )
+        vm.interpret = addresses[handler_name("interpret")]
+        vm.watch = addresses[handler_name("watch")]
         vm.on_allocation = addresses[handler_name("on_allocation")] if self.hooks.allocation else 0
 
     def _answer(self, request: int, a: int, b: int) -> int:

@@ -11,12 +11,8 @@ STACK_OVERFLOW = "Stack overflow."
 @native(cold=True)
 def error(tc: Thread, message: str, a: int = 0, b: int = 0) -> Value:
     """A runtime error. In the message, %d is a number, %s a C string and %v a value."""
-    tc.failure.status, tc.failure.message, tc.failure.message_a, tc.failure.message_b = (
-        Status.ERROR,
-        message,
-        a,
-        b,
-    )
+    tc.failure.status, tc.failure.message = Status.ERROR, message
+    tc.failure.message_a, tc.failure.message_b = a, b
     return FAIL
 
 

@@ -18,7 +18,7 @@ from runcores.stepping.frames import GuestFrame, Pause, keep_everything_alive
 OP, CALL, RETURN = range(3)
 
 
-class Link(Struct):
+class Channel(Struct):
     """What `tc.runcore` points to."""
 
     listener: int
@@ -27,14 +27,14 @@ class Link(Struct):
 
 @prototype()
 def listener(event: int, frame: Frame, what: int) -> None:
-    """The type of `Link.listener`."""
+    """The type of `Channel.listener`."""
 
 
 @inline
 def tell(tc: Thread, event: int, frame: Frame, what: int) -> None:
-    link = Link(tc.runcore)
-    link.unheard += 1
-    indirect(listener, link.listener)(event, frame, what)
+    channel = Channel(tc.runcore)
+    channel.unheard += 1
+    indirect(listener, channel.listener)(event, frame, what)
 
 
 @inline
@@ -77,17 +77,17 @@ class Stepper(Runcore):
         self.__top: GuestFrame | None = None
         self.__error: BaseException | None = None
         self.__listener = prototype_of(listener)(self.__listen)
-        self.__link = machine.new(Link)
-        self.__link.listener = ctypes.cast(self.__listener, ctypes.c_void_p).value or 0
+        self.__channel = machine.new(Channel)
+        self.__channel.listener = ctypes.cast(self.__listener, ctypes.c_void_p).value or 0
         machine.guarded.add(Stepper.__dispatch.__code__)
-        machine.thread.runcore = address(self.__link)
+        machine.thread.runcore = address(self.__channel)
 
     def loaded(self, subs: list[LoadedSub]) -> None:
         for sub in subs:
             keep_everything_alive(self.machine, sub)
 
     def stop(self) -> None:
-        error, self.__error, self.__link.unheard = self.__error, None, 0
+        error, self.__error, self.__channel.unheard = self.__error, None, 0
         while self.__top:  # after an error, returns go unheard
             self.__top.ended, self.__top = True, self.__top.caller
         if error:
@@ -97,9 +97,9 @@ class Stepper(Runcore):
         if self.__error:
             return
         try:
-            if self.__link.unheard > 1:
+            if self.__channel.unheard > 1:
                 raise KeyboardInterrupt
-            self.__link.unheard = 0
+            self.__channel.unheard = 0
             # The guest's output so far comes before anything that a hook prints.
             if (
                 self.machine.thread.output.used

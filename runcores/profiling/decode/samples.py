@@ -85,9 +85,9 @@ class Samples:
         if pc & COMPILED:
             top, unit, in_builtin = self._site(DeoptPoint(pc - COMPILED))
         elif pc:
-            published, since = self._places.at(pc), self._places.at(progress)
-            top = [since if since and published and since.sub is published.sub else published]
-        # Compiled code publishes only its calls. The machine's pc knows where it has got to since.
+            recorded, since = self._places.at(pc), self._places.at(progress)
+            top = [since if since and recorded and since.sub is recorded.sub else recorded]
+        # Compiled code records only its calls. The machine's pc knows where it has got to since.
         if found := self._code.at(progress):
             compilation, (places, _, unrecorded) = found
             recurses = unrecorded and top != [compilation.entry]
