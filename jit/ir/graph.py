@@ -46,7 +46,7 @@ class Op(Generic[*Operands]):
     rest: tuple[Rep, ...] = ()  # for any further operands
     gives: tuple[Rep, ...] = (VOID,)
     template = ""
-    reads = IMMUTABLE
+    reads = writes = IMMUTABLE
     effect = Effect.NONE
     exits = False  # its nodes have a frame state
     is_safepoint = False
@@ -64,25 +64,16 @@ class Op(Generic[*Operands]):
         *,
         rest: tuple[Rep, ...] = (),
         reads: Memory = IMMUTABLE,
+        writes: Memory = IMMUTABLE,
         effect: Effect = Effect.NONE,
         is_hook: bool = False,
         loads_word: bool = False,
         ways: int = -1,
     ) -> None:
-        self.name, self.takes, self.gives, self.template, self.rest = (
-            name,
-            takes,
-            gives,
-            template,
-            rest,
-        )
-        self.reads, self.effect, self.is_hook, self.loads_word, self.ways = (
-            reads,
-            effect,
-            is_hook,
-            loads_word,
-            ways,
-        )
+        self.name, self.template, self.ways = name, template, ways
+        self.takes, self.rest, self.gives = takes, rest, gives
+        self.reads, self.writes, self.effect = reads, writes, effect
+        self.is_hook, self.loads_word = is_hook, loads_word
 
 
 AnyOp = Op[*tuple[Any, ...]]

@@ -31,7 +31,7 @@ from jit.ir.graph import (
     Op,
     Rep,
 )
-from jit.ir.memory import ITEMS, SHAPES, Memory, Word
+from jit.ir.memory import ALLOCATION, EVERYTHING, IMMUTABLE, ITEMS, SHAPES, YOUTH, Memory, Word
 from jit.ir.refs import Ref, RefKind
 from jit.records import InlinedCall, Place
 
@@ -123,7 +123,7 @@ TAG_INT = Unary(
 TAG_BOOL = Unary(
     "tag_bool", (TEST,), VALUE, f"{{r}}a = zext i1 {{0}} to i64\n{{r}} = sub i64 {FALSE}, {{r}}a"
 )
-BOX_INT = Unary("box_int", (INTEGER,), VALUE)
+BOX_INT = Unary("box_int", (INTEGER,), VALUE, writes=ALLOCATION)
 UNBOX_INT = Unary(
     "unbox_int",
     (VALUE,),
@@ -221,15 +221,17 @@ class Load(Unary):
 
 
 class Store(Binary):
+    """If the word `is_new`, no load from another object can have read it."""
+
     takes, effect = (VALUE, VALUE), Effect.ONCE
 
-    def __init__(self, word: Word, barrier: bool) -> None:
-        self.word, self.barrier = word, barrier
+    def __init__(self, word: Word, barrier: bool, is_new: bool = False) -> None:
+        self.word, self.barrier, self.writes = word, barrier, IMMUTABLE if is_new else word.memory
         self.name = f"store {word.name}" + " with barrier" * barrier
 
 
 class StoreItem(Ternary):
-    takes, effect = (VALUE, INTEGER, VALUE), Effect.ONCE
+    takes, effect, writes = (VALUE, INTEGER, VALUE), Effect.ONCE, ITEMS
 
     def __init__(self, barrier: bool) -> None:
         self.barrier, self.name = barrier, "store_item" + " with barrier" * barrier
@@ -244,10 +246,20 @@ class Extent(Unary):
         self.reads = reads
 
 
+class SetExtent(Binary):
+    name, takes, effect = "set_extent", (VALUE, INTEGER), Effect.ONCE
+    template = _at("{r}a", "{p}", offset_of(Object, "extent"))
+    template += "{r}b = trunc i64 {1} to i32\nstore i32 {r}b, ptr {r}a"
+
+    def __init__(self, writes: Memory) -> None:
+        self.writes = writes
+
+
 class Allocate(Variadic):
     """Takes the header and the other words. It leaves if there is no memory."""
 
     name, rest, gives, effect, exits = "allocate", (BOXED, WORD), VALUE, Effect.KEPT, True
+    writes = ALLOCATION
 
     def __init__(self, tag: Tag) -> None:
         self.tag = tag
@@ -256,14 +268,6 @@ class Allocate(Variadic):
 # What isn't an instance has the key 0, so one guard checks both the type and the shape.
 SHAPE_KEY = Unary(
     "shape_key", (VALUE,), INTEGER, _header_if(Tag.INSTANCE) + _extent("{r}h"), reads=SHAPES
-)
-SET_EXTENT = Binary(
-    "set_extent",
-    (VALUE, INTEGER),
-    NOTHING,
-    _at("{r}a", "{p}", offset_of(Object, "extent"))
-    + "{r}b = trunc i64 {1} to i32\nstore i32 {r}b, ptr {r}a",
-    effect=Effect.ONCE,
 )
 LOAD_ITEM = Binary(
     "load_item",
@@ -434,22 +438,21 @@ class CallRuntime(Variadic):
         self,
         function: Any,
         guard: int | None,
-        writes: bool = False,
+        writes: Memory = IMMUTABLE,
+        repeats: bool = True,
         row_from: int | None = None,
         is_builtin: bool = False,
     ) -> None:
         self.function, self.guard, self.exits = function, guard, guard is not None
         self.row_from, self.is_builtin = row_from, is_builtin
-        self.name, self.effect = (
-            f"call_runtime {function.__name__}",
-            Effect.ONCE if writes else Effect.KEPT,
-        )
+        self.name, self.writes = f"call_runtime {function.__name__}", writes
+        self.effect = Effect.KEPT if repeats else Effect.ONCE
 
 
 class Safepoint(Variadic):
     """Objects may move, and the frame may be asked to leave. Its state is that of waiting."""
 
-    effect, exits, is_safepoint = Effect.ONCE, True, True
+    effect, writes, exits, is_safepoint = Effect.ONCE, EVERYTHING, True, True
     guard = NO_GUARD  # that fails if the result comes in another form
     catch_guard: int | None = NO_GUARD  # that fails on a throw. With none, a throw gives FAIL.
 
@@ -475,7 +478,7 @@ class CallSub(Safepoint):
         self.takes, self.gives = tuple((rep,) for rep in registers), (result,)
 
 
-POLL = Safepoint("poll", (), NOTHING, effect=Effect.ONCE)
+POLL = Safepoint("poll", (), NOTHING, writes=YOUTH, effect=Effect.ONCE)
 
 # Control
 

@@ -148,7 +148,7 @@ class Builder:
         if not node.op.floats:
             node.stamp = max(node.stamp, loop.opened - 1 if loop else self.clock)
 
-    def overwrite(self, memory: Memory) -> None:
+    def _overwrite(self, memory: Memory) -> None:
         """End what is known of this memory, on this path and in the loops around it."""
         state = self.state
         state.facts.forget(memory)
@@ -183,7 +183,7 @@ class Builder:
             if type(arg.op) is ir.Virtual:
                 self.escape(arg)
         if self.unshared:
-            only_holds = isinstance(op, ir.Load | ir.Store | ir.Extent) or op is ir.SET_EXTENT
+            only_holds = isinstance(op, ir.Load | ir.Store | ir.Extent | ir.SetExtent)
             self.unshared.difference_update(args[only_holds:])
         return Node(op, rep or op.gives[0], args, self.at.places, self.clock)
 
@@ -193,6 +193,8 @@ class Builder:
         self.state.block.nodes.append(node)
         if op.effect is ONCE:
             self.state.checkpoint = None
+        if op.writes:
+            self._overwrite(op.writes)
         return node
 
     def pure(self, op: Op[*Operands], *args: *Operands, rep: Rep | None = None) -> Node:

@@ -17,7 +17,6 @@ from interp.native.types import (
 )
 from jit.ir import ops as ir
 from jit.ir.graph import BOOL, BOXED, DOUBLE, INT, WHOLE, WHOLE_RANGE, Bounds, Node, Rep
-from jit.ir.memory import ALLOCATION
 from jit.ir.refs import RefKind
 from jit.plan.planner import constant_type, describe_types
 from jit.records import Bet, Reason
@@ -71,7 +70,6 @@ def boxed(b: Builder, node: Node) -> Node:
         return typed(b.pure(ir.BITS, as_double(b, node)), FLOATS)
     if within(node.bounds, SMALL):
         return typed(b.pure(ir.TAG_INT, node), SMALLS)
-    b.overwrite(ALLOCATION)
     return typed(b.emit(ir.BOX_INT, node), INTS)
 
 

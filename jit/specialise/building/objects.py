@@ -8,7 +8,7 @@ from interp.native.types import FLOATS, TYPE_OF_KIND, Type
 from jit.feedback.shapes import KnownShape
 from jit.ir import ops as ir
 from jit.ir.graph import BOXED, IMMEDIATES, WORD, Node, Rep
-from jit.ir.memory import ALLOCATION, ITEMS, Memory, Word
+from jit.ir.memory import Memory, Word
 from jit.ir.refs import RefKind
 from jit.records import Bet
 from jit.specialise.building.builder import Builder
@@ -16,7 +16,7 @@ from jit.specialise.building.conversions import bounded, boxed, require_double, 
 from jit.specialise.building.guards import checkpoint, contents
 
 INLINE_WORDS = 32  # larger lists and closures are made by the runtime
-LOOK_ONLY = (ir.SET_EXTENT, ir.EQ, ir.EQUAL)  # an operand of these doesn't escape
+LOOK_ONLY = (ir.EQ, ir.EQUAL)  # an operand of these doesn't escape
 
 
 def is_virtual(node: Node) -> bool:
@@ -42,7 +42,6 @@ def allocate(b: Builder, kind: Kind, extent: int | KnownShape, words: list[Node]
     state = checkpoint(b)
     node = typed(b.emit(ir.Allocate(OWN_TAGS.get(kind, Tag.OBJECT)), first, *stored), types)
     node.exit = state
-    b.overwrite(ALLOCATION)
     b.state.young |= {node}
     b.unshared.add(node)
     if b.hooks.allocation:
@@ -59,7 +58,7 @@ def find_removable(b: Builder) -> None:
             op, args = node.op, node.args
             if type(op) is ir.Allocate:
                 holds[node] = list(args)
-            elif not holds or isinstance(op, ir.Load | ir.Extent) or op in LOOK_ONLY:
+            elif not holds or isinstance(op, ir.Load | ir.Extent | ir.SetExtent) or op in LOOK_ONLY:
                 pass
             elif isinstance(op, ir.Store) and args[0] in holds:
                 holds[args[0]].append(args[1])
@@ -80,23 +79,19 @@ def read(b: Builder, holder: Node, word: Word, rep: Rep = BOXED) -> Node:
 
 
 def write(b: Builder, holder: Node, word: Word, value: Node, is_new: bool = False) -> None:
-    """If the word `is_new`, no load from another object can have read it."""
     if is_virtual(holder):
         b.state.variables[holder, word.number] = value
         if holder.places in b.hints.escapes:
             b.escape(value)
         return
     box = boxed(b, value)
-    b.emit(ir.Store(word, _needs_barrier(b, holder, box)), holder, box)
-    if not is_new:
-        b.overwrite(word.memory)
+    b.emit(ir.Store(word, _needs_barrier(b, holder, box), is_new), holder, box)
     b.stored(value, ir.Load(word), holder)
 
 
 def write_item(b: Builder, array: Node, index: Node, value: Node) -> None:
     box = boxed(b, value)
     b.emit(ir.StoreItem(_needs_barrier(b, array, box)), array, index, box)
-    b.overwrite(ITEMS)
     b.stored(value, ir.LOAD_ITEM, array, index)
 
 

@@ -10,7 +10,7 @@ from interp.native.state.units import NO_GUARD
 from interp.native.types import ANY, STRINGS, TypeSet
 from jit.ir import ops as ir
 from jit.ir.graph import WORD, Node
-from jit.ir.memory import ALLOCATION, EVERYTHING, YOUTH, Memory, written_by
+from jit.ir.memory import ALLOCATION, Memory, written_by
 from jit.ir.refs import RefKind
 from jit.records import NO_THROW, Bet
 from jit.specialise.building.builder import Builder
@@ -38,9 +38,10 @@ def call_runtime(
     inputs = [node if node.rep is WORD else boxed(b, node) for node in (*args, *(row or ()))]
     before = _allocated(b) if effects.allocates and b.hooks.allocation else None
     guard, state = _catch_guard(b), checkpoint(b)
-    op = ir.CallRuntime(
-        function, guard, bool(effects.writes), None if row is None else len(args), is_builtin
-    )
+    writes = written_by(effects.writes) if writes is None else writes
+    writes = Memory(writes | ALLOCATION * effects.allocates)
+    row_from = None if row is None else len(args)
+    op = ir.CallRuntime(function, guard, writes, not effects.writes, row_from, is_builtin)
     result = typed(b.emit(op, *inputs), gives)
     if guard is None:
         _if_failed(b, result, _catch_error)
@@ -48,8 +49,6 @@ def call_runtime(
         result.exit = state
     if before:
         b.emit(ir.ALLOCATION_HOOK, b.emit(ir.SUB, _allocated(b), before))
-    writes = written_by(effects.writes) if writes is None else writes
-    b.overwrite(Memory(writes | ALLOCATION * effects.allocates))
     return result
 
 
@@ -80,7 +79,6 @@ def wait(b: Builder, op: ir.Safepoint, args: list[Node]) -> Node:
         op.catch_guard = _catch_guard(b)
     node = b.emit(op, *args)
     node.exit = frame_state(b, calling=op is not ir.POLL)
-    b.overwrite(YOUTH if op is ir.POLL else EVERYTHING)
     for loop in b.state.loops:
         loop.has_safepoint = True
     if op.catch_guard is None:
@@ -108,8 +106,9 @@ def _catch_error(b: Builder) -> Node:
     flush(b)
     state, step = checkpoint(b, here=True), b.address(RefKind.STEP, b.at.place)
     message = b.emit(
-        ir.CallRuntime(catch_error, NO_GUARD, writes=True), step, b.word(b.hooks.counts)
+        ir.CallRuntime(catch_error, NO_GUARD, ALLOCATION, repeats=False),
+        step,
+        b.word(b.hooks.counts),
     )
     message.exit = state
-    b.overwrite(ALLOCATION)
     return typed(message, STRINGS)

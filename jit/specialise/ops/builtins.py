@@ -117,8 +117,7 @@ def push(b: Builder, items: Node, value: Node) -> Node | None:
     fits, full = b.branch(b.compare(ir.ULT, count, extent_of(b, array, IMMUTABLE)))
     b.state = fits
     write_item(b, array, count, value)
-    b.emit(ir.SET_EXTENT, items, b.emit(ir.ADD, count, b.word(1)))
-    b.overwrite(LENGTHS)
+    b.emit(ir.SetExtent(LENGTHS), items, b.emit(ir.ADD, count, b.word(1)))
     b.state = full
     _call(b, "push", [items, value])
     join(b, [fits, b.state])
@@ -135,6 +134,5 @@ def pop(b: Builder, items: Node) -> Node | None:
     last = b.emit(ir.SUB, count, b.word(1))
     value = b.emit(ir.LOAD_ITEM, array, last)
     write_item(b, array, last, b.nil)
-    b.emit(ir.SET_EXTENT, items, last)
-    b.overwrite(LENGTHS)
+    b.emit(ir.SetExtent(LENGTHS), items, last)
     return value

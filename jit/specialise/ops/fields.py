@@ -12,6 +12,7 @@ from jit.ir.graph import Node
 from jit.ir.memory import (
     CLASS_METHODS,
     CLASSES,
+    IMMUTABLE,
     INSTANCE_OWNER,
     OVERFLOW_CLASS,
     SHAPES,
@@ -122,10 +123,8 @@ def _reshape(b: Builder, instance: Node, shape: KnownShape) -> None:
         b.state.variables[instance, 0] = b.address(RefKind.HEADER, shape)
         return
     key = b.address(RefKind.SHAPE, shape)
-    b.emit(ir.SET_EXTENT, instance, key)
     # An object made here can go by no other name until it has been stored or merged somewhere.
-    if instance not in b.unshared:
-        b.overwrite(SHAPES)
+    b.emit(ir.SetExtent(IMMUTABLE if instance in b.unshared else SHAPES), instance, key)
     b.stored(key, ir.Extent(SHAPES), instance)
     b.learn(instance, shapes=(shape,))
 
