@@ -10,12 +10,9 @@ from jit.backend import passes
 from jit.codegen.emitter import Emitter
 from jit.codegen.function import FunctionWriter
 from jit.codegen.hook_code import hook_code
-from jit.driver.dump import dump
 from jit.driver.linker import Artifact
-from jit.ir import printer
 from jit.ir.graph import remove_dead_nodes
 from jit.ir.spills import SpillSlots
-from jit.ir.verifier import verify
 from jit.options import JitOptions
 from jit.plan.planner import Plan, Planner
 from jit.records import Compilation, TooBig
@@ -58,7 +55,9 @@ class Compiler:
         spills = SpillSlots(blocks)
         if spills.size > max(NARROW_FRAME, plan.entry.sub.size) - 2:
             raise TooBig("too many values are live at once")
-        if options.strict:
+        if options.strict:  # what few runs need is imported late, as the program waits meanwhile
+            from jit.ir.verifier import verify
+
             verify(blocks, spills)
 
         emitter = Emitter(hooks, spills)
@@ -76,8 +75,12 @@ class Compiler:
             dict.fromkeys(node.places[-1] for node in decisions.virtuals)
         )
         if options.explains:
-            record.ir, record.llvm = printer.listing(blocks), text
+            from jit.ir.printer import listing
+
+            record.ir, record.llvm = listing(blocks), text
         if options.dump:
+            from jit.driver.dump import dump
+
             dump(record, blocks, text, hooks, options)
         record.object_code = code if hooks.sampled else b""
         symbols, it = {name[1:]: ref for ref, name in emitter.symbols.items()}, emitter.tables
