@@ -167,16 +167,12 @@ class SubBuilder:
         operand: object
         if len(operands) == 1 and kind is not ops.NONE and kind is not ops.NAME_COUNT:
             operand = value = operands[0]
-            # Most ops are one of the first few cases, which have nothing more to check.
+            # The first few cases have nothing more to check.
             if type(value) is Local and kind is ops.LOCAL and value.owner is self:
                 operand = value.index
-            elif type(value) is float and kind is ops.CONSTANT:
-                pass
-            elif type(value) is str and kind is ops.NAME and value.isascii():
-                pass
             elif type(value) is str and kind is ops.CONSTANT and value.isascii():
                 operand = value.encode()
-            else:
+            elif not (type(value) is str and kind is ops.NAME and value.isascii()):
                 operand = self._convert(op, value)
         elif kind is ops.NONE and not operands:
             operand = None
@@ -185,6 +181,14 @@ class SubBuilder:
         else:
             raise self._error(wrong_operands(op.name, kind.value.split(), len(operands)))
         code.append(new_instruction((op, operand, self.file, self.line, 0)))
+
+    def append(self, op: ops.Op, operand: object, line: int) -> None:
+        """A quicker `emit` that leaves every check to the verifier. It can't take a label or sub.
+
+        The operand is as an Instruction holds it.
+        """
+        self.line = line
+        self._sub.code.append(new_instruction((op, operand, self.file, line, 0)))
 
     def _find_op(self, mnemonic: str) -> ops.Op:
         word = str(mnemonic).lower()

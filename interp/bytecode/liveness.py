@@ -8,31 +8,26 @@ from interp.bytecode.steps import StepSpec
 
 def find_live_slots(steps: list[StepSpec], always: int = 0) -> None:
     """Set each step's `live`. The slots in the mask `always` never die."""
-    backwards, has_loops = [], False
-    for step in reversed(steps):
-        read = always
-        for source in step.inputs:
-            if type(source) is int:
-                read |= 1 << source
-        kept = ~(1 << step.dst) if step.dst >= 0 else -1
-        may_leave = step.target >= 0 or step.catch >= 0 or not step.op.falls_through
-        if may_leave and (step.op is ops.LOOP or step.catch >= 0):
-            has_loops = True
-        backwards.append((step, read, kept, may_leave))
-    changed = True
-    while changed:
-        changed, live = False, 0
-        for step, read, kept, may_leave in backwards:
-            if may_leave:
-                if not step.falls_through:
-                    live = 0
-                if step.target >= 0:
-                    live |= steps[step.target].live
-                if step.catch >= 0:  # a step that throws writes nothing
-                    read |= steps[step.catch].live & ~(1 << steps[step.catch].operand)
-            live = live & kept | read
-            if live != step.live:
-                step.live, changed = live, has_loops
+    # One pass backwards is exact, unless it changes a step that it has already relied on.
+    loops = [steps[step.target] for at, step in enumerate(steps) if 0 <= step.target <= at]
+    relied_on = None
+    while (now := [step.live for step in loops]) != relied_on:
+        relied_on, live = now, 0
+        for step in reversed(steps):
+            if not step.op.falls_through and step.op is not ops.TAIL_CALL:
+                live = 0
+            if step.target >= 0:
+                live |= steps[step.target].live
+            if step.dst >= 0:
+                live &= ~(1 << step.dst)
+            for source in step.inputs:
+                if type(source) is int:
+                    live |= 1 << source
+            if step.catch >= 0:  # a step that throws writes nothing
+                live |= steps[step.catch].live & ~(1 << steps[step.catch].operand)
+            if always:
+                live |= always
+            step.live = live
 
 
 def start_locals_as_nil(steps: list[StepSpec], arity: int) -> None:

@@ -97,8 +97,12 @@ def _check_instructions(sub: Sub, others: Container[Sub]) -> None:
             raise _Fault("this op is not in the instruction set", instruction)
         kind = op.operand
         if type(operand) is int and kind is ops.LOCAL and 0 <= operand < locals_count:
-            continue  # this and the next are over half of all ops
+            continue  # these few cases are most ops
         if operand is None and kind is ops.NONE:
+            continue
+        if kind is ops.CONSTANT and (type(operand) is float or type(operand) is bytes):
+            continue
+        if kind is ops.NAME and type(operand) is str and operand.isascii():
             continue
         if message := operand_fault(op, operand, sub, others):
             raise _Fault(f"'{op.name}' {message}", instruction)

@@ -4,6 +4,7 @@ An expression is compiled for its value, for its effect alone, or as a branch. T
 fewer ops: an assignment keeps no copy, and `and`, `or` and `!` become jumps.
 """
 
+from interp.bytecode import ops
 from interp.bytecode.builder import Builder, Capture, Label, Local, SubBuilder
 from interp.lox.tree import (
     Apply,
@@ -55,8 +56,8 @@ class _Generator:
 
     def load_slot(self, variable: Variable) -> None:
         """Push a variable's cell if it has one, or else its value."""
-        if variable.function == self.level:
-            self.sub.emit("load", variable.local)
+        if variable.function == self.level and variable.local:
+            self.sub.append(ops.LOAD, variable.local.index, self.sub.line)
             return
         if variable not in self.captures:
             self.captures[variable] = self.sub.capture(variable.name)
@@ -66,7 +67,7 @@ class _Generator:
         if variable.in_cell:
             self.sub.emit("new_cell")
         variable.local = variable.local or self.local(variable.name, variable.shadows)
-        self.sub.emit("store", variable.local)
+        self.sub.append(ops.STORE, variable.local.index, self.sub.line)
 
     # Statements
 
@@ -151,9 +152,7 @@ class _Generator:
                     return self.chain(node)
                 for each in inputs:
                     self.value(each)
-            sub.line = node.line
-            sub.emit(node.op, *node.operands)
-            return
+            return self.run_op(node)
         sub.line = node.line
         if type(node) is Read:
             variable = node.variable
@@ -179,8 +178,16 @@ class _Generator:
         for apply in reversed(pending):
             for later in apply.inputs[1:]:
                 self.value(later)
-            self.sub.line = apply.line
-            self.sub.emit(apply.op, *apply.operands)
+            self.run_op(apply)
+
+    def run_op(self, node: Apply) -> None:
+        """The parser has checked every operand but a string."""
+        op, operands = ops.OPS[node.op], node.operands
+        operand = operands[0] if len(operands) == 1 else operands or None
+        if op is ops.PUSH and type(operand) is str:
+            self.sub.at(node.line).emit("push", operand)
+        else:
+            self.sub.append(op, operand, node.line)
 
     def effect(self, node: Node) -> None:
         if type(node) is Assign:
@@ -259,6 +266,7 @@ class _Generator:
                 inner.load_slot(param)
                 inner.define(param)
         inner.block(node.body)
+        node.body.clear()  # the next function's code can use this memory
         # Only now are the captures known. Loading one may make this function capture it in turn.
         for variable in inner.captures:
             self.load_slot(variable)

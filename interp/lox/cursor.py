@@ -19,22 +19,24 @@ class Cursor:
         self.errors: list[Diagnostic] = []
         self.panic = False
         self.nesting = 0
-        self.tokens = tokens = Tokens(source)
-        self._kinds, self._texts, self._lines = tokens.kinds, tokens.texts, tokens.lines
-        self.current = 0  # the next token to be consumed...
-        self.kind = "start"  # ...and its kind
+        self.tokens = Tokens(source)
+        self._all = self.tokens.all
+        self.current = 0  # the next token to be consumed
+        self.kind, self.current_text, self._current_line = "start", "", 1
         self.advance()
 
     def advance(self) -> None:
         self.previous = token = self.current
-        self.text = self._texts[token]
-        self.line = self._lines[token]  # an op has the line of its last token
+        self.text = self.current_text
+        self.line = self._current_line  # an op has the line of its last token
         while self.kind != "end":
             self.current = token = token + 1
-            self.kind = kind = self._kinds[token]
-            if kind != "error":
+            self.kind, self.current_text, lines = self._all[token]
+            if lines:
+                self._current_line += lines
+            if self.kind != "error":
                 return
-            self.error(self._texts[token], token)
+            self.error(self.current_text, token)
 
     def match(self, kind: str) -> bool:
         if self.kind != kind:
@@ -49,10 +51,7 @@ class Cursor:
             self.error(message, self.current)
 
     def kind_after_current(self) -> str:
-        return self._kinds[self.current + 1]
-
-    def current_text(self) -> str:
-        return self._texts[self.current]
+        return self._all[self.current + 1][0]
 
     def descend(self) -> None:
         """Count a level of nesting. The caller takes it off again."""
@@ -65,12 +64,13 @@ class Cursor:
         return self.failure()
 
     def error(self, message: str, token: int | None = None) -> None:
-        """Report an error at a token, by default the one just consumed."""
+        """Report an error at the current token, or by default at the one just consumed."""
         if self.panic:
             return
         self.panic = True
         token = token or self.previous
-        kind, text, line = self._kinds[token], self._texts[token], self._lines[token]
+        kind, text, _ = self._all[token]
+        line = self._current_line if token == self.current else self.line
         offset = self.tokens.offset(token)
         where = {"end": " at end", "error": ""}.get(kind, f" at '{text}'")
         heading = f"[line {line}] Error{where}"
@@ -83,7 +83,7 @@ class Cursor:
     def recover(self) -> None:
         self.panic = False
         while self.kind != "end" and self.kind not in _STATEMENT_STARTS:
-            if self._kinds[self.previous] == ";":
+            if self._all[self.previous][0] == ";":
                 return
             self.advance()
 

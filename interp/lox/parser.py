@@ -175,7 +175,7 @@ class Parser:
         cursor = self.cursor
         keyword = cursor.kind
         if keyword == "name":
-            word = cursor.current_text()
+            word = cursor.current_text
             if word in _SOFT_KEYWORDS and cursor.kind_after_current() in _SOFT_KEYWORDS[word]:
                 keyword = word
         if keyword not in _STATEMENTS:
@@ -288,7 +288,7 @@ class Parser:
         line = cursor.line
         cursor.advance()  # the `{` that made it a keyword
         body = self.block()
-        if cursor.current_text() != "catch":
+        if cursor.current_text != "catch":
             cursor.error("Expect 'catch' after try block.", cursor.current)
             return body
         cursor.advance()

@@ -3,11 +3,15 @@
 import re
 from functools import cache, cached_property
 from itertools import accumulate
+from sys import intern
 
-_FIXED = frozenset(
-    "and class else false for fun if nil or print return super this true var while "
-    "( ) { } [ ] , . ; + - * / % ! != = == < <= > >=".split()
-)
+_FIXED = {
+    text: intern(text)  # so that the parser's comparisons go by identity
+    for text in (
+        "and class else false for fun if nil or print return super this true var while "
+        "( ) { } [ ] , . ; + - * / % ! != = == < <= > >="
+    ).split()
+}
 _LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 _BY_FIRST_CHARACTER = (
     dict.fromkeys(_LETTERS, "name") | dict.fromkeys("0123456789", "number") | {'"': "string"}
@@ -19,7 +23,7 @@ _PIECE = re.compile(
 
 
 class Tokens:
-    """A token is an index into these lists. Token 0 stands before the text.
+    """A token is an index into `all`, which holds what `_read` gives. Token 0 precedes the text.
 
     A keyword's or operator's kind is its text. The other kinds are "name", "number", "string",
     "end" and "error", whose text is the message. As in clox, a string is on the line where it ends.
@@ -28,10 +32,7 @@ class Tokens:
     def __init__(self, source: str) -> None:
         self._pieces: list[str] = _PIECE.findall(source)  # each token, with the gap before it
         # A program has few different pieces, so each is read only once.
-        tokens = [("start", "", 1), *map(cache(_read), self._pieces)]
-        self.kinds = [token[0] for token in tokens]
-        self.texts = [token[1] for token in tokens]
-        self.lines = list(accumulate([token[2] for token in tokens]))
+        self.all = [("start", "", 0), *map(cache(_read), self._pieces)]
 
     @cached_property
     def _ends(self) -> list[int]:
@@ -51,7 +52,7 @@ def _read(piece: str) -> tuple[str, str, int]:
     """A token's kind and text, and how many lines it is past the one before."""
     text, lines = _without_gap(piece), piece.count("\n")
     if text in _FIXED:
-        return text, text, lines
+        return _FIXED[text], text, lines
     kind = _BY_FIRST_CHARACTER.get(text[0]) if text else "end"
     if kind is None:
         return "error", "Unexpected character.", lines

@@ -69,16 +69,17 @@ class Loader:
         machine, names, strings = self.machine, [sub.name for sub in program.subs], []
         variables: list[str] = []
         for sub in program.subs:
-            for op, operand, _, _, _ in sub.code:
-                if op is ops.PUSH:
-                    if type(operand) is bytes:
-                        strings.append(operand)
-                    elif type(operand) is int:
-                        machine.constant(operand)
-                elif op.operand is ops.NAME:
-                    (variables if op.names_global else names).append(operand)
-                elif op.operand is ops.NAME_COUNT:
-                    names.append(operand[0])
+            for each in sub.code:
+                kind = each.op.operand
+                if kind is ops.CONSTANT:
+                    if type(value := each.operand) is bytes:
+                        strings.append(value)
+                    elif type(value) is int:
+                        machine.constant(value)
+                elif kind is ops.NAME:
+                    (variables if each.op.names_global else names).append(each.operand)
+                elif kind is ops.NAME_COUNT:
+                    names.append(each.operand[0])
         machine.intern([*map(str.encode, dict.fromkeys(names + variables)), *strings])
         for name in dict.fromkeys(variables):
             machine.global_named(name)
