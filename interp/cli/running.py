@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import runcores
+from interp.bytecode.program import Program
 from interp.cli import files
 from interp.cli.exits import FAILED, SIGINT, SIGTERM, USAGE, Refusal, output_failed, say
 from interp.cli.options import Options
@@ -107,6 +108,15 @@ def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) ->
             code = code or FAILED
     runcore.tear_down()
     return code
+
+
+def run_program(vm: VM, program: Program, lang: str) -> None:
+    gc.disable()
+    main = vm.load(program, lang=lang)
+    gc.freeze()  # or else the next collection would look at every step
+    gc.enable()
+    with vm.interruptible():
+        main()
 
 
 def attempt(work: Callable[[], object]) -> tuple[int, str]:

@@ -19,6 +19,8 @@ STEP = row_format(Step, "info handler operand target unit countdown dst a b c in
 INFO = row_format(
     StepInfo, "live size kept code real_handler catch index charge refund kind hooks follows"
 )
+MOVE_STEP = row_format(Step, "info handler operand dst a writes")
+MOVE_INFO = row_format(StepInfo, "code real_handler catch index charge refund kind follows")
 KINDS = {kind.name.lower(): int(kind) for kind in StepKind}
 
 
@@ -51,13 +53,40 @@ class Layout:
         targets = {step.target for step in steps} | {step.catch for step in steps}
         info, wrote = (len(steps) + 1) * STEP_SIZE, 0
         constant, traits = machine.constant, self._traits
+        move, move_kind, _, _, _ = traits(ops.MOVE, False, None)
+        move_constant = traits(ops.MOVE, True, None)[0]
+        word: int
         for number, step in enumerate(steps):
-            op, live, dst, target, operand = step.op, step.live, step.dst, step.target, step.operand
+            op, live, dst = step.op, step.live, step.dst
             slots: list[Any] = step.inputs
+            catch = first + step.catch * STEP_SIZE if step.catch >= 0 else 0
+            follows = wrote and live & wrote != 0 and number not in targets
+            if op is ops.MOVE and not hooked:  # most steps of a large literal, and few fields
+                if type(source := slots[0]) is tuple:
+                    handler, word, a = move_constant, constant(source[0]), 0
+                else:
+                    handler, word, a = move, 0, source
+                MOVE_STEP.pack_into(
+                    memory, number * STEP_SIZE, first + info, handler, word, dst, a, True
+                )
+                MOVE_INFO.pack_into(
+                    memory,
+                    info,
+                    code,
+                    handler,
+                    catch,
+                    step.index,
+                    step.charge,
+                    step.refund,
+                    move_kind,
+                    follows,
+                )
+                info, wrote = info + INFO_SIZE, 0
+                continue
+            target, operand = step.target, step.operand
             has_constant = type(slots[-1]) is tuple if slots else False
             when = step.when if target >= 0 else None
             handler, kind, countdown, stops, observes = traits(op, has_constant, when)
-            word: int
             if has_constant:
                 word, slots = constant(slots[-1][0]), slots[:-1]
             elif operand is None:
@@ -97,13 +126,13 @@ class Layout:
                 a if a < size else size,
                 code,
                 handler,
-                first + step.catch * STEP_SIZE if step.catch >= 0 else 0,
+                catch,
                 step.index,
                 step.charge,
                 step.refund,
                 kind,
                 hooks,
-                wrote and live & wrote != 0 and number not in targets,
+                follows,
             )
             wrote = 1 << dst if dst >= 0 and op is not ops.MOVE else 0
             info += INFO_SIZE

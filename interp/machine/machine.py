@@ -191,6 +191,8 @@ class Machine:
 
     def constant(self, value: None | bool | int | float | bytes) -> Value:
         """A value that never moves. Strings are interned."""
+        if type(value) is float:
+            return encode_immediate(value)
         if isinstance(value, bytes):
             if value not in self._constants:
                 self.intern([value])

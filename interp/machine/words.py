@@ -1,7 +1,6 @@
 """The host's one codec for values. It reads only, so it is safe while nothing moves."""
 
 import ctypes
-import math
 import struct
 from collections.abc import Iterator
 
@@ -63,7 +62,8 @@ def encode_immediate(thing: Immediate) -> Value:
     """An integer must be small."""
     if isinstance(thing, float):
         # A NaN from outside may have any payload, and so could pass for a pointer.
-        return Value(_unpack_word(_pack_double(thing if thing == thing else math.nan))[0])
+        word: Value = _unpack_word(_pack_double(thing if thing == thing else float("nan")))[0]
+        return word
     if thing is None or isinstance(thing, bool):
         return NIL if thing is None else from_bool(thing)
     return Value(thing & PAYLOAD | INT_BITS)
