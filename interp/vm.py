@@ -3,8 +3,7 @@
 import atexit
 import gc
 import os
-import signal
-import weakref
+from _weakref import ref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any, Self
@@ -16,7 +15,7 @@ from interp.embedding.bridge import Bridge, HostFunction
 from interp.embedding.console import Console
 from interp.embedding.conversion import Cell, Handle, decode
 from interp.embedding.sources import compile_source, language_of, read_source
-from interp.embedding.stopping import Watchdog, catching_signals
+from interp.embedding.stopping import SIGINT, Watchdog, catching_signals
 from interp.errors import Interrupted, UsageError
 from interp.lowering import Value, address
 from interp.machine.loader import Loader
@@ -38,7 +37,7 @@ DEFAULT_HEAP = HeapOptions()
 class VM:
     """A guest's world: its globals, its heap and its compiled code. See docs/embedding.md."""
 
-    signals: tuple[int, ...] = (signal.SIGINT,)  # those that stop `run` on the main thread
+    signals: tuple[int, ...] = (SIGINT,)  # those that stop `run` on the main thread
 
     def __init__(
         self,
@@ -68,7 +67,7 @@ class VM:
         with ExitStack() as parts:
             parts.callback(machine.close)
             console = Console(machine, b"" if stdin is None else stdin, stdout, stderr)
-            self._bridge = bridge = Bridge(machine, console, self.runcore, weakref.ref(self))
+            self._bridge = bridge = Bridge(machine, console, self.runcore, ref(self))
             self._loader = Loader(machine)
             self._cells: dict[str, Cell] = {}
             self._versions: dict[str, dict[str, int]] = {}
@@ -83,9 +82,8 @@ class VM:
                 parts.callback(bridge.watchdog.close)
             self.runcore.set_up(machine, self.jit)
             parts.callback(self.runcore.tear_down)
-            _open[bridge] = parts.pop_all()
-        # A finaliser can run on any thread and under any lock, so it only leaves a note.
-        self._finalizer = weakref.finalize(self, _abandoned.append, bridge)
+            # The callback can run on any thread and under any lock, so it only leaves a note.
+            _open[bridge] = parts.pop_all(), ref(self, lambda _: _abandoned.append(bridge))
 
     def _define_host_builtins(self, args: list[str]) -> None:
         bridge, limit = self._bridge, self.machine.thread.heap.limit
@@ -275,7 +273,6 @@ class VM:
         """Free the heap, the code and the threads. Closing twice does no harm."""
         if not self._bridge.closed:
             _close(self._bridge)
-            self._finalizer.detach()
             self._getters.clear()
 
     def __enter__(self) -> Self:
@@ -339,7 +336,7 @@ def _make_jit(
     return Jit(machine, options)
 
 
-_open: dict[Bridge, ExitStack] = {}  # how to close each VM that is open
+_open: dict[Bridge, tuple[ExitStack, ref[VM]]] = {}  # how to close each open VM, and its watcher
 _abandoned: list[Bridge] = []  # those of them that the host has dropped
 
 
@@ -348,7 +345,7 @@ def _close(bridge: Bridge) -> None:
         if bridge.row:
             raise UsageError("the VM can't be closed while its guest is running")
         bridge.closed = True
-        _open.pop(bridge).close()
+        _open.pop(bridge)[0].close()
 
 
 def _close_abandoned() -> None:

@@ -5,7 +5,7 @@ import struct
 from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
 from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from interp.bytecode.program import MAX_ARGUMENTS
 from interp.embedding.console import Console
@@ -39,19 +39,24 @@ SPARE_FRAMES = 80  # of Python's, so that no callback meets its recursion limit
 BUSY = -1  # in place of a free row: native code is running, and hasn't called a host function
 
 
-class HostFunction(NamedTuple):
-    function: Callable[..., Any]
-    copies: bool  # its arguments' lists and maps
-    flushes: bool  # the guest's output first, in case the function prints too
-    entry: Any = None  # native code that calls it if need be, in place of `leave_guest`
+class HostFunction:
+    def __init__(
+        self, function: Callable[..., Any], copies: bool, flushes: bool, entry: Any = None
+    ) -> None:
+        self.function = function
+        self.copies = copies  # its arguments' lists and maps
+        self.flushes = flushes  # the guest's output first, in case the function prints too
+        self.entry = entry  # native code that calls it if need be, in place of `leave_guest`
 
 
-class Thrown(NamedTuple):
+class Thrown:
     """What a host function last threw into the guest."""
 
-    value: Handle
-    cause: BaseException | None
-    frames: Sequence[TracebackLine]  # those that it had already left
+    def __init__(
+        self, value: Handle, cause: BaseException | None, frames: Sequence[TracebackLine]
+    ) -> None:
+        self.value, self.cause = value, cause
+        self.frames = frames  # those that it had already left
 
 
 class Bridge:
@@ -244,7 +249,7 @@ class Bridge:
         return NIL
 
     def _run_host(self, host: HostFunction, first: int, end: int) -> None:
-        function, copies, flushes, _ = host
+        function, copies, flushes = host.function, host.copies, host.flushes
         words, doubles, arguments = self._words, self._doubles, []
         for at in range(first, end):
             if FIRST_TAGGED <= words[at] < 0:

@@ -5,7 +5,7 @@ Allocating never collects, so raw values stay good here for as long as no guest 
 
 import ctypes
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from interp.errors import LimitError, UsageError
 from interp.lowering import Ptr, Value, address
@@ -32,12 +32,14 @@ Cell = ctypes.c_int64  # a root's value, which the collector keeps up to date
 _CONTAINERS: dict[int, type] = {Kind.LIST: list, Kind.MAP: dict}
 
 
-class Owner(Protocol):
-    """What a handle needs of its VM."""
+if TYPE_CHECKING:
 
-    def call(self, function: Any, /, *arguments: Any) -> Any: ...
-    def text(self, value: Any) -> str: ...
-    def _same(self, a: "Handle", b: "Handle") -> bool: ...
+    class Owner(Protocol):
+        """What a handle needs of its VM."""
+
+        def call(self, function: Any, /, *arguments: Any) -> Any: ...
+        def text(self, value: Any) -> str: ...
+        def _same(self, a: "Handle", b: "Handle") -> bool: ...
 
 
 class Handle:

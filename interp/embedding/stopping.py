@@ -1,7 +1,7 @@
 """Stops a guest from outside. Its own thread is in native code, so another must trip the poll."""
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` adds only enums, slowly
 import os
-import signal
 import time
 from _thread import TIMEOUT_MAX, allocate_lock
 from collections.abc import Callable, Collection, Iterator
@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from types import FrameType
 
 from interp.machine.threads import start_thread, start_without_waiting
+
+SIGINT: int = signal.SIGINT
 
 
 class Watchdog:

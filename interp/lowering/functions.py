@@ -25,10 +25,11 @@ class Marks(NamedTuple):
     template: tuple[str, ...] = ()  # IR that stands in for a call
 
 
-class Parameter(NamedTuple):
+class Parameter:
     """A global that stands for a constant, which each `Module` is given."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
 
 
 def mark(function: F, marks: Marks) -> F:

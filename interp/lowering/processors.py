@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from struct import Struct
-from typing import NamedTuple
 
 PAGE = 4096  # what AArch64's `adrp` counts in, whatever the size of the system's pages
 
@@ -17,12 +16,18 @@ Patch = Callable[[bytearray, int, int], None]  # the code, and the offsets of a 
 _SIGNED, _UNSIGNED = Struct("<i"), Struct("<I")
 
 
-class Processor(NamedTuple):
-    name: str
-    relocations: dict[int, tuple[int, Patch]]
-    stub: Callable[[int], bytes]  # 8 bytes that jump through the word at this distance from them
-    call: Patch
-    reach: int  # of a call, in bytes either way
+class Processor:
+    def __init__(
+        self,
+        name: str,
+        relocations: dict[int, tuple[int, Patch]],
+        stub: Callable[[int], bytes],
+        call: Patch,
+        reach: int,
+    ) -> None:
+        self.name, self.relocations, self.call = name, relocations, call
+        self.stub = stub  # gives 8 bytes that jump through the word at this distance from them
+        self.reach = reach  # of a call, in bytes either way
 
 
 def _distance(code: bytearray, at: int, target: int) -> None:

@@ -4,7 +4,6 @@ import atexit
 import os
 import time
 from contextlib import suppress
-from math import inf
 from typing import TYPE_CHECKING
 
 from interp.machine.machine import Machine
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from jit.driver.pipeline import Pipeline
     from jit.records import Compilation, Deopt
 
+inf = float("inf")  # `math` is a shared library, which a short run need not load
 WARM_AFTER = 2  # calls or turns of a loop
 HOT_AFTER = 1024
 TICK = 32
