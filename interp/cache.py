@@ -26,10 +26,9 @@ def read(name: str) -> bytes | None:
     """None if the entry is missing or damaged."""
     try:
         with open(os.path.join(_folder(), name), "rb", buffering=0) as file:
-            status, stored = os.fstat(file.fileno()), file.read()
-            data = stored[_SUM:]
+            status, checksum, data = os.fstat(file.fileno()), file.read(_SUM), file.read()
             # It may be machine code, so another user's is not to be trusted.
-            if status.st_uid not in (os.geteuid(), 0) or stored[:_SUM] != _checksum(name, data):
+            if status.st_uid not in (os.geteuid(), 0) or checksum != _checksum(name, data):
                 return None
             if status.st_mtime < time.time() - HOUR:
                 with suppress(OSError):

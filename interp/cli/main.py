@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from interp.bytecode.errors import CompileError
 from interp.bytecode.program import Program
-from interp.cli import files
+from interp.cli import bundle, files
 from interp.cli.exits import (
     BAD_PROGRAM,
     FAILED,
@@ -65,16 +65,18 @@ def run(options: Options) -> int:
     if options.disasm and options.program is not None:
         disassemble(read_program(options.program, lang), options)
         return 0
-    from interp.cli.running import execute, make_runcore  # this loads the whole VM
+    from interp.cli.running import execute, make_runcore, run_program  # this loads the whole VM
     from interp.vm import uses_cache
 
     runcore = make_runcore(options)
     if options.program is None:
         from interp.cli.repl import repl
 
+        bundle.finish()
         return execute(options, runcore, repl)
     program = read_program(options.program, lang, uses_cache(not options.no_code_cache, runcore))
-    return execute(options, runcore, lambda vm: vm.run(program, lang=lang))
+    bundle.finish()
+    return execute(options, runcore, lambda vm: run_program(vm, program, lang))
 
 
 def check_options(options: Options) -> None:
