@@ -170,6 +170,9 @@ class SubBuilder:
             # The first few cases have nothing more to check.
             if type(value) is Local and kind is ops.LOCAL and value.owner is self:
                 operand = value.index
+            elif type(value) is Label and kind is ops.LABEL and value.owner is self:
+                self._jumps.append((len(code), value))
+                operand = -1
             elif type(value) is str and kind is ops.CONSTANT and value.isascii():
                 operand = value.encode()
             elif not (type(value) is str and kind is ops.NAME and value.isascii()):
@@ -218,9 +221,7 @@ class SubBuilder:
             if is_name(value):
                 return value
         elif kind is ops.LABEL:
-            if type(value) is Label and value.owner is self:
-                self._jumps.append((len(self._sub.code), value))
-                return -1
+            pass  # `emit` has taken any that is right
         elif kind is ops.COUNT:
             if not (fault := count_fault(op, value)):
                 return value

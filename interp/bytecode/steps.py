@@ -143,9 +143,10 @@ class _Translation:
     def translate_ops(self) -> None:
         code, stack, labels, depths = self.code, self.stack, self.labels, self.flow.depths
         arity, fold = self.sub.arity, self.fold
-        for index, (op, operand, _, _, _) in enumerate(code):
+        for index, instruction in enumerate(code):
             if index <= self.at or depths[index] < 0:
                 continue
+            op, operand = instruction.op, instruction.operand
             made = 0 if fold else len(self.steps)
             if index in labels:
                 self.arrive(index)

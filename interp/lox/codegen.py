@@ -61,7 +61,7 @@ class _Generator:
             return
         if variable not in self.captures:
             self.captures[variable] = self.sub.capture(variable.name)
-        self.sub.emit("load_capture", self.captures[variable])
+        self.sub.append(ops.LOAD_CAPTURE, self.captures[variable].index, self.sub.line)
 
     def define(self, variable: Variable) -> None:
         if variable.in_cell:
@@ -158,7 +158,7 @@ class _Generator:
             variable = node.variable
             self.load_slot(variable)
             if variable.captured and variable.in_cell:
-                sub.emit("load_cell")
+                sub.append(ops.LOAD_CELL, None, node.line)
         elif type(node) is Assign:
             self.assign(node, keep=True)
         elif type(node) is Logical:
@@ -200,7 +200,7 @@ class _Generator:
             self.sub.place(end)
         else:
             self.value(node)
-            self.sub.emit("pop")
+            self.sub.append(ops.POP, None, self.sub.line)
 
     def branch(self, node: Node, when: bool, target: Label) -> None:
         """Jump to `target` if the node's truth is `when`, and otherwise run on."""

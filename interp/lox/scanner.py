@@ -3,6 +3,7 @@
 import re
 from functools import cache, cached_property
 from itertools import accumulate
+from operator import sub
 from sys import intern
 
 _FIXED = {
@@ -16,6 +17,7 @@ _LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 _BY_FIRST_CHARACTER = (
     dict.fromkeys(_LETTERS, "name") | dict.fromkeys("0123456789", "number") | {'"': "string"}
 )
+_SPACES = " \t\r\n"
 _GAP = r"[ \t\r\n]*+(?://[^\n]*+[ \t\r\n]*+)*+"
 _PIECE = re.compile(
     _GAP + r"""(?:[A-Za-z_][A-Za-z_0-9]*|[0-9]+(?:\.[0-9]+)?|"[^"]*"?|[!=<>]=|.|\Z)"""
@@ -30,27 +32,32 @@ class Tokens:
     """
 
     def __init__(self, source: str) -> None:
-        self._pieces: list[str] = _PIECE.findall(source)  # each token, with the gap before it
-        # A program has few different pieces, so each is read only once.
-        self.all = [("start", "", 0), *map(cache(_read), self._pieces)]
+        self._source = source
+        # A piece is a token with the gap before it. Few differ, so each is read only once.
+        self.all = [("start", "", 0), *map(cache(_read), _PIECE.findall(source))]
 
     @cached_property
-    def _ends(self) -> list[int]:
-        return list(accumulate(map(len, self._pieces)))
+    def _offsets(self) -> list[int]:
+        """Only errors need these, and the pieces would take more memory than the tree."""
+        pieces = _PIECE.findall(self._source)
+        ends = accumulate(map(len, pieces))
+        return [0, *map(sub, ends, map(len, map(cache(_without_gap), pieces)))]
 
     def offset(self, token: int) -> int:
         """Where it starts in the source."""
-        return self._ends[token - 1] - len(_without_gap(self._pieces[token - 1])) if token else 0
+        return self._offsets[token]
 
 
 def _without_gap(piece: str) -> str:
-    text = piece.lstrip(" \t\r\n")
+    text = piece.lstrip(_SPACES)
     return re.sub(_GAP, "", text, count=1) if text[:2] == "//" else text
 
 
 def _read(piece: str) -> tuple[str, str, int]:
     """A token's kind and text, and how many lines it is past the one before."""
-    text, lines = _without_gap(piece), piece.count("\n")
+    text, lines = piece.lstrip(_SPACES), piece.count("\n")
+    if "//" in text:
+        text = _without_gap(text)
     if text in _FIXED:
         return _FIXED[text], text, lines
     kind = _BY_FIRST_CHARACTER.get(text[0]) if text else "end"

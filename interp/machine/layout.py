@@ -50,7 +50,7 @@ class Layout:
         machine, code = self.machine, address(each.code)
         hooked = hook_flags(machine, each, steps) if machine.hooks.watches_steps else None
         watch = machine.thread.vm.watch if hooked else 0
-        targets = {step.target for step in steps} | {step.catch for step in steps}
+        targets = {step.target for step in steps}  # a catch needs no place: nothing runs into it
         info, wrote = (len(steps) + 1) * STEP_SIZE, 0
         constant, traits = machine.constant, self._traits
         move, move_kind, _, _, _ = traits(ops.MOVE, False, None)
