@@ -1,9 +1,8 @@
 """A stack VM for dynamic languages. docs/embedding.md describes the names exported here."""
 
-from typing import TYPE_CHECKING
-
 from interp.exports import on_demand
 
+TYPE_CHECKING = False  # `typing` can wait until the command has turned Python's collector off
 if TYPE_CHECKING:
     from interp.bytecode.builder import Builder, SubBuilder
     from interp.bytecode.errors import CompileError, Error

@@ -1,8 +1,13 @@
 """Lets a package export names without importing their modules until they are asked for."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def on_demand(package: dict[str, Any], *modules: str) -> Callable[[str], Any]:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import MAGIC_NUMBER
+from types import CodeType
 from typing import Any
 
 from interp import cache
@@ -19,10 +20,10 @@ PACKAGES = ("interp.", "jit.", "runcores.")
 
 
 class _Loader(SourceFileLoader):
-    bytecode: bytes
+    code: CodeType
 
-    def get_code(self, fullname: str) -> Any:
-        return marshal.loads(self.bytecode)
+    def get_code(self, fullname: str) -> CodeType:
+        return self.code
 
 
 class Bundle:
@@ -30,10 +31,13 @@ class Bundle:
 
     def __init__(self) -> None:
         self._name = "modules-" + cache.digest(
-            os.fsencode(__file__), MAGIC_NUMBER, bytes([sys.flags.optimize])
+            os.fsencode(__file__),
+            repr(_stamp(__file__)).encode(),
+            MAGIC_NUMBER,
+            bytes([sys.flags.optimize]),
         )
         stored = cache.read(self._name)
-        # Each one's package's folder, its source's path and stamp, its `.pyc` path, its bytecode
+        # Each one's package's folder, its source's path and stamp, its `.pyc` path, and its code
         self._modules: dict[str, tuple[Any, ...]] = marshal.loads(stored) if stored else {}
         self._missed: dict[str, str] = {}  # the folder of each one's package
 
@@ -43,11 +47,11 @@ class Bundle:
         if not path or not name.startswith(PACKAGES):
             return None
         if name in self._modules:
-            folder, file, stamp, pyc, bytecode = self._modules[name]
+            folder, file, stamp, pyc, code = self._modules[name]
             if folder == path[0] and stamp == _stamp(file):
                 loader = _Loader(name, file)
                 spec = ModuleSpec(name, loader, origin=file)
-                loader.bytecode, spec.has_location, spec.cached = bytecode, True, pyc
+                loader.code, spec.has_location, spec.cached = code, True, pyc
                 if file.endswith("/__init__.py"):
                     spec.submodule_search_locations = [os.path.dirname(file)]
                 return spec
@@ -63,7 +67,7 @@ class Bundle:
                 stamp = _stamp(file)  # first, so that an edit from here on makes it stale
                 with suppress(OSError, SyntaxError):
                     code = loader.source_to_code(loader.get_data(file), file)
-                    added[name] = folder, file, stamp, spec.cached, marshal.dumps(code)
+                    added[name] = folder, file, stamp, spec.cached, code
         if added:
             cache.write(self._name, marshal.dumps(self._modules | added))
 
@@ -72,11 +76,12 @@ def start() -> None:
     sys.meta_path.insert(0, Bundle())
 
 
-def finish() -> None:
-    """Later imports are left to Python: every run would have to read what only some need."""
+def finish(save: bool = True) -> None:
+    """Leave later imports to Python. Every run has to read all that any run has saved."""
     for finder in [each for each in sys.meta_path if isinstance(each, Bundle)]:
         sys.meta_path.remove(finder)
-        finder.save()
+        if save:
+            finder.save()
 
 
 def _stamp(file: str) -> tuple[int, int] | None:

@@ -72,10 +72,10 @@ def run(options: Options) -> int:
     if options.program is None:
         from interp.cli.repl import repl
 
-        bundle.finish()
+        bundle.finish(save=False)
         return execute(options, runcore, repl)
     program = read_program(options.program, lang, uses_cache(not options.no_code_cache, runcore))
-    bundle.finish()
+    bundle.finish(save=options.runcore == "plain")
     return execute(options, runcore, lambda vm: run_program(vm, program, lang))
 
 

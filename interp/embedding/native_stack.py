@@ -3,12 +3,14 @@
 import ctypes
 from _thread import _local
 
+from interp.lowering.engine import process
+
 
 class _ThreadStack(_local):
     """`floor` is the lowest address of the calling thread's stack, or 0 if that isn't known."""
 
     def __init__(self) -> None:
-        libc, low, size = ctypes.CDLL(None), ctypes.c_size_t(), ctypes.c_size_t()
+        libc, low, size = process, ctypes.c_size_t(), ctypes.c_size_t()
         libc.pthread_self.restype = ctypes.c_void_p
         thread, attributes = ctypes.c_void_p(libc.pthread_self()), (ctypes.c_int64 * 32)()
         if libc.pthread_getattr_np(thread, attributes) == 0:

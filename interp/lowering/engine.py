@@ -18,8 +18,8 @@ CHUNK = 1 << 18
 LOW = 0x40 if os.uname().machine == "x86_64" else 0  # MAP_32BIT
 
 _WORD = Struct("<Q")
-_process = ctypes.CDLL(None, use_errno=True)
-_process.mprotect.argtypes = ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int
+process = ctypes.CDLL(None, use_errno=True)
+process.mprotect.argtypes = ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int
 
 
 class Engine:
@@ -45,7 +45,7 @@ class Engine:
         size += -size % mmap.PAGESIZE
         base = self._take(size)
         ctypes.memmove(base, bytes(relocate(image, base, imports)), image.start + len(image.data))
-        if _process.mprotect(base, size, mmap.PROT_READ | mmap.PROT_EXEC):
+        if process.mprotect(base, size, mmap.PROT_READ | mmap.PROT_EXEC):
             raise LinkError(f"can't make memory executable: {os.strerror(ctypes.get_errno())}")
         if PROCESSORS[image.processor] is AARCH64:  # its instruction cache doesn't follow writes
             _libgcc()["__clear_cache"](ctypes.c_size_t(base), ctypes.c_size_t(base + size))
@@ -97,7 +97,7 @@ def map_low(size: int) -> tuple[mmap.mmap, int]:
 def _in_process(name: str) -> int:
     """Python itself is linked with libc and libm."""
     try:
-        return ctypes.addressof(ctypes.c_char.in_dll(_process, name))
+        return ctypes.addressof(ctypes.c_char.in_dll(process, name))
     except ValueError:
         raise LinkError(f"'{name}' is neither among the imports nor in libc") from None
 

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from interp import cache
-from interp.lowering.engine import Engine
+from interp.lowering.engine import Engine, process
 from interp.lowering.functions import F, signature_of, symbol_of
 from interp.lowering.linker import Image, link
 
@@ -37,7 +37,7 @@ def identity() -> bytes:
     first_cpu = contents("/proc/cpuinfo", 8192).partition(b"\n\n")[0]
     cpu = [line for line in first_cpu.splitlines() if line.startswith(CPU_FACTS)]
     # An emulator, such as Valgrind, offers this process fewer features than the file lists.
-    ask = ctypes.CDLL(None).getauxval
+    ask = process.getauxval
     ask.restype = ctypes.c_uint64
     return repr((release, cpu, ask(AT_HWCAP), ask(AT_HWCAP2))).encode()
 
