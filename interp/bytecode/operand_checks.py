@@ -27,7 +27,7 @@ def is_line(line: object) -> bool:
 
 
 def header_fault(sub: Sub, is_main: bool) -> str | None:
-    if not (type(sub.locals) is type(sub.captures) is type(sub.code) is list):
+    if {type(sub.locals), type(sub.captures), type(sub.code)} != {list}:
         return "a sub's locals, captures and code must be lists"
     if not all(map(is_name, (sub.name, sub.file, *sub.locals, *sub.captures))):
         return "the names of a sub, its file, locals and captures must be text that fits UTF-8"
