@@ -4,7 +4,7 @@ A sub's name leaves out its code, so that editing it keeps the units that only c
 match can do harm: a unit guards each identity that it uses, or lists it among what is given.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -26,6 +26,7 @@ class Names:
         self.machine, self.shapes = machine, shapes
         self._names: dict[object, Name] = {}
         self._things: dict[Name, object] = {}
+        self._rows: dict[int, dict[str, list[Any]]] = {}  # siblings, by the first and by name
         self._namesakes: Counter[tuple[str, ...]] = Counter()
 
     def of(self, thing: LoadedSub | KnownTable | KnownShape) -> Name:
@@ -61,27 +62,30 @@ class Names:
             self._things[name] = each
 
     def _table(self, class_name: str, *methods: tuple[str, Name]) -> KnownTable:
-        tables = _named(self.machine.thread.vm.tables, class_name, "class_name")
+        tables = self._named(self.machine.thread.vm.tables, class_name)
         for name, sub in methods:
             code = address(self.find(sub).code)
-            tables = [
-                it for each in tables for it in _named(each.child, name) if address(it.code) == code
-            ]
+            grown = (it for each in tables for it in self._named(each.child, name))
+            tables = [it for it in grown if address(it.code) == code]
         return self.shapes.table(address(tables[0]))
 
     def _shape(self, table: Name, capacity: int, *fields: str) -> KnownShape:
         roots = _siblings(self.find(table).native.root)
         shapes = [root for root in roots if root.key & MAX_CAPACITY == capacity]
         for name in fields:
-            shapes = _named(shapes[0].child, name)
+            shapes = self._named(shapes[0].child, name)
         return self.shapes.shape(address(shapes[0]))
+
+    def _named(self, first: Tree, name: str) -> list[Tree]:
+        """A node's siblings never change, since new ones go in front."""
+        if address(first) not in self._rows:
+            row = self._rows[address(first)] = defaultdict(list)
+            for each in _siblings(first):
+                row[name_text(each.name)].append(each)
+        return self._rows[address(first)][name]
 
 
 def _siblings(node: Tree) -> Iterator[Tree]:
     while node:
         yield node
         node = node.sibling
-
-
-def _named(first: Tree, name: str, field: str = "name") -> list[Tree]:
-    return [each for each in _siblings(first) if name_text(getattr(each, field)) == name]

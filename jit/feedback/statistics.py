@@ -1,14 +1,17 @@
-"""What the specialization log says of each sub, step by step."""
+"""What each sub has seen, step by step, and the log of its requests."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from ctypes import c_int64
+from itertools import starmap
 from typing import NamedTuple
 
 from interp.lowering.types import read_rows, size_of
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
-from interp.native.state.code import MAX_TARGETS, Step
-from interp.native.state.log import LOG_SIZE, Event
+from interp.native.state.code import MAX_TARGETS, TYPE_BITS, Step
+from interp.native.state.log import LOG_SIZE, RESULT, Event
+from interp.native.types import ANY, Type, TypeSet
 from jit.feedback.shapes import Shapes
 from jit.records import Place
 
@@ -32,11 +35,19 @@ class Feedback:
 
     __slots__ = ("callees", "reached", "shapes", "types")
 
-    def __init__(self) -> None:
-        self.reached = False
-        self.types: dict[int, int] = defaultdict(int)  # input, parameter or slot -> type mask
+    def __init__(self, reached: int, seen: int, targets: int) -> None:
+        self.reached = bool(reached)
+        self.types = seen & ANY, seen >> 16 & ANY, seen >> 32 & ANY, seen >> 48 & ANY  # by position
         self.shapes: list[int] = []
         self.callees: list[tuple[int, int]] = []  # (type, address) pairs
+        if targets:
+            count = c_int64.from_address(targets).value
+            for word in (c_int64 * count).from_address(targets + 8):
+                target, type = divmod(word, 1 << TYPE_BITS)
+                if type == Type.INSTANCE and target:
+                    self.shapes.append(target)
+                else:
+                    self.callees.append((type, target))
 
     @property
     def is_megamorphic(self) -> bool:
@@ -44,26 +55,30 @@ class Feedback:
 
     def summary(self) -> tuple[int, ...]:
         """Changes when the step sees something new."""
-        return self.types[0], self.types[1], self.types[2], len(self.shapes), len(self.callees)
+        return *self.types[:RESULT], len(self.shapes), len(self.callees)
 
 
 class Statistics:
     def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self.steps: dict[LoadedSub, list[Feedback]] = {}
-        self.shapes = Shapes(machine)
+        self.machine, self.shapes = machine, Shapes(machine)
+        # At `enter` and `loop`, the types that each parameter or live slot has had
+        self.variables: dict[Place, dict[int, TypeSet]] = defaultdict(lambda: defaultdict(int))
+        self._copies: dict[LoadedSub, list[Feedback]] = {}
         self._places: dict[int, Place] = {}
 
     def of(self, sub: LoadedSub) -> list[Feedback]:
-        if sub not in self.steps:
-            self.steps[sub] = [Feedback() for _ in sub.steps]
-        return self.steps[sub]
+        """A copy, which lasts until the log is next read, so that it holds through a compile."""
+        if sub not in self._copies:
+            rows = read_rows(sub.step(0).info, len(sub.steps), "reached seen targets")
+            self._copies[sub] = list(starmap(Feedback, rows))
+        return self._copies[sub]
 
     def at(self, place: Place) -> Feedback:
         return self.of(place.sub)[place.step]
 
     def read_log(self) -> Iterator[LoggedEvent]:
         """Take in what has been logged since the last time, which frees its room in the log."""
+        self._copies.clear()
         tc, size = self.machine.thread, LOG_SIZE
         start, end = tc.log.read, tc.log.written
         while start < end:
@@ -72,22 +87,11 @@ class Statistics:
             tc.log.read = start = start + count
             for step, *fields in entries:
                 record = LoggedEvent(self._places.get(step) or self._locate(step), *fields)
-                self._add(record)
+                if record.kind == Event.PARAMETER:
+                    self.variables[record.place][record.position] |= 1 << record.type
                 yield record
 
     def _locate(self, step: int) -> Place:
         sub = self.machine.subs[Step(step).info.code.number]
-        for number in range(len(sub.steps)):
-            self._places[sub.first + number * size_of(Step)] = Place(sub, number)
-        return self._places[step]
-
-    def _add(self, record: LoggedEvent) -> None:
-        seen, kind = self.at(record.place), record.kind
-        if kind == Event.REACH or kind == Event.ENTRY:
-            seen.reached = True
-        elif kind in (Event.TYPE, Event.RETURN, Event.PARAMETER):
-            seen.types[record.position] |= 1 << record.type
-        elif kind == Event.SHAPE:
-            seen.shapes.append(record.detail)
-        elif kind == Event.INVOKE:
-            seen.callees.append((record.type, record.detail))
+        place = self._places[step] = Place(sub, (step - sub.first) // size_of(Step))
+        return place

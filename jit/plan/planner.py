@@ -120,14 +120,15 @@ class Planner:
                 returned |= 1 << constant_type(source[0]) if type(source) is tuple else at.types[0]
             elif step.op is ops.TAIL_CALL and at.callees != [(Type.CLOSURE, address(sub.code))]:
                 returned |= ANY * at.reached
+        given = self.statistics.variables[entry]
         parameters = (
-            BOXED if self.distrusts(entry, (Bet.PARAMETER, at)) else raw_form(seen[0].types[at])
+            BOXED if self.distrusts(entry, (Bet.PARAMETER, at)) else raw_form(given[at])
             for at in range(count)
         )
         return Signature(raw_form(returned), tuple(parameters))
 
     def plan(self, entry: Place, cause: str) -> Plan:
-        sub, seen = entry.sub, self.statistics.at(entry).types
+        sub, seen = entry.sub, self.statistics.variables[entry]
         if entry.step:
             last, signature = loop_extent(entry)[1], Signature(BOXED, ())
             slots = [slot for slot in seen if local_slots(sub.sub) >> slot & 1]

@@ -109,7 +109,7 @@ class Specialiser:
                 if slot < len(reps)
                 else b.emit(ir.LoadSlot(slot))
             )
-        seen = b.planner.statistics.at(entry).types
+        seen = b.planner.statistics.variables[entry]
         for slot in live if entry.step else ():
             if b.may_bet(reason := (Bet.UNBOXED_VARIABLE, slot)):
                 slots[slot] = convert(b, slots[slot], raw_form(seen[slot]), reason)

@@ -15,6 +15,7 @@ from jit.explain.findings import findings
 from jit.explain.format import Allocation, Compile, Deopt, Entry, Guard, Inline, Plan
 from jit.options import JitOptions
 from jit.plan.scheduler import heat_of
+from jit.records import Place
 from jit.specialise.walk import Specialiser
 from tests.jit.logs import inlined, installed, line_of, loop, run
 
@@ -189,19 +190,22 @@ def test_what_comes_late_is_logged(compiles):
     assert run(LATE_PATH, compiles=compiles).all(Entry, kind="return", line=3, value="string")
 
 
-@pytest.mark.parametrize("source", [LATE_TYPE, LATE_PATH], ids=["type", "path"])
-def test_what_comes_late_is_logged_by_a_plain_run_too(source):
-    """That stops watching a step after a few executions, which the `speshlog` runcore doesn't."""
+def feedback_on(source, lines):
+    """From a plain run, which stops watching a step after a few executions, unlike `speshlog`."""
     with VM(jit=JitOptions(blocking=True, limit=0), stdout=io.BytesIO()) as vm:
-        vm.jit.pipeline.options = vm.jit.options._replace(explains=True)  # only to keep the entries
         vm.run(source)
         vm.jit.pipeline.read_log()
-        late = [each for each in vm.jit.pipeline.records if each.place.line in (3, 4)]
-        assert any(each.type == Type.STRING for each in late)
+        places = (Place(sub, n) for sub in vm.machine.subs for n in range(len(sub.steps)))
+        return [vm.jit.pipeline.statistics.at(it) for it in places if it.line in lines]
+
+
+@pytest.mark.parametrize("source", [LATE_TYPE, LATE_PATH], ids=["type", "path"])
+def test_what_comes_late_is_seen_by_a_plain_run_too(source):
+    assert any(types >> Type.STRING & 1 for it in feedback_on(source, (3, 4)) for types in it.types)
 
 
 @pytest.mark.parametrize("use", ["it.x", "it.x = 1", "it.m()", "it.f()", "f()"])
-def test_a_site_that_is_always_changing_still_logs_a_late_case(use):
+def test_a_site_that_is_always_changing_still_sees_a_late_case(use):
     """The thread's cache knows the late shape already, so no lookup gives it away."""
     kind = "fun f{0}() {{}} class C{0} {{ init() {{ this.x = 1; this.f = f{0}; }} m() {{}} }}"
     source = f"""fun use(it, f) {{ {use}; }}
@@ -210,13 +214,8 @@ def test_a_site_that_is_always_changing_still_logs_a_late_case(use):
     for (var i = 0; i < 2000; i = i + 1) use(all[i % 2], all[i % 2].f);
     {{ var it = all[2]; var f = f2; {use}; }}
     for (var i = 0; i < 300; i = i + 1) use(all[i % 3], all[i % 3].f);"""
-    with VM(jit=JitOptions(blocking=True, limit=0)) as vm:
-        vm.jit.pipeline.options = vm.jit.options._replace(explains=True)
-        vm.run(source)
-        vm.jit.pipeline.read_log()
-        records = [each for each in vm.jit.pipeline.records if each.place.line == 1]
-        wanted = Type.CLOSURE if use.endswith("f()") else Type.INSTANCE
-        assert len({each.detail for each in records if each.type == wanted and each.detail}) == 3
+    seen = feedback_on(source, [1])
+    assert max(len(it.callees if use.endswith("f()") else it.shapes) for it in seen) == 3
 
 
 def test_a_late_path_costs_one_recompile():

@@ -5,8 +5,7 @@ import io
 import pytest
 
 from interp import VM, JitOptions
-from jit.driver import compiler
-from jit.ir import ops
+from jit.ir import ops, verifier
 from jit.ir.graph import BOXED, Effect
 from jit.ir.spills import SpillSlots
 from jit.ir.verifier import InvalidGraph, verify
@@ -45,7 +44,7 @@ class Graph:
 @pytest.fixture
 def graph(monkeypatch):
     graphs = []
-    monkeypatch.setattr(compiler, "verify", lambda blocks, _: graphs.append(Graph(blocks)))
+    monkeypatch.setattr(verifier, "verify", lambda blocks, _: graphs.append(Graph(blocks)))
     with VM(jit=JitOptions(blocking=True, osr=False), stdout=io.BytesIO()) as vm:
         vm.run(SOURCE)
         (only,) = graphs

@@ -74,7 +74,7 @@ def with_field(tc: Thread, shape: Shape, name: Value) -> Shape:
 def empty_table(tc: Thread, class_name: Value) -> MethodTable:
     table = MethodTable(new_metadata(tc, size_of(MethodTable)))
     if table:
-        table.class_name, table.sibling = class_name, tc.vm.tables
+        table.class_name, table.name, table.sibling = class_name, class_name, tc.vm.tables
         release_fence()
         tc.vm.tables = table
     return table

@@ -16,7 +16,7 @@ class MethodTable(Struct):
     parent: "MethodTable"
     child: "MethodTable"
     sibling: "MethodTable"
-    name: Value  # of the method that this adds to the parent, or replaces
+    name: Value  # of the method that this adds to the parent or replaces, or else the class's
     code: Code
     index: int
     count: int

@@ -7,6 +7,7 @@ from interp.native.heap.state import Safepoint
 from interp.native.state.globals import Global
 
 MAX_TARGETS = 8  # shapes or callees that a step remembers
+TYPE_BITS = 4  # each is an address, shifted to make room for a Type
 WATCH_FOREVER = 2**16 - 1
 
 
@@ -84,7 +85,7 @@ class StepInfo(Safepoint):
     dull_samples: U8  # of its slow path, since it last logged anything
     reached: U8
     seen: int  # a TypeSet of 16 bits for each input, and for the result
-    targets: Ptr[int]  # a count, and then the shapes or callees logged
+    targets: Ptr[int]  # a count, and then the shapes or callees seen
     # Tiering, at `enter` and `loop`
     requested: U8  # the JIT has been asked for code that starts here
     heat: int

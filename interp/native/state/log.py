@@ -45,4 +45,5 @@ class FeedbackLog(Struct):
     read: int
     dropped: int
     activations: int  # calls that have been looked at
+    news: int  # things seen for the first time, whether or not they were logged
     samples: int  # of slow paths

@@ -1,10 +1,12 @@
-"""The specialization log: what warm code has seen, written for the JIT's worker to read.
+"""What warm code has seen, for the JIT's worker to read.
 
-A step logs only what it hasn't logged before, so the log grows with the program and not with its
-running time. It is watched for its first few executions. After that its handler is specialised to
-what it has seen, and anything else takes a slow path, which logs. Looking costs as much as a call
-does, so calls and slow paths that keep showing nothing new are only sampled. Entries refer only to
-things that never move or die.
+A step keeps that in its StepInfo. If the JIT is to explain itself it also logs each new thing, so
+the log grows with the program and not with its running time.
+
+A step is watched for its first few executions. After that its handler is specialised to what it has
+seen, and anything else takes a slow path, which looks. Looking costs as much as a call does, so
+calls and slow paths that keep showing nothing new are only sampled. Feedback refers only to things
+that never move or die.
 """
 
 from interp.lowering import Ptr, Value, address, inline, libc, native, unlikely
@@ -18,7 +20,7 @@ from interp.native.ops.classes import field_at, is_class, is_instance, table_of
 from interp.native.ops.shapes import is_field, member_of, shape_with_key
 from interp.native.ops.strings import GOLDEN
 from interp.native.ops.variables import code_of
-from interp.native.state.code import MAX_TARGETS, WATCH_FOREVER, Code, Step, StepKind
+from interp.native.state.code import MAX_TARGETS, TYPE_BITS, WATCH_FOREVER, Code, Step, StepKind
 from interp.native.state.log import LOG_BUFFER, LOG_SIZE, RESULT, Event
 from interp.native.state.thread import Request, Thread
 from interp.native.types import Type, mask, type_of
@@ -47,6 +49,16 @@ def append(
     if tc.log.written % LOG_BUFFER == 0:
         wake_worker(tc)
     return True
+
+
+@inline
+def note(
+    tc: Thread, frame: Frame, kind: Event, step: Step, position: int, type: int, detail: int
+) -> bool:
+    """A step has seen something new. If that can't be logged yet, it must be seen again."""
+    tc.log.news += 1
+    explains = tc.vm.tiering.observations == WATCH_FOREVER
+    return not explains or append(tc, frame, kind, step, position, type, detail)
 
 
 @native
@@ -100,10 +112,10 @@ def log_entry(tc: Thread, frame: Frame, code: Code, signature: int) -> None:
     known, info = code.signatures, code.steps.info
     recorded = known[0] < MAX_SIGNATURES
     if recorded:
-        if not append(tc, frame, Event.ENTRY, code.steps, 0, 0, signature):
+        if not note(tc, frame, Event.ENTRY, code.steps, 0, 0, signature):
             return
         known[0] += 1
-        known[known[0]] = signature
+        known[known[0]], info.reached = signature, 1
     for index in range(min(code.arity, SIGNATURE_WIDTH)):
         kind = signature >> 4 * index & 15
         bit = 1 << 16 * index + kind if index <= RESULT else 0
@@ -118,7 +130,7 @@ def observe_type(tc: Thread, frame: Frame, step: Step, position: int, value: Val
     bit = 1 << 16 * position + kind
     if not step.info.seen & bit:
         record = Event.RETURN if step.info.kind == StepKind.RET else Event.TYPE
-        if append(tc, frame, record, step, position, kind, 0):
+        if note(tc, frame, record, step, position, kind, 0):
             step.info.seen |= bit
 
 
@@ -132,11 +144,12 @@ def observe_target(
     known = info.targets
     if known and known[0] <= MAX_TARGETS:
         for index in range(1, known[0] + 1):
-            if known[index] == target + type:
+            if known[index] == target << TYPE_BITS | type:
                 return
-        if append(tc, frame, kind, step, 0, type, target):
+        if note(tc, frame, kind, step, 0, type, target):
+            known[known[0] + 1] = target << TYPE_BITS | type
+            release_fence()
             known[0] += 1
-            known[known[0]] = target + type
 
 
 @native
@@ -205,10 +218,10 @@ def skips_look(step: Step) -> bool:
 
 @native
 def sample_slow_path(tc: Thread, frame: Frame, step: Step) -> None:
-    info, written = step.info, tc.log.written
+    info, news = step.info, tc.log.news
     observe(tc, frame, step)
     tc.log.samples += 1
-    info.dull_samples = min(info.dull_samples + 1, DULL) if tc.log.written == written else 0
+    info.dull_samples = min(info.dull_samples + 1, DULL) if tc.log.news == news else 0
     is_known = info.dull_samples == DULL and tc.vm.tiering.observations != WATCH_FOREVER
     # The gap varies, so that no loop can keep in step with it and hide a case for good.
     step.logs = 16 + unsigned_shift(tc.log.samples * GOLDEN, 60) if is_known else 1
@@ -218,10 +231,10 @@ def sample_slow_path(tc: Thread, frame: Frame, step: Step) -> None:
 def observe_watched(tc: Thread, frame: Frame, step: Step) -> None:
     info = step.info
     if not info.reached:
-        info.reached = int(append(tc, frame, Event.REACH, step, 0, 0, 0))
+        info.reached = int(note(tc, frame, Event.REACH, step, 0, 0, 0))
         if info.kind == StepKind.LOAD_GLOBAL and step.variable.state:
             variable = step.variable
-            append(tc, frame, Event.STATIC, step, variable.state, variable.type, address(variable))
+            note(tc, frame, Event.STATIC, step, variable.state, variable.type, address(variable))
     observe(tc, frame, step)
     if info.follows:
         observe_type(tc, frame, step - 1, RESULT, frame.slots[(step - 1).dst])
