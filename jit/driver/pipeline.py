@@ -3,6 +3,8 @@
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -110,36 +112,47 @@ class Pipeline:
 
     def reuse(self, entry: Place) -> bool:
         """Offer a unit from an earlier run, if there is one that suits."""
-        artifact = self.store.find(entry) if self.store and self.wants_unit(entry) else None
-        if artifact:
-            self.cause(entry)
-            artifact.record.cached, artifact.record.seconds = True, 0.0
-            self.linker.link(artifact)
-            self.offer(artifact.record)
-        return bool(artifact)
+        with self.surviving():
+            if self.store and self.wants_unit(entry) and (artifact := self.store.find(entry)):
+                self.cause(entry)
+                artifact.record.cached, artifact.record.seconds = True, 0.0
+                self.linker.link(artifact)
+                self.offer(artifact.record)
+                return True
+        return False
 
     def compile(self, entry: Place) -> None:
         if not self.wants_unit(entry) or self.reuse(entry):
             return
         compiler, started = self.compiler, time.perf_counter()
         record = Compilation(entry, "certain", "")
-        try:
+        with self.surviving(record):
             plan = self.planner.plan(entry, self.cause(entry))
             record.kind, record.reason, record.parameters = plan.kind, plan.reason, plan.parameters
             artifact = compiler.compile(plan, record)
             self.linker.link(artifact)
+        record.seconds = time.perf_counter() - started
+        if record.error:
+            self.scheduler.refused.add(entry)
+        if record.unit or record.error:
+            self.offer(record)
+        if self.store and record.unit:
+            with self.surviving():
+                self.store.keep(artifact)
+
+    @contextmanager
+    def surviving(self, record: Compilation | None = None) -> Iterator[None]:
+        """Whatever goes wrong, the program is better off interpreted than stopped."""
+        try:
+            yield
         except Cancelled:
-            return
-        except Exception as error:  # the program is better off interpreted than stopped
+            pass
+        except Exception as error:
             if self.options.strict and not isinstance(error, TooBig):
                 sys.excepthook(type(error), error, error.__traceback__)
                 os._exit(70)
-            record.error = str(error) if isinstance(error, TooBig) else repr(error)
-            self.scheduler.refused.add(entry)
-        record.seconds = time.perf_counter() - started
-        self.offer(record)
-        if self.store and record.unit:
-            self.store.keep(artifact)
+            if record:
+                record.error = str(error) if isinstance(error, TooBig) else repr(error)
 
     def offer(self, record: Compilation) -> None:
         self.compilations.append(record)  # first, since it says what the code's counters mean

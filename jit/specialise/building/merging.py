@@ -5,7 +5,7 @@ from typing import cast
 
 from interp.bytecode import ops
 from interp.native.state.log import RESULT
-from interp.native.types import ANY, Type
+from interp.native.types import ANY, FLOATS, INTS, Type
 from jit.ir import ops as ir
 from jit.ir.graph import (
     BOXED,
@@ -102,11 +102,13 @@ def open_loop(b: Builder, body: set[int], will_call: bool) -> Loop:
     flush(b)
     loop = Loop(checkpoint(b, here=True), hints, body, state.block, b.clock + 2)
     _load_globals(b, loop)
-    counters = _counters(b, body)
-    for slot in {steps[number].dst for number in body}.intersection(variables):  # saves a pass
-        is_unknown = will_call and slot not in counters
-        hints.phis.setdefault(slot, PhiHint(BOXED, ANY) if is_unknown else PhiHint())
-    for slot in counters:
+    seen = b.planner.statistics.of(b.at.frame.sub)
+    for number in body:  # saves a pass
+        if (slot := steps[number].dst) in variables:
+            if will_call and seen[number].types[RESULT] & ~(FLOATS | INTS):
+                hints.phis[slot] = PhiHint(BOXED, ANY)
+            hints.phis.setdefault(slot, PhiHint())
+    for slot in _counters(b, body):
         first = variables.get(slot)
         if first and first.rep in (BOXED, DOUBLE) and not (first.op.floats or is_virtual(first)):
             if b.may_bet(_unboxing(slot)):
