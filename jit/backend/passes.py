@@ -26,11 +26,11 @@ LINES = {
 }
 
 
-def wants_quick(blocks: list[Block], frugal: bool) -> bool:
+def wants_quick(blocks: list[Block]) -> bool:
     """Hooks don't count, so that a profile describes the code that would have run without them."""
     size = sum(not node.op.is_hook for block in blocks for node in block.nodes)
     has_tight_loop = any(it.loop and it.loop.writes != EVERYTHING for it in blocks)
-    return size >= (TIGHT_QUICK_FROM if has_tight_loop else 0 if frugal else QUICK_FROM)
+    return size >= (TIGHT_QUICK_FROM if has_tight_loop else QUICK_FROM)
 
 
 def generate(text: str, hooks: Hooks, quick: bool, emit: str = "object") -> Any:

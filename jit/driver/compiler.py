@@ -65,7 +65,7 @@ class Compiler:
         text = hook_code(hooks).text + writer.function()
         emitter.tables.add_unit(plan, specialiser.unwarmed, decisions)
         self.check_wanted()
-        record.quick = passes.wants_quick(blocks, plan.frugal_for > 0)
+        record.quick = plan.frugal_for > 0 or passes.wants_quick(blocks)
         code = passes.generate(text, hooks, record.quick)
         self.check_wanted()
 

@@ -82,6 +82,7 @@ class Jit:
             elif entry := pipeline.scheduler.take():
                 self.busy_until = inf
                 pipeline.compile(entry)
+                pipeline.scheduler.note_compiled(entry)
             else:
                 time.sleep(GLANCE)
 

@@ -57,6 +57,13 @@ class Scheduler:
             self._outer[entry] = [*loops, Place(sub, 0)]
         return self._outer.get(entry, [])
 
+    def note_compiled(self, outer: Place) -> None:
+        """The loops inside it need units of their own only if they go on being interpreted."""
+        for entry in [it for it in self.waiting if outer in self.around(it)]:
+            if not self._scores[entry]:
+                del self.waiting[entry]
+                postpone(entry, heat_of(entry) * 9 // 8)
+
     def take(self) -> Place | None:
         """Prefer the outermost code that is being entered often, since it covers the rest."""
         before, scores = self._heats, Counter[Place]()
