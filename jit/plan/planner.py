@@ -9,8 +9,8 @@ from interp.bytecode.steps import local_slots, slot_name
 from interp.lowering import address
 from interp.machine.subs import LoadedSub
 from interp.machine.words import Immediate, is_small
+from interp.native.state.code import SIGNATURE_WIDTH
 from interp.native.state.units import REGISTER_PARAMETERS
-from interp.native.tiering.feedback import SIGNATURE_WIDTH
 from interp.native.types import ANY, FLOATS, INTS, TYPE_NAMES, WHOLE_LIMIT, Type, TypeSet, mask
 from jit.feedback.statistics import Statistics
 from jit.ir.graph import BOXED, FORMS, INT, WHOLE, Rep

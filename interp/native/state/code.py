@@ -8,6 +8,7 @@ from interp.native.state.globals import Global
 
 MAX_TARGETS = 8  # shapes or callees that a step remembers
 TYPE_BITS = 4  # each is an address, shifted to make room for a Type
+SIGNATURE_WIDTH = 15  # parameters whose types are looked at
 WATCH_FOREVER = 2**16 - 1
 
 

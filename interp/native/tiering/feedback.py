@@ -20,7 +20,15 @@ from interp.native.ops.classes import field_at, is_class, is_instance, table_of
 from interp.native.ops.shapes import is_field, member_of, shape_with_key
 from interp.native.ops.strings import GOLDEN
 from interp.native.ops.variables import code_of
-from interp.native.state.code import MAX_TARGETS, TYPE_BITS, WATCH_FOREVER, Code, Step, StepKind
+from interp.native.state.code import (
+    MAX_TARGETS,
+    SIGNATURE_WIDTH,
+    TYPE_BITS,
+    WATCH_FOREVER,
+    Code,
+    Step,
+    StepKind,
+)
 from interp.native.state.log import LOG_BUFFER, LOG_SIZE, RESULT, Event
 from interp.native.state.thread import Request, Thread
 from interp.native.types import Type, mask, type_of
@@ -28,7 +36,6 @@ from interp.native.types import Type, mask, type_of
 CALLS = mask(StepKind.CALL, StepKind.TAIL_CALL, StepKind.INVOKE, StepKind.INVOKE_SUPER)
 BY_SHAPE = mask(StepKind.GET_FIELD, StepKind.SET_FIELD, StepKind.INVOKE)
 MAX_SIGNATURES = 7
-SIGNATURE_WIDTH = 15  # parameters
 DULL = 255  # samples of a slow path that find nothing new, after which they are spaced out
 
 
