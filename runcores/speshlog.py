@@ -11,11 +11,10 @@ from interp.lowering import Value, address
 from interp.machine.words import field_names, name_text
 from interp.native.heap.objects import Builtin
 from interp.native.state.classes import MethodTable, Shape
-from interp.native.state.code import Code
+from interp.native.state.code import SIGNATURE_WIDTH, Code
 from interp.native.state.globals import Global, Mutability
 from interp.native.state.log import RESULT, Event
 from interp.native.state.units import Unit
-from interp.native.tiering import feedback
 from interp.native.types import TYPE_NAMES, Type
 from jit.backend.passes import generate
 from jit.driver.worker import Jit
@@ -142,7 +141,7 @@ class _Reader:
         sub, detail, kind = record.place.sub, record.detail, TYPE_NAMES[record.type]
         match record.kind:
             case Event.ENTRY:
-                count = min(sub.sub.arity, feedback.SIGNATURE_WIDTH)
+                count = min(sub.sub.arity, SIGNATURE_WIDTH)
                 return "", ", ".join(TYPE_NAMES[detail >> 4 * at & 15] for at in range(count))
             case Event.PARAMETER:
                 return slot_name(sub.sub, record.position), kind
