@@ -6,6 +6,8 @@ from interp.lowering import elf
 from interp.lowering.elf import LinkError, ObjectFile
 from interp.lowering.processors import CALLEE, PAGE, PROCESSORS, SLOT, WORD
 
+STRIDE = 1567  # a prime
+
 
 class Image(NamedTuple):
     """It holds only plain data, so `marshal` can store it as a tuple.
@@ -23,7 +25,8 @@ class Image(NamedTuple):
     calls: list[tuple[int, str, int]]  # the same for calls, which may do without their stubs
 
 
-def link(code: bytes) -> Image:
+def link(code: bytes, number: int = 0) -> Image:
+    """Images that are to run together should have different numbers."""
     file = ObjectFile(code)
     if file.processor not in PROCESSORS:
         raise LinkError(f"only x86-64 and AArch64 can be linked, not ELF machine {file.processor}")
@@ -48,8 +51,10 @@ def link(code: bytes) -> Image:
     if len(body) >= processor.reach:
         raise LinkError(f"{len(body):,} bytes of code are too many for its calls to span")
 
-    # If every image began a page, their first instructions would compete for the same cache lines.
-    start = -len(body) % PAGE & -max(64, *(file.sections[each].alignment for each in places))
+    # Images that began at one place in their pages would compete for the same cache lines, and the
+    # processor couldn't tell the jumps to them apart.
+    start = number * STRIDE % (-len(body) % PAGE + 1)
+    start &= -max(32, *(file.sections[each].alignment for each in places))
     body[:0] = bytes(start)
     offsets = [start + places.get(home, 0) + at for _, home, at in symbols]
     defined = {name: offsets[n] for n, (name, home, _) in enumerate(symbols) if home in places}

@@ -1,6 +1,7 @@
 """Compiles one plan: specialises until nothing more is learnt, and then generates code."""
 
 from collections.abc import Callable
+from itertools import count
 
 from interp.lowering.linker import link
 from interp.machine.machine import Machine
@@ -35,7 +36,7 @@ class Compiler:
         check_wanted: Callable[[], None],
     ) -> None:
         self.machine, self.options, self.planner = machine, options, planner
-        self.check_wanted = check_wanted
+        self.check_wanted, self._numbers = check_wanted, count()
 
     def specialise(self, plan: Plan) -> Specialiser:
         context = Context(self.machine, self.options, self.planner, plan, Hints())
@@ -83,6 +84,7 @@ class Compiler:
 
             dump(record, blocks, text, hooks, options)
         record.object_code = code if hooks.sampled else b""
+        image = link(code, next(self._numbers))
         symbols, it = {name[1:]: ref for ref, name in emitter.symbols.items()}, emitter.tables
         tables = bytes(it.data), it.pointers, it.refs, it.arrivals, it.inlined_calls
-        return Artifact(record, decisions.given, plan.signature, link(code), symbols, *tables)
+        return Artifact(record, decisions.given, plan.signature, image, symbols, *tables)

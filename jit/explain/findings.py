@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from jit.explain.format import Compile, Decision, Deopt, Entry, Inline, Located, Log, Plan
 from profiler.support.wording import plural
 
-MEGAMORPHIC = 9  # shapes and callees at one site. It logs no more than these.
+MEGAMORPHIC = 9  # shapes and callees at one site
 MANY_CALLEES = 5
 MANY_DEOPTS = 10  # fewer cost next to nothing
 MANY_COMPILES = 4
@@ -72,9 +72,9 @@ def _varied_sites(entries: list[Entry]) -> Iterator[Finding]:
         if len(seen) >= MEGAMORPHIC:
             what = "shapes" if first.kind == "shape" else "callees"
             text = f"is megamorphic: it saw {len(seen)} {what} or more ({some}, ...)"
-            yield Finding(first, f"`{first.op}` {text}, so it looks up its target each time")
+            yield Finding(first, f"`{first.op}` {text}, so its target takes long to find")
         elif (count := sum(entry.kind == "invoke" for entry in seen)) >= MANY_CALLEES:
-            yield Finding(first, f"`{first.op}` has {count} callees ({some}, ...): none is inlined")
+            yield Finding(first, f"`{first.op}` has {count} callees ({some}, ...): few are inlined")
 
 
 def _deopts(log: Log) -> Iterator[Finding]:

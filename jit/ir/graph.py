@@ -107,8 +107,10 @@ class Node:
         return self.rep is BOXED and self.types & ~IMMEDIATES != 0 and not self.op.floats
 
     @property
-    def uses(self) -> tuple["Node", ...]:
-        return (*self.args, *self.exit.values) if self.exit else self.args
+    def uses(self) -> list["Node"]:
+        """The nodes that it needs, constants aside."""
+        args = [arg for arg in self.args if not arg.op.floats]
+        return [*args, *self.exit.values] if self.exit else args
 
 
 class Deferral(NamedTuple):

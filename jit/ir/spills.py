@@ -19,7 +19,7 @@ class SpillSlots:
         for successor in block.successors:
             way = successor.predecessors.index(block)
             live |= self.live_in[successor]
-            live.update(phi.args[way] for phi in successor.phis)
+            live.update(phi.args[way] for phi in successor.phis if not phi.args[way].op.floats)
         return live
 
     def _find_live(self, blocks: list[Block]) -> None:

@@ -23,7 +23,7 @@ MAX_INVALIDATIONS = 3  # of one entry, after which it takes no global for a cons
 # Once more entries than this are hot, the profile is flat. No one unit gains much, and all are
 # waiting, so each is compiled frugally at first.
 FEW = 10
-FRUGAL_FOR = 1 << 20
+FRUGAL_FOR = 1 << 19
 HOPELESS = 3  # failures of a kind of guard at one place, after which it isn't made again
 
 
@@ -90,6 +90,7 @@ class Planner:
     def __init__(self, statistics: Statistics, eager: bool = False) -> None:
         self.statistics = statistics
         self.deopts_allowed, self.frugal_for = (3, 50) if eager else (DEOPTS_ALLOWED, FRUGAL_FOR)
+        self._is_boxed: dict[LoadedSub, bool] = {}
         self.hot: set[Place] = set()  # the entries that have asked for code
         self.thorough: set[Place] = set()  # those that have had the full effort, or earned it
         self.failures: Counter[tuple[Place, Reason]] = Counter()
@@ -112,7 +113,11 @@ class Planner:
 
     def signature(self, sub: LoadedSub) -> Signature:
         entry, seen = Place(sub, 0), self.statistics.of(sub)
-        count = min(sub.sub.arity, REGISTER_PARAMETERS)
+        count, given = min(sub.sub.arity, REGISTER_PARAMETERS), self.statistics.variables[entry]
+        # A frugal unit will look a method up. Callers' links would go stale if this ever changed.
+        may_be_looked_up = self.is_crowded and given[0] == mask(Type.INSTANCE)
+        if self._is_boxed.setdefault(sub, sub.code.is_looked_up or may_be_looked_up):
+            return Signature(BOXED, (BOXED,) * count)
         returned = ANY * self.distrusts(entry, Bet.RESULT)
         for step, at in zip(sub.steps, seen, strict=True):
             if step.op is ops.RET and at.reached:
@@ -120,7 +125,6 @@ class Planner:
                 returned |= 1 << constant_type(source[0]) if type(source) is tuple else at.types[0]
             elif step.op is ops.TAIL_CALL and at.callees != [(Type.CLOSURE, address(sub.code))]:
                 returned |= ANY * at.reached
-        given = self.statistics.variables[entry]
         parameters = (
             BOXED if self.distrusts(entry, (Bet.PARAMETER, at)) else raw_form(given[at])
             for at in range(count)

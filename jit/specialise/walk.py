@@ -39,7 +39,7 @@ from jit.specialise.ops import arithmetic, calls, indexing, variables  # noqa: F
 from jit.specialise.ops.comparison import learn_from_branch
 from jit.specialise.ops.table import outcomes
 
-MAX_STEPS = 3000  # in a unit. The interpreter runs the rest, whose loops can have their own.
+MAX_STEPS = 12_000  # in a unit. The interpreter runs the rest, whose loops can have their own.
 STEP_HOOKS = {StepHooks.BLOCK: "block", StepHooks.LINE: "line", StepHooks.OP: "op"}
 
 
@@ -411,6 +411,7 @@ class Specialiser:
             self.inline(walk, outcome)
         else:
             self.waits = True
+            b.decisions.size += 1  # a step may make many
             self.assign(
                 walk,
                 (outcome and calls.call_directly(b, outcome)) or calls.call_slowly(b, at.inputs),

@@ -7,7 +7,7 @@ import pytest
 from interp import VM
 from interp.bytecode.assembler import assemble
 from jit.explain.findings import findings
-from jit.explain.format import Compile, Deopt, Entry
+from jit.explain.format import Compile, Deopt, Entry, Inline
 from jit.options import JitOptions
 from jit.plan.planner import DEOPTS_ALLOWED, MAX_INVALIDATIONS
 from jit.specialise import walk
@@ -131,11 +131,31 @@ def test_tail_calls_stay_in_compiled_code(callee):
         assert output.getvalue() == b"pong\n" and stays_compiled(vm.runcore.log())
 
 
-def test_a_megamorphic_call_goes_straight_from_compiled_code_to_compiled_code():
-    classes = "".join(f"class C{n} {{ f(x) {{ return x + {n}; }} }}" for n in range(12))
-    before = f"{classes} var all = [{', '.join(f'C{n}()' for n in range(12))}];"
-    log = run(loop("total = all[i % 12].f(total);", before, 10 * TURNS))
-    assert len(installed(log, loop=False)) == 12 and stays_compiled(log)
+def many_callees(count, kind, index):
+    text = "".join(
+        f"fun f{n}(x) {{ return x + {n}; }} class C{n} {{ init() {{ this.held = f{n}; }}"
+        f" method(x) {{ return x + {n}; }} }} push(all, {kind[0].format(n)});"
+        for n in range(count)
+    )
+    return loop(f"total = all[{index}]{kind[1]}(total);", f"var all = []; {text}", 10 * TURNS)
+
+
+each_kind_of_call = pytest.mark.parametrize(
+    "kind", [("C{}()", ".method"), ("C{}()", ".held"), ("C{}().method", ""), ("f{}", "")]
+)
+
+
+@each_kind_of_call
+def test_a_megamorphic_call_goes_straight_from_compiled_code_to_compiled_code(kind):
+    log = run(many_callees(30, kind, "i % 30"))
+    assert len(installed(log, loop=False)) == 30 and stays_compiled(log)
+
+
+@each_kind_of_call
+def test_a_dozen_callees_are_inlined_and_another_is_no_failure(kind):
+    log = run(many_callees(13, kind, "i % (12 + min(1, floor(i / 9000)))"))
+    assert len([it for it in log.all(Inline, refusal="") if not it.builtin]) >= 12
+    assert not deopts(log)
 
 
 def test_a_sub_past_the_size_budget_is_compiled_as_far_as_that_goes(monkeypatch):

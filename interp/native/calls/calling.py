@@ -8,13 +8,13 @@ from interp.native.errors import STACK_OVERFLOW, error
 from interp.native.gc.collector import collect
 from interp.native.heap.allocation import allocated_bytes
 from interp.native.heap.objects import Builtin
-from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, Frame
+from interp.native.heap.state import COMPILED, LAZY_DEOPT, NARROW_FRAME, PC_FLAGS, Frame
 from interp.native.heap.values import FAIL, PAYLOAD
 from interp.native.ops.variables import code_of, is_closure
 from interp.native.state.code import Code, Step
 from interp.native.state.thread import Status, Thread
 from interp.native.state.units import Unit
-from interp.native.tiering.tiers import can_enter, interpret, invalidate, run_unit
+from interp.native.tiering.tiers import body, can_enter, interpret, invalidate, run_unit
 
 MAX_NESTING = 200  # of built-ins and host functions that call back
 
@@ -22,6 +22,11 @@ MAX_NESTING = 200  # of built-ins and host functions that call back
 @prototype(collects=True)
 def reentrant_builtin(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int) -> Value:
     """The type of a built-in that may call guest code. Its arguments' slots are roots."""
+
+
+@inline
+def accepts(code: Code, count: int) -> bool:
+    return code.arity == count and code.size <= NARROW_FRAME
 
 
 @inline
@@ -51,6 +56,9 @@ def call_code(tc: Thread, frame: Frame, code: Code) -> Value:
     """Run a frame that has been opened for a native caller."""
     unit = Unit(code.steps.unit)
     if unit and not unit.once and can_enter(tc, frame, unit):
+        if unit.forms == 0:
+            slots = frame.slots
+            return Value(indirect(body, unit.body)(tc, frame, slots, slots[0], slots[1], slots[2]))
         return call_unit(tc, frame, unit)
     frame.pc, tc.failure.status = address(code.start), Status.RESUME
     return indirect(interpret, tc.vm.interpret)(tc, frame)
@@ -100,6 +108,7 @@ def call_any(tc: Thread, caller: Frame, step: Step, row: Ptr[Value], count: int)
         if step:
             tc.site = step
         if likely(is_closure(callee)):
+            code_of(callee).is_looked_up = True
             open_frame(caller + 1, tc.arguments, code_of(callee), callee)
             return call_code(tc, caller + 1, code_of(callee))
         callee = call_reentrant(tc, caller, step, callee, count - 1)
@@ -127,7 +136,13 @@ def call_back(tc: Thread, row: Ptr[Value], count: int) -> Value:
         if stopped:
             return FAIL
     before = own_bytes(tc)
-    result = call_any(tc, frame, Step(0), row, count)
+    if is_closure(row[0]) and accepts(code_of(row[0]), count - 1):
+        code = code_of(row[0])
+        code.is_looked_up = True
+        open_frame(frame + 1, row + 1, code, row[0])
+        result = call_code(tc, frame + 1, code)
+    else:
+        result = call_any(tc, frame, Step(0), row, count)
     tc.called_back += own_bytes(tc) - before
     tc.frame, tc.site = frame, site
     frame.pc &= ~PC_FLAGS | COMPILED  # its slots may change, so it must be scanned again

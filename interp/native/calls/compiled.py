@@ -1,15 +1,15 @@
 """Small functions that only compiled code calls."""
 
-from interp.lowering import Ptr, Value, address, handler, indirect, inline, likely, native
+from interp.lowering import Ptr, Value, address, handler, indirect, likely, native
 from interp.lowering.functions import inline_handler
-from interp.native.calls.calling import call_any, call_code, call_unit
+from interp.native.calls.calling import accepts, call_any, call_code, call_unit
 from interp.native.calls.polling import poll
 from interp.native.heap.allocation import is_young, remember
-from interp.native.heap.objects import object_at
-from interp.native.heap.state import LAZY_DEOPT, NARROW_FRAME, Frame
-from interp.native.heap.values import FAIL, NIL
-from interp.native.ops.classes import class_of, is_instance, method_at
-from interp.native.ops.shapes import member_of
+from interp.native.heap.objects import Bound, Kind, is_kind, object_at
+from interp.native.heap.state import LAZY_DEOPT, Frame
+from interp.native.heap.values import FAIL, NIL, PAYLOAD
+from interp.native.ops.classes import class_of, field_at, is_instance, method_at
+from interp.native.ops.shapes import is_field, member_of
 from interp.native.ops.text import error_message
 from interp.native.ops.variables import code_of, is_closure
 from interp.native.state.code import Code, Step
@@ -79,11 +79,6 @@ def sub_to_call(tc: Thread, callee: Value, count: int) -> Value:
     )
 
 
-@inline
-def accepts(code: Code, count: int) -> bool:
-    return code.arity == count and code.size <= NARROW_FRAME
-
-
 # These have the type of compiled code, so that they can jump to it.
 
 
@@ -110,32 +105,49 @@ def jump_to_code(tc: Thread, frame: Frame, slots: Ptr[Value], code: int, b: int,
 
 @handler
 def tail_call(tc: Thread, frame: Frame, slots: Ptr[Value], code: int, b: int, c: int) -> int:
+    Code(code).is_looked_up = True
     return jump_to_code(tc, frame, slots, code, b, c)
+
+
+@inline_handler
+def jump_from(tc: Thread, caller: Frame, slots: Ptr[Value], step: int, code: int, c: int) -> int:
+    """`c` is the closure."""
+    tc.site, slots[Code(code).arity], Code(code).is_looked_up = Step(step), Value(c), True
+    return jump_to_code(tc, caller + 1, slots, code, step, c)
+
+
+@inline_handler
+def call_value(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int) -> int:
+    """`call_any` of `c`, with a short way for a closure or a bound method."""
+    callee = Value(c)
+    if is_closure(callee) and accepts(code_of(callee), count - 1):
+        return jump_from(tc, caller, row + 1, step, address(code_of(callee)), callee)
+    if is_kind(callee, Kind.BOUND) and accepts(code_of(Bound(callee & PAYLOAD).method), count):
+        row[0], method = Bound(callee & PAYLOAD).receiver, Bound(callee & PAYLOAD).method
+        return jump_from(tc, caller, row, step, address(code_of(method)), method)
+    return call_any(tc, caller, Step(step), row, count)
 
 
 @handler
 def call_megamorphic(
     tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int
 ) -> int:
-    """`call_any`, with a short way for a closure."""
-    if is_closure(row[0]) and accepts(code_of(row[0]), count - 1):
-        tc.site, row[count] = Step(step), row[0]
-        return jump_to_code(tc, caller + 1, row + 1, address(code_of(row[0])), count, c)
-    return call_any(tc, caller, Step(step), row, count)
+    return call_value(tc, caller, row, step, count, row[0])
 
 
 @handler
 def invoke_megamorphic(
     tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int
 ) -> int:
-    """`call_any`, with a short way for a method, through the cache of members."""
+    """`call_any`, with a short way through the cache of members."""
     if is_instance(row[0]):
         member = member_of(tc, object_at(row[0]).extent, Step(step).operand)
         code = member.code
-        if code and accepts(code, count):
-            tc.site = Step(step)
-            row[count] = method_at(class_of(row[0]), member.index) if code.captures else NIL
-            return jump_to_code(tc, caller + 1, row, address(code), count, c)
+        if likely(address(code) != 0) and accepts(code, count):
+            closure = method_at(class_of(row[0]), member.index) if code.captures else NIL
+            return jump_from(tc, caller, row, step, address(code), closure)
+        if is_field(member):
+            return call_value(tc, caller, row, step, count, field_at(row[0], member.index)[0])
     return call_any(tc, caller, Step(step), row, count)
 
 

@@ -6,7 +6,7 @@ from interp.lowering import U8, U16, U32, Alias, Byte, Ptr, Struct, Value
 from interp.native.heap.state import Safepoint
 from interp.native.state.globals import Global
 
-MAX_TARGETS = 8  # shapes or callees that a step remembers
+MAX_TARGETS = 24  # shapes or callees that a step remembers
 TYPE_BITS = 4  # each is an address, shifted to make room for a Type
 SIGNATURE_WIDTH = 15  # parameters whose types are looked at
 WATCH_FOREVER = 2**16 - 1
@@ -106,5 +106,6 @@ class Code(Struct):
     step_count: int  # 0 until it is laid out. `start` and `steps` are then a stand-in `enter`.
     captures: int
     next: "Code"
+    is_looked_up: bool  # some caller finds it at run time, and so passes boxed values
     signatures: Ptr[int]  # the tuples of argument types logged so far
     scratch: int  # the runcore's

@@ -14,6 +14,8 @@ from jit.records import Bet, GuardRecord, Place, Reason
 from jit.specialise.building.builder import Builder
 from jit.specialise.building.state import Loop
 
+USUAL_TARGETS = 8  # shapes or callees at one step
+
 
 def live_slots(b: Builder, live: int) -> LogicalFrame:
     variables, nil = b.state.variables, b.nil
@@ -147,17 +149,21 @@ def one_of(b: Builder, key: Node, cases: list[Node]) -> Node:
 
 def switch(
     b: Builder, key: Node, cases: list[list[Node]], expected: str, subject: Node
-) -> Iterator[int]:
-    """Yields each case's number, with the builder on that case's path. Other keys leave."""
-    at = b.at
+) -> Iterator[int | None]:
+    """Yields each case's number, with the builder on that case's path. Other keys leave.
+
+    A step that has seen many will see more, so there they get a path too, for which it yields None.
+    """
+    at, is_open = b.at, sum(map(len, cases)) > USUAL_TARGETS
     checkpoint(b)
-    for number, keys in enumerate(cases[:-1]):
+    for number, keys in enumerate(cases if is_open else cases[:-1]):
         b.state, otherwise = b.branch(one_of(b, key, keys))
         b.learn(subject)
         yield number
         b.state, b.at = otherwise, at
-    guard(b, one_of(b, key, cases[-1]), Bet.TARGET, expected, subject, hoists=False)
-    yield len(cases) - 1
+    if not is_open:
+        guard(b, one_of(b, key, cases[-1]), Bet.TARGET, expected, subject, hoists=False)
+    yield None if is_open else len(cases) - 1
 
 
 def bet_on_no_error(b: Builder, test: Node) -> bool:

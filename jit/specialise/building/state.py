@@ -17,6 +17,7 @@ Route = tuple[Place, ...]  # a step, after the calls that it is inlined in
 Variable = int | str | tuple[Node, int]  # a slot of the frame, a global, or a virtual object's word
 LastingVariable = int | str | tuple[Route, int, int]  # the same, by a name that outlasts a pass
 Key = tuple[Memory, str, Rep, tuple[Node, ...]]  # what a node reads, its op, its rep and operands
+MOST_FACTS = 200  # of one kind, where paths meet
 
 
 class PhiHint(NamedTuple):
@@ -76,7 +77,9 @@ class Facts:
     def keep_shared(self, other: "Facts") -> None:
         for name in self.__slots__:
             if (ours := getattr(self, name)) != (theirs := getattr(other, name)):
-                setattr(self, name, dict(ours.items() & theirs.items()))
+                ours = dict(ours.items() & theirs.items())
+            # Forgetting is safe, and keeps a long sub from costing the square of its length.
+            setattr(self, name, ours if len(ours) < MOST_FACTS else {})
 
     def forget(self, memory: Memory) -> None:
         if self.loads:

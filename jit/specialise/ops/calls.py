@@ -23,15 +23,26 @@ from jit.records import Bet, Place
 from jit.specialise.building.builder import Builder
 from jit.specialise.building.conversions import boxed, convert, require
 from jit.specialise.building.counts import defer, flush
-from jit.specialise.building.guards import checkpoint, deoptimise, guard, one_of, record_bet, switch
+from jit.specialise.building.guards import (
+    USUAL_TARGETS,
+    checkpoint,
+    deoptimise,
+    guard,
+    one_of,
+    record_bet,
+    switch,
+)
 from jit.specialise.building.objects import read
 from jit.specialise.building.runtime_calls import wait
 from jit.specialise.ops import fields
 from jit.specialise.ops.builtins import call_builtin
 from jit.specialise.ops.table import specialises
 
-MAX_CALLEES = 4
-FRUGAL_CALLEES = 2  # past this, a frugal unit looks its callee up, rather than have a call to each
+# A processor predicts a row of comparisons far better than one jump with many targets, but a call
+# to each is much to compile. Past this many callees, a step looks its callee up instead.
+FRUGAL_CALLEES = 2
+EARLY = 150  # steps into a thorough unit, until which it may have more than the usual number
+BY_SUB = (Type.CLOSURE, Type.BOUND)
 SLOW_CALLS = {ops.CALL: compiled.call_megamorphic, ops.INVOKE: compiled.invoke_megamorphic}
 
 
@@ -52,10 +63,10 @@ Outcome = Callee | Node | None  # or else the result, or else to make the call t
 
 
 def _callee(
-    sub: LoadedSub, closure: Callable[[], Node], arguments: list[Node], skipped: int
+    sub: LoadedSub | None, closure: Callable[[], Node], arguments: list[Node], skipped: int
 ) -> Callee | None:
     """`closure` is a function, so that nothing is loaded for a sub with no captures."""
-    if sub.sub.arity != len(arguments) or sub.size > NARROW_FRAME:
+    if not sub or sub.sub.arity != len(arguments) or sub.size > NARROW_FRAME:
         return None
     return Callee(sub, closure() if sub.sub.captures else None, arguments, skipped)
 
@@ -71,11 +82,11 @@ def call(b: Builder, callee: Node, *rest: Node) -> Iterator[Outcome]:
         return
     seen = b.at.seen.callees if b.may_bet(Bet.TARGET) and callee.rep is BOXED else []
     type, target = seen[0] if seen else (Type.NIL, 0)
-    if not target or len(seen) > MAX_CALLEES or any(other != type for other, _ in seen):
+    if not target or b.at.seen.is_megamorphic or any(other != type for other, _ in seen):
         yield None
     elif _are_too_many(b, len(seen)):
         yield None
-    elif not b.types_of(callee) >> type & 1 or (len(seen) > 1 and type != Type.CLOSURE):
+    elif not b.types_of(callee) >> type & 1 or (len(seen) > 1 and type not in BY_SUB):
         yield None
     elif type == Type.CLOSURE:
         require(b, callee, Type.CLOSURE, Bet.TARGET)
@@ -84,7 +95,7 @@ def call(b: Builder, callee: Node, *rest: Node) -> Iterator[Outcome]:
     elif type == Type.BOUND:
         require(b, callee, Type.BOUND, Bet.TARGET)
         method = read(b, callee, BOUND_METHOD)
-        for sub in _by_sub(b, method, [target]):
+        for sub in _by_sub(b, method, [target for _, target in seen]):
             yield _callee(sub, lambda: method, [read(b, callee, BOUND_RECEIVER), *arguments], 0)
     elif type == Type.CLASS:
         yield _construct(b, callee, b.shapes.table(target), arguments)
@@ -98,19 +109,21 @@ def call(b: Builder, callee: Node, *rest: Node) -> Iterator[Outcome]:
 
 
 def _are_too_many(b: Builder, callees: int) -> bool:
-    too_many = bool(b.plan.frugal_for) and callees > FRUGAL_CALLEES
-    b.decisions.could_be_better |= too_many
-    return too_many
+    if not b.plan.frugal_for:
+        return callees > USUAL_TARGETS and (b.at.depth > 1 or b.decisions.size > EARLY)
+    b.decisions.could_be_better |= callees > FRUGAL_CALLEES
+    return callees > FRUGAL_CALLEES
 
 
-def _by_sub(b: Builder, closure: Node, codes: list[int]) -> Iterator[LoadedSub]:
+def _by_sub(b: Builder, closure: Node, codes: list[int]) -> Iterator[LoadedSub | None]:
     code, subs = read(b, closure, CLOSURE_SUB, WORD), [sub_at(b.machine, each) for each in codes]
     cases, expected = [[b.address(RefKind.CODE, sub)] for sub in subs], " or ".join(map(str, subs))
     if len(subs) == 1:
         guard(b, one_of(b, code, cases[0]), Bet.TARGET, expected, closure)
         yield subs[0]
     else:
-        yield from (subs[way] for way in switch(b, code, cases, expected, closure))
+        for way in switch(b, code, cases, expected, closure):
+            yield None if way is None else subs[way]
 
 
 def _require_table(b: Builder, owner: Node, table: KnownTable) -> None:

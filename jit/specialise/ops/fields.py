@@ -22,7 +22,14 @@ from jit.ir.memory import (
 from jit.ir.refs import RefKind
 from jit.records import Bet
 from jit.specialise.building.builder import Builder
-from jit.specialise.building.guards import contents, guard, note_needless, one_of, switch
+from jit.specialise.building.guards import (
+    USUAL_TARGETS,
+    contents,
+    guard,
+    note_needless,
+    one_of,
+    switch,
+)
 from jit.specialise.building.objects import allocate, expect_number, is_virtual, read, write
 from jit.specialise.building.runtime_calls import slow_path
 from jit.specialise.ops.table import specialises
@@ -78,13 +85,14 @@ def by_shape(
         return
     key = b.pure(ir.Extent(SHAPES) if b.types_of(instance) == INSTANCES else ir.SHAPE_KEY, instance)
     cases = [[b.address(RefKind.SHAPE, shape) for shape in group] for group in groups.values()]
-    if len(groups) == 1:
+    if len(groups) == 1 and len(shapes) <= USUAL_TARGETS:
         guard(b, one_of(b, key, cases[0]), Bet.TARGET, expected, instance, INSTANCES, shapes)
         yield found[0]
         return
     for way in switch(b, key, cases, expected, instance):
-        b.learn(instance, INSTANCES, tuple(groups[found[way]]))
-        yield found[way]
+        if way is not None:
+            b.learn(instance, INSTANCES, tuple(groups[found[way]]))
+        yield None if way is None else found[way]
 
 
 def _holder(b: Builder, instance: Node, where: Location) -> Node:
