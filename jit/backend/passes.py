@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from llvmlite.binding import get_process_triple
-
 from interp.lowering import llvm
 from interp.native.state.hooks import Hooks
 from jit.backend.line_table import SCOPE
@@ -12,12 +10,12 @@ from jit.ir.memory import EVERYTHING
 
 QUICK_FROM = 170  # nodes. A smaller unit compiles quickly enough with everything on.
 TIGHT_QUICK_FROM = 700  # with a loop that makes no call, where the quick passes lose the most
-HOOK_PASSES = llvm.passes("always_inliner", "simplify_cfg")
+HOOK_PASSES = ("AlwaysInliner", "SimplifyCFG")
 SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
 SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
 # Together these take 40% off the time, and add about a tenth to the code's own.
 QUICK = {"fast-isel=1", "enable-misched=0", *(f"disable-{name}=1" for name in SKIPPED.split())}
-if get_process_triple().startswith("x86"):
+if llvm.TRIPLE.startswith(b"x86"):
     QUICK |= {"x86-cmov-converter=0", "x86-machine-combiner=0"}
 LINES = {
     "pick-merged-source-locations=1",  # or an instruction that is moved would lose its line
@@ -36,4 +34,4 @@ def wants_quick(blocks: list[Block]) -> bool:
 def generate(text: str, hooks: Hooks, quick: bool, emit: str = "object") -> Any:
     options = frozenset(QUICK if quick else ())
     options = options.union(LINES if SCOPE in text else ())
-    return llvm.compile_ir(text, HOOK_PASSES if hooks.functions else None, 1, options, emit)
+    return llvm.compile_ir(text, HOOK_PASSES if hooks.functions else (), 1, options, emit)

@@ -66,7 +66,7 @@ def test_imports_are_functions_at_any_distance_or_any_words(word, near):
     imports = {"outside": ctypes.cast(far, ctypes.c_void_p).value, "word": word}
     if near:
         imports |= engine.load(compile_ir(NEXT), ["outside"], {})
-    found = engine.load(compile_ir(SAMPLE, None), ["sum", "get_word"], imports)
+    found = engine.load(compile_ir(SAMPLE, ()), ["sum", "get_word"], imports)
     assert callable_at(found["sum"])() == SUM
     assert callable_at(found["get_word"])() == ctypes.c_int64(word).value
 
@@ -161,3 +161,15 @@ def test_aarch64_code_runs_under_an_emulator(tmp_path, distance):
     )
     program.chmod(0o700)
     assert subprocess.run(["qemu-aarch64", program]).returncode == SUM
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("nonsense", "expected top-level"),
+        ("define i64 @f() { %a = add i64 %a, 1 ret i64 %a }", "PHI"),
+    ],
+)
+def test_bad_ir_is_an_error_and_not_an_abort(text, cause):
+    with pytest.raises(RuntimeError, match=cause):
+        compile_ir(text)
