@@ -125,6 +125,7 @@ class Compilation:
         self.error = ""  # why it failed, if it did
         self.seconds = 0.0
         self.cached = False  # an earlier run compiled it
+        self.is_frugal = False
         self.quick = False  # LLVM left out its slower passes
         self.unit = 0  # the address of its Unit
         self.start = self.size = 0  # of its machine code

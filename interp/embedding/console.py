@@ -70,14 +70,17 @@ class Console:
             self.failure = error
             raise
 
-    def _fill(self) -> bool:
+    def _next_chunk(self) -> bytes:
         self.flush()
-        chunk, window = encode(self._read()), self._input
+        return encode(self._read())
+
+    def _offer(self, chunk: bytes) -> None:
+        """Native code takes its bytes from here on."""
+        window = self._input
         window.size = window.taken = 0  # first, as Ctrl-C may come between any two lines
         self._chunk = chunk
         window.data = Ptr[U8](ctypes.cast(chunk, ctypes.c_void_p).value or 0)  # type: ignore[arg-type]
         window.size = len(chunk)
-        return bool(chunk)
 
     def _take(self, end: int) -> bytes:
         start, self._input.taken = self._input.taken, end
@@ -89,16 +92,20 @@ class Console:
 
     def getc(self) -> float:
         """Native code asks only when it has taken all that was read."""
-        return float(self._take(1)[0]) if self._fill() else -1.0
+        self._offer(self._next_chunk())
+        return float(self._take(1)[0]) if self._chunk else -1.0
 
     def readline(self, longest: int) -> bytes | None:
         """For a line that hasn't all been read yet, or that needs a collection first.
 
         Gives up on one once it is longer than `longest`, which no string could then hold.
         """
-        line = bytearray(self._take_line())
-        while not line.endswith(b"\n") and len(line) <= longest and self._fill():
-            line += self._take_line()
+        line = bytearray(self._take_line() if self._chunk else b"")
+        while not line.endswith(b"\n") and len(line) <= longest and (chunk := self._next_chunk()):
+            if 0 < chunk.find(b"\n") + 1 < len(chunk):  # other lines follow
+                self._offer(chunk)
+                chunk = self._take_line()
+            line += chunk
         if line.endswith(b"\n"):
             return bytes(line[:-1].removesuffix(b"\r"))
         return bytes(line) or None

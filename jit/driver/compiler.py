@@ -66,7 +66,8 @@ class Compiler:
         text = hook_code(hooks).text + writer.function()
         emitter.tables.add_unit(plan, specialiser.unwarmed, decisions)
         self.check_wanted()
-        record.quick = plan.frugal_for > 0 or passes.wants_quick(blocks)
+        record.is_frugal = plan.frugal_for > 0
+        record.quick = record.is_frugal or passes.wants_quick(blocks)
         code = passes.generate(text, hooks, record.quick)
         self.check_wanted()
 

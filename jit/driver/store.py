@@ -41,12 +41,13 @@ class Store:
         self._code_of = once(self._digest_code)
 
     def find(self, entry: Place) -> Artifact | None:
-        """The newest unit that suits. If the entry asks again, neither it nor an older will do."""
+        """The newest unit that suits, of those that this run hasn't tried."""
         self._read(entry)
         untried = self._untried[entry]
         for age, data in enumerate(untried):
             if artifact := self._if_it_suits(data):
-                del untried[age:]
+                # What follows a frugal unit should be better, and so not older.
+                del untried[age : None if artifact.record.is_frugal else age + 1]
                 return artifact
         return None
 

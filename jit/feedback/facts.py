@@ -7,14 +7,17 @@ again, so each is a question, and a unit keeps the answers that it was built on.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from interp.lowering import address
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.heap.objects import Builtin
 from interp.native.heap.values import PAYLOAD
 from interp.native.state.code import Code
 from interp.native.state.globals import Mutability
+from interp.native.state.log import RESULT
 from interp.native.state.thread import NO_LIMIT
-from interp.native.types import Type
+from interp.native.types import FLOATS, Type
+from jit.feedback.statistics import Feedback
 from jit.ir.graph import IMMEDIATES
 from jit.records import Place
 
@@ -55,6 +58,16 @@ def is_variable(machine: Machine, name: str) -> bool:
 def closed_at(machine: Machine, place: Place) -> LoadedSub:
     """The sub of a `closure` step."""
     return sub_at(machine, place.native.operand)
+
+
+def has_varied(machine: Machine, place: Place) -> bool:
+    """Whether a step has seen enough kinds of thing to excuse slow code. Other runs may not."""
+    info = place.native.info
+    seen = Feedback(info.reached, info.seen, address(info.targets))
+    kinds = (
+        (it | FLOATS if it & FLOATS else it) & ~(1 << Type.WHOLE) for it in seen.types[:RESULT]
+    )
+    return len(seen.shapes + seen.callees) > 2 or any(it.bit_count() > 1 for it in kinds)
 
 
 def has_no_op_limit(machine: Machine, _: None) -> bool:

@@ -88,6 +88,23 @@ print read();"""
     assert "write" in run(source.replace("SET", "").replace("FROM", "2000"))[0]
 
 
+@pytest.mark.parametrize(
+    ("use", "kinds"),
+    [
+        ("it.m()", [f"C{n}()" for n in range(12)]),
+        ("it.m()", [f"C{n}()" for n in range(30)]),
+        ("it + it", ["1", '"a"']),
+    ],
+)
+def test_general_code_is_not_reused_by_a_run_that_needs_less(use, kinds):
+    source = "".join(f"class C{n} {{ m() {{ return {n}; }} }}" for n in range(30))
+    source += f"var all = [{', '.join(kinds)}]; fun use(it) {{ return {use}; }}"
+    source += "for (var i = 0; i < 1500; i = i + 1) use(all[i % COUNT]); print use(all[0]);"
+    mixed, plain = (source.replace("COUNT", count) for count in ("len(all)", "1"))
+    assert ["use" in run(each)[0] for each in (mixed, mixed, plain, plain)] == [True, False] * 2
+    assert "use" not in run(mixed)[0]
+
+
 def test_a_reused_unit_is_still_invalidated():
     run(PROGRAM)
     source = PROGRAM + "scale = 5; print uses_tiny(1);"

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar, cast
 from interp.machine.machine import Machine
 from interp.native.heap.values import NIL
 from interp.native.types import Type, TypeSet, mask
+from jit.feedback.facts import has_varied
 from jit.feedback.shapes import KnownShape
 from jit.ir import ops as ir
 from jit.ir.graph import (
@@ -87,6 +88,11 @@ class Builder:
         if answer := question(self.machine, subject):
             self.decisions.given[question, subject] = answer
         return answer
+
+    def note_slow(self) -> None:
+        """General code has no guard to fail, so a run that could do better mustn't reuse it."""
+        if not self.plan.frugal_for:  # or else it will soon be replaced
+            self.given(has_varied, self.at.place)
 
     # Constants
 

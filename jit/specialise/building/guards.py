@@ -156,6 +156,8 @@ def switch(
     """
     at, is_open = b.at, sum(map(len, cases)) > USUAL_TARGETS
     checkpoint(b)
+    if is_open:
+        b.note_slow()
     for number, keys in enumerate(cases if is_open else cases[:-1]):
         b.state, otherwise = b.branch(one_of(b, key, keys))
         b.learn(subject)

@@ -58,6 +58,7 @@ def slow_path(
     """Call the function that the interpreter would for this step."""
     op = b.at.step.op
     declared = OP_FUNCTIONS[op]
+    b.note_slow()
     step = [b.address(RefKind.STEP, b.at.place)] if declared.takes_step else []
     args, row = (step, inputs) if op.takes_row else (step + inputs, None)
     return call_runtime(b, declared.function, declared.effects, args, gives, row=row, writes=writes)

@@ -189,11 +189,9 @@ def invoke_super(b: Builder, *row: Node) -> Outcome:
 
 
 def call_slowly(b: Builder, row: list[Node]) -> Node:
-    return wait(
-        b,
-        ir.CallAny(SLOW_CALLS.get(b.at.step.op, compiled.call_slowly)),
-        [boxed(b, node) for node in row],
-    )
+    b.note_slow()
+    function = SLOW_CALLS.get(b.at.step.op, compiled.call_slowly)
+    return wait(b, ir.CallAny(function), [boxed(b, node) for node in row])
 
 
 def call_directly(b: Builder, callee: Callee) -> Node | None:
