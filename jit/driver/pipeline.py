@@ -22,7 +22,7 @@ from jit.records import Compilation, Place, TooBig
 if TYPE_CHECKING:
     from jit.driver.compiler import Compiler
 
-PAYBACK = 8192  # the heat that an entry needs, once many are hot
+PAYBACK = 16384  # the heat that an entry needs, once many are hot
 
 
 class Cancelled(Exception):
@@ -95,6 +95,7 @@ class Pipeline:
                 self.planner.learn(guard.blame or guard.place, guard.reason, guard.basis)
         if unit.failures >= unit.allowed:
             self.planner.recompiles[entry] += 1
+            self.planner.thorough.discard(entry)  # it may fail again, so must earn that anew
             return f"its guards failed {unit.failures:,} times"
         if unit.outgrown and not unit.dead:
             self.planner.thorough.add(entry)

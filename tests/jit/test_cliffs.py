@@ -137,7 +137,7 @@ def many_callees(count, kind, index):
         f" method(x) {{ return x + {n}; }} }} push(all, {kind[0].format(n)});"
         for n in range(count)
     )
-    return loop(f"total = all[{index}]{kind[1]}(total);", f"var all = []; {text}", 10 * TURNS)
+    return loop(f"total = all[{index}]{kind[1]}(total);", f"var all = []; {text}", 20 * TURNS)
 
 
 each_kind_of_call = pytest.mark.parametrize(

@@ -40,7 +40,7 @@ from jit.specialise.ops.table import specialises
 
 # A processor predicts a row of comparisons far better than one jump with many targets, but a call
 # to each is much to compile. Past this many callees, a step looks its callee up instead.
-FRUGAL_CALLEES = 2
+FRUGAL_CALLEES = 4
 EARLY = 150  # steps into a thorough unit, until which it may have more than the usual number
 BY_SUB = (Type.CLOSURE, Type.BOUND)
 SLOW_CALLS = {ops.CALL: compiled.call_megamorphic, ops.INVOKE: compiled.invoke_megamorphic}
