@@ -139,10 +139,14 @@ class Compilation:
         self.arrivals: dict[int, list[Place]] = {}  # counters, each in place of these steps' own
         self.inlined_calls: dict[int, InlinedCall] = {}  # by the address of the hook's words
 
+    @property
+    def subs(self) -> set[LoadedSub]:
+        """Those whose code it has: its own, and those that it has inlined."""
+        return {self.entry.sub, *(it.sub for it in self.inlinings if it.sub and not it.refusal)}
+
     def has_sub(self, name: str | None) -> bool:
         """Whether it has the code of a sub of this name, if there is a name."""
-        inlined = (each.callee for each in self.inlinings if each.sub and not each.refusal)
-        return name in (None, str(self.entry.sub), *inlined)
+        return name in (None, *map(str, self.subs))
 
     def deopts(self) -> list[Deopt]:
         found = []

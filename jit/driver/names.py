@@ -34,7 +34,8 @@ class Names:
             if isinstance(thing, LoadedSub):
                 self._name_subs()
             elif isinstance(thing, KnownTable):
-                self._names[thing] = "table", thing.name, *(self._method(*it) for it in thing.added)
+                methods = ((name, self.of(sub)) for name, sub in thing.added)
+                self._names[thing] = "table", thing.name, *methods
             else:
                 self._names[thing] = "shape", self.of(thing.table), thing.capacity, *thing.fields
         return self._names[thing]
@@ -47,9 +48,6 @@ class Names:
             else:
                 self._things[name] = (self._table if name[0] == "table" else self._shape)(*name[1:])
         return self._things[name]
-
-    def _method(self, name: str, sub: LoadedSub) -> tuple[str, Name]:
-        return name, self.of(sub)
 
     def _name_subs(self) -> None:
         """By what a caller relies on, and by order among those of one heading in one file."""

@@ -66,8 +66,8 @@ class Pipeline:
             self.reuse(outer)
         self.planner.hot.add(entry)
         if self.reuse(entry):
-            pass
-        elif entry in self.latest:
+            return
+        if entry in self.latest:
             unit = Unit(self.latest[entry].unit)
             self.scheduler.request(entry, URGENT if unit.dead or not unit.outgrown else LAST)
         elif self.planner.is_crowded and heat_of(entry) < PAYBACK and not self.options.eager:

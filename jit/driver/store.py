@@ -53,10 +53,9 @@ class Store:
 
     def keep(self, artifact: Artifact) -> None:
         record, file = artifact.record, io.BytesIO()
-        subs = {record.entry.sub, *(it.sub for it in record.inlinings if it.sub and not it.refusal)}
         pickler = pickle.Pickler(file)
         pickler.persistent_id = lambda it: self.names.of(it) if type(it) in NAMED else None  # type: ignore[method-assign]
-        for part in {sub: self._code_of(sub) for sub in subs}, artifact.given, artifact:
+        for part in {sub: self._code_of(sub) for sub in record.subs}, artifact.given, artifact:
             pickler.dump(part)
         kept = self._kept[record.entry] = [file.getvalue(), *self._read(record.entry)[: KEPT - 1]]
         cache.write(self._file(record.entry), marshal.dumps(kept))

@@ -64,10 +64,8 @@ def has_varied(machine: Machine, place: Place) -> bool:
     """Whether a step has seen enough kinds of thing to excuse slow code. Other runs may not."""
     info = place.native.info
     seen = Feedback(info.reached, info.seen, address(info.targets))
-    kinds = (
-        (it | FLOATS if it & FLOATS else it) & ~(1 << Type.WHOLE) for it in seen.types[:RESULT]
-    )
-    return len(seen.shapes + seen.callees) > 2 or any(it.bit_count() > 1 for it in kinds)
+    kinds = ((it & ~FLOATS).bit_count() + bool(it & FLOATS) for it in seen.types[:RESULT])
+    return len(seen.shapes + seen.callees) > 2 or max(kinds) > 1
 
 
 def has_no_op_limit(machine: Machine, _: None) -> bool:
