@@ -23,6 +23,7 @@ class Diagnostic(NamedTuple):
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
+        place += f":{self.column}" if self.line and self.column else ""
         return f"{self.heading or place}: {self.message}"
 
 
