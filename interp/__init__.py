@@ -5,10 +5,20 @@ from interp.exports import on_demand
 TYPE_CHECKING = False  # `typing` can wait until the command has turned Python's collector off
 if TYPE_CHECKING:
     from interp.bytecode.builder import Builder, SubBuilder
-    from interp.bytecode.errors import CompileError, Error
+    from interp.bytecode.errors import CompileError, Diagnostic, Error
     from interp.bytecode.program import Program
     from interp.embedding.conversion import Handle
-    from interp.errors import GuestError, GuestExit, Interrupted, LimitError, RunError, UsageError
+    from interp.embedding.sources import read_source
+    from interp.errors import (
+        GuestError,
+        GuestExit,
+        Interrupted,
+        LimitError,
+        RunError,
+        TracebackLine,
+        UsageError,
+    )
+    from interp.language import Language
     from interp.machine.machine import HeapOptions
     from interp.vm import VM
     from jit.options import JitOptions
@@ -17,6 +27,7 @@ __all__ = [
     "VM",
     "Builder",
     "CompileError",
+    "Diagnostic",
     "Error",
     "GuestError",
     "GuestExit",
@@ -24,12 +35,22 @@ __all__ = [
     "HeapOptions",
     "Interrupted",
     "JitOptions",
+    "Language",
     "LimitError",
     "Program",
     "RunError",
     "SubBuilder",
+    "TracebackLine",
     "UsageError",
+    "read_source",
 ]
 
 if not TYPE_CHECKING:  # a compiler can be used without importing the VM
-    __getattr__ = on_demand(globals(), "interp.errors", "interp.bytecode.builder", "interp.vm")
+    __getattr__ = on_demand(
+        globals(),
+        "interp.errors",
+        "interp.bytecode.builder",
+        "interp.language",
+        "interp.embedding.sources",
+        "interp.vm",
+    )

@@ -9,7 +9,7 @@ TRACE_ENDS = 10  # frames shown at each end of a very deep traceback
 
 
 class UsageError(Error):
-    """The host used a VM in a way that it can't be used."""
+    """A VM or a language was used in a way that it can't be, or a language is broken."""
 
 
 class TracebackLine(NamedTuple):
@@ -19,11 +19,11 @@ class TracebackLine(NamedTuple):
     file: str
     line: int
     is_main: bool = False
-    is_lox: bool = False
+    text: str = ""  # as its language words it
 
     def __str__(self) -> str:
-        text = f"[line {self.line}] in " + (self.name if self.is_main else f"{self.name}()")
-        return text if self.is_lox else f"{text} ({self.file})"
+        name = self.name if self.is_main else f"{self.name}()"
+        return self.text or f"[line {self.line}] in {name} ({self.file})"
 
 
 class RunError(Error):
@@ -33,8 +33,11 @@ class RunError(Error):
         super().__init__(message)
         self.message = message
         self.traceback: Sequence[TracebackLine] = ()
+        self.text = ""  # all of it, as its language words it
 
     def __str__(self) -> str:
+        if self.text:
+            return self.text
         frames: Sequence[object] = self.traceback
         if (hidden := len(frames) - 2 * TRACE_ENDS) > TRACE_ENDS:
             frames = [*frames[:TRACE_ENDS], f"... {hidden:,} more frames", *frames[-TRACE_ENDS:]]

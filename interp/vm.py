@@ -11,12 +11,15 @@ from typing import IO, TYPE_CHECKING, Any, Self
 import runcores
 from interp.bytecode.builder import Builder
 from interp.bytecode.program import MAX_ARGUMENTS, Program
-from interp.embedding.bridge import Bridge, HostFunction
+from interp.embedding.bridge import BUSY, Bridge, HostFunction
+from interp.embedding.compiling import Recipe, compile_source
 from interp.embedding.console import Console
 from interp.embedding.conversion import Cell, Handle, decode
-from interp.embedding.sources import compile_source, language_of, read_source
+from interp.embedding.languages import PLAIN
+from interp.embedding.sources import read_stream
 from interp.embedding.stopping import SIGINT, Watchdog, catching_signals
 from interp.errors import Interrupted, UsageError
+from interp.language import Language
 from interp.lowering import Value, address
 from interp.machine.loader import Loader
 from interp.machine.machine import HeapOptions, Machine
@@ -29,7 +32,8 @@ from jit.options import JitOptions
 if TYPE_CHECKING:
     from interp.inspect.gcstats import HeapStatistics
 
-Source = str | os.PathLike[str] | Builder | Program
+Source = str | os.PathLike[str] | Builder | Program | Recipe
+Lang = str | Language | None
 SMALLEST_HEAP = 64 << 10
 DEFAULT_HEAP = HeapOptions()
 
@@ -66,13 +70,15 @@ class VM:
         self.machine = machine = Machine(hooks, heap._replace(limit=max_heap or heap.limit))
         with ExitStack() as parts:
             parts.callback(machine.close)
-            console = Console(machine, b"" if stdin is None else stdin, stdout, stderr)
+            self.console = console = Console(
+                machine, b"" if stdin is None else stdin, stdout, stderr
+            )
             self._bridge = bridge = Bridge(machine, console, self.runcore, ref(self))
-            self._loader = Loader(machine)
+            self._loader, self.languages, self.args = Loader(machine), bridge.languages, list(args)
             self._cells: dict[str, Cell] = {}
             self._versions: dict[str, dict[str, int]] = {}
             self._getters: dict[str, Handle] = {}
-            self._define_host_builtins(list(args))
+            self._define_host_builtins()
             self.jit = _make_jit(machine, self.runcore, jit, self._caches)
             if self.jit:
                 parts.callback(self.jit.close)
@@ -85,46 +91,66 @@ class VM:
             # The callback can run on any thread and under any lock, so it only leaves a note.
             _open[bridge] = parts.pop_all(), ref(self, lambda _: _abandoned.append(bridge))
 
-    def _define_host_builtins(self, args: list[str]) -> None:
-        bridge, limit = self._bridge, self.machine.thread.heap.limit
+    def _define_host_builtins(self) -> None:
+        bridge, limit, args = self._bridge, self.machine.thread.heap.limit, self.args
         console, converter = bridge.console, bridge.converter
 
-        def print_error(value: Any) -> None:
-            console.print_error(converter.text(converter.to_guest([value])[0]))
+        def write_error(value: Any, end: bytes = b"") -> None:
+            console.write_error(converter.text(converter.to_guest([value])[0]) + end)
 
         builtins: dict[str, tuple[Callable[..., Any], int, Any]] = {
             "getc": (console.getc, 0, natives.getc),
             "readline": (lambda: console.readline(limit), 0, natives.readline),
-            "print_error": (print_error, 1, None),
+            "read_all": (lambda: console.read_all(limit), 0, None),
+            "print_error": (lambda value: write_error(value, b"\n"), 1, None),
+            "write_error": (write_error, 1, None),
             "args": (lambda: args, 0, None),
         }
         for name, (function, arity, entry) in builtins.items():
             host = HostFunction(function, copies=False, flushes=False, entry=entry)
             self.machine.set_global(name, bridge.new_function(name, host, arity))
 
-    def load(self, source: Source, *, lang: str | None = None, file: str = "<string>") -> Handle:
+    def load(self, source: Source, *, lang: Lang = None, file: str = "<string>") -> Handle:
         """Verify a program and define its global subs. Calling the result runs the program.
 
-        A str is source text, in Lox unless `lang` is "asm". A path's suffix tells its language.
+        A str is source text, in Lox unless `lang` is given. A path's suffix tells its language.
         """
-        with self._bridge, _no_python_collections():
+        with self._bridge:
             self._bridge.check_idle()
+            language = None if lang is None else self.languages.choose(lang)
             if isinstance(source, os.PathLike):
-                file, lang = os.fspath(source), lang or language_of(source)
+                file = os.fspath(source)
+                language = language or self.languages.choose(None, file)
                 with open(file, "rb") as stream:
-                    source = read_source(stream, file)
-            if isinstance(source, str):
-                lang = lang or "lox"
-                source = compile_source(source, self._name_for(source, file), lang, self._caches)
-            program = source.build() if isinstance(source, Builder) else source
+                    source = read_stream(stream, file)
+            with _no_python_collections():
+                if isinstance(source, str):
+                    language = language or self.languages.choose("lox")
+                    file = self._name_for(source, file)
+                    source = compile_source(source, file, language, self._caches)
+                elif isinstance(source, Recipe):
+                    source = source.program(language or PLAIN, self._caches)
+                program = source.build() if isinstance(source, Builder) else source
             if not isinstance(program, Program):
                 raise TypeError(f"can't load a {type(program).__name__}")
-            if lang == "lox":
-                self._bridge.lox_files.add(program.file)
-            before = len(self.machine.subs)
-            main = self._loader.load(program)
-            self.runcore.loaded(self.machine.subs[before:])
-            return Handle(self._bridge.converter, self.machine.closure_of(main))
+            if self.languages.enter(language, is_nested=self._bridge.row != 0):
+                self.runcore.program_file = self.runcore.program_file or program.file
+            with _no_python_collections():
+                return self._load(program, language)
+
+    def _load(self, program: Program, language: Language | None) -> Handle:
+        before = len(self.machine.subs)
+        main = self._loader.load(program)
+        self.languages.loaded(self.machine.subs[before:], language)
+        self.runcore.loaded(self.machine.subs[before:])
+        return Handle(self._bridge.converter, self.machine.closure_of(main))
+
+    def cached(self, make: Callable[[], Builder | Program], *inputs: Any) -> Recipe:
+        """A source for `load` or `run`, which call `make` only if the cache lacks its program.
+
+        The inputs must be all that it depends on, besides its language's code and options.
+        """
+        return Recipe(make, *inputs)
 
     def _name_for(self, text: str, file: str) -> str:
         """Profiles and logs find a text by its name, so a different one gets a number."""
@@ -132,7 +158,7 @@ class VM:
         number = versions.setdefault(text, len(versions) + 1)
         return file if number == 1 else f"{file} ({number})"
 
-    def run(self, source: Source, *, lang: str | None = None, file: str = "<string>") -> Any:
+    def run(self, source: Source, *, lang: Lang = None, file: str = "<string>") -> Any:
         """Load a program and run it. Gives what its main sub returns."""
         main = self.load(source, lang=lang, file=file)
         with self.interruptible():
@@ -208,11 +234,17 @@ class VM:
             self._getters[name] = self.load(builder)()
         return self.call(self._getters[name], instance)
 
-    def text(self, value: Any) -> str:
-        """What the guest's `print` shows for a value."""
+    def text(self, value: Any, *, lang: Lang = None) -> str:
+        """How a language shows a value. By default, it is that of the host's latest program."""
         with self._bridge:
-            converter = self._bridge.converter
-            if isinstance(value, Handle) and value._converter is converter:
+            converter, languages = self._bridge.converter, self.languages
+            language = languages.current if lang is None else languages.choose(lang)
+            is_ours = isinstance(value, Handle) and value._converter is converter
+            if languages.shows(language) and self._bridge.row != BUSY:
+                languages.enter(language, is_nested=True)
+                value = converter.to_host(Value(value._cell.value)) if is_ours else value
+                return languages.show(language, value)
+            if is_ours:
                 return decode(converter.text(Value(value._cell.value)))
             self._bridge.check_idle()
             return decode(converter.text(converter.to_guest([value])[0]))

@@ -21,6 +21,7 @@ class Runcore:
     saves_output = False  # whether --output means anything
     will_save = False  # it was given, so `report` will have a path
     explains_jit = False  # whether it needs JitOptions.explains, and so the log even with no JIT
+    program_file = ""  # the first that the host loaded, after any that set its language up
 
     def set_up(self, machine: Machine, jit: Jit | None) -> None:
         """Called once, before anything is loaded."""

@@ -1,7 +1,6 @@
 """Finds runcores by name, importing only the one that is asked for."""
 
-from importlib import import_module
-
+from interp import plugins
 from runcores.interface import Runcore
 
 ENTRY_POINTS = "interp.runcores"  # the group in which a package announces its runcores
@@ -43,19 +42,10 @@ def available() -> dict[str, str]:
 
 
 def _installed() -> dict[str, str]:
-    from importlib.metadata import entry_points  # slow, and most runs have no need of it
-
-    found = sorted(entry_points(group=ENTRY_POINTS), key=lambda each: each.name)
-    return {each.name: each.value for each in found if each.name not in BUILT_IN}
+    found = plugins.installed(ENTRY_POINTS)
+    return {name: place for name, place in found.items() if name not in BUILT_IN}
 
 
 def _load(place: str) -> type[Runcore]:
-    module, _, attribute = place.partition(":")
-    try:
-        found = getattr(import_module(module), attribute)
-    except Exception as error:  # importing a plug-in runs its code, which can raise anything
-        reason = f"{type(error).__name__}: {error}"
-        raise LookupError(f"can't load the runcore {place!r}: {reason}") from error
-    if not (isinstance(found, type) and issubclass(found, Runcore)):
-        raise LookupError(f"{place!r} is not a subclass of runcores.Runcore")
-    return found
+    kind: type[Runcore] = plugins.load(place, Runcore, "runcores")
+    return kind

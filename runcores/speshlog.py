@@ -51,9 +51,8 @@ class SpeshLog(Runcore):
             raise UsageError("the log can be taken only between calls, while the VM is open")
         self.jit.finish()
         self.jit.pipeline.read_log()
-        subs, dropped = self.machine.subs, self.machine.thread.log.dropped
-        program, switches = subs[0].program.file if subs else "", as_flags(self.jit.options)
-        facts = format.FORMAT, format.VERSION, program, ending, switches, dropped
+        dropped, switches = self.machine.thread.log.dropped, as_flags(self.jit.options)
+        facts = format.FORMAT, format.VERSION, self.program_file, ending, switches, dropped
         return Log(format.Header("log", *facts), list(_Reader(self.jit).records(machine_code)))
 
     def report(self, ending: str, output: str | None) -> str:

@@ -17,6 +17,7 @@ from typing import Any
 from interp import cache
 
 PACKAGES = ("interp.", "jit.", "runcores.")
+RARE = "interp.som"  # every run reads the whole bundle, and most have no use for this
 
 
 class _Loader(SourceFileLoader):
@@ -44,7 +45,7 @@ class Bundle:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None
     ) -> ModuleSpec | None:
-        if not path or not name.startswith(PACKAGES):
+        if not path or not name.startswith(PACKAGES) or name.startswith(RARE):
             return None
         if name in self._modules:
             folder, file, stamp, pyc, code = self._modules[name]

@@ -9,17 +9,21 @@ from interp.bytecode.errors import CompileError
 from interp.bytecode.program import Program
 from interp.cli import bundle, files
 from interp.cli.exits import (
-    BAD_PROGRAM,
     FAILED,
     NO_FILE,
     SIGINT,
     USAGE,
     Refusal,
+    bad_program,
     output_failed,
     say,
 )
 from interp.cli.options import Options, parse
-from interp.embedding.sources import compile_source, language_of, read_source
+from interp.embedding import registry
+from interp.embedding.compiling import compile_source
+from interp.embedding.sources import read_stream
+from interp.errors import UsageError
+from interp.language import Language
 
 
 def main() -> NoReturn:
@@ -36,8 +40,10 @@ def main() -> NoReturn:
         code = refusal.args[0]
         say(f"interp: {refusal.args[1]}")
     except CompileError as error:
-        code = BAD_PROGRAM
-        say(error.pretty() if os.isatty(2) else str(error))
+        code = bad_program(error)
+    except UsageError as error:  # a language is missing or broken, or refuses to start
+        code = USAGE
+        say(f"interp: {error}")
     except NotImplementedError as error:  # an op that was declared, and given no function
         code = USAGE
         say(f"interp: not implemented: {error}")
@@ -61,9 +67,9 @@ def run(options: Options) -> int:
             print(f"{name:10} {summary}")
         return 0
     check_options(options)
-    lang = options.lang or language_of(options.program or "")
+    language = make_language(options)
     if options.disasm and options.program is not None:
-        disassemble(read_program(options.program, lang), options)
+        disassemble(read_program(options.program, language), options)
         return 0
     from interp.cli.running import execute, make_runcore, run_program  # this loads the whole VM
     from interp.vm import uses_cache
@@ -73,17 +79,26 @@ def run(options: Options) -> int:
         from interp.cli.repl import repl
 
         bundle.finish(save=False)
-        return execute(options, runcore, repl)
-    program = read_program(options.program, lang, uses_cache(not options.no_code_cache, runcore))
+        return execute(options, runcore, lambda vm: repl(vm, language))
+    caches = uses_cache(not options.no_code_cache, runcore)
+    program = read_program(options.program, language, caches)
     bundle.finish(save=options.runcore == "plain")
-    return execute(options, runcore, lambda vm: run_program(vm, program, lang))
+    return execute(options, runcore, lambda vm: run_program(vm, program, language))
+
+
+def make_language(options: Options) -> Language:
+    if options.lang:
+        kind = registry.find(options.lang)
+    else:
+        kind = registry.find_for(options.program or "", lambda text: say(f"interp: {text}"))
+    return registry.make(kind, **options.for_language())
 
 
 def check_options(options: Options) -> None:
     if options.program is None and options.lang and not os.isatty(0):
         options.program = "-"
-    if options.program is None and (options.lang != "lox" or options.disasm):
-        raise Refusal(USAGE, "give a PROGRAM, or --lang lox for a REPL; --help lists the options")
+    if options.program is None and (not options.lang or options.disasm):
+        raise Refusal(USAGE, "give a PROGRAM, or --lang NAME for a REPL; --help lists the options")
     if (options.stack_maps or options.steps) and not options.disasm:
         raise Refusal(USAGE, f"--{'steps' if options.steps else 'stack-maps'} goes with --disasm")
     if options.stack_maps and options.steps:
@@ -119,14 +134,14 @@ def check_destination(flag: str, path: str, taken: dict[str, Any]) -> None:
         raise Refusal(USAGE, f"can't write {path}: {files.reason(error)}") from error
 
 
-def read_program(path: str, lang: str, cache: bool = False) -> Program:
+def read_program(path: str, language: Language, cache: bool = False) -> Program:
     name = "<stdin>" if path == "-" else path
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
-            text = read_source(stream, name)
+            text = read_stream(stream, name)
     except OSError as error:
         raise Refusal(NO_FILE, f"can't read {name}: {files.reason(error)}") from error
-    return compile_source(text, name, lang, cache)
+    return compile_source(text, name, language, cache)
 
 
 def disassemble(program: Program, options: Options) -> None:

@@ -8,6 +8,7 @@ from jit.options import SWITCHES, JitOptions
 
 UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 PROGRAM, RUNCORES, LIMITS, JIT, HEAP = "the program", "runcores", "limits", "the JIT", "the heap"
+OWN = "language."  # starts the name of an attribute that holds one of the language's own options
 
 
 def _number(convert: Callable[[str], Any], least: float, most: float, wanted: str) -> Any:
@@ -65,10 +66,11 @@ def option(section: str, help: str, value: str | None = None, read: Any = str, *
 
 class Options:
     program: str | None = None
+    help = False
     args: Sequence[str] = ()
     jit = JitOptions()
 
-    lang: str | None = option(PROGRAM, "its language, whatever its name", choices=["asm", "lox"])
+    lang: str | None = option(PROGRAM, "its language: one of those below, or module:Class", "NAME")
     disasm: bool = flag(PROGRAM, "print it as assembly, and don't run it")
     stack_maps: bool = flag(PROGRAM, "with --disasm, show the live slots at each safepoint")
     steps: bool = flag(PROGRAM, "with --disasm, show the steps that the ops are folded into")
@@ -113,6 +115,11 @@ class Options:
             if keyword and value is not None
         ]
 
+    def for_language(self) -> dict[str, Any]:
+        """The options given for the language, by keyword."""
+        found = vars(self).items()
+        return {name.removeprefix(OWN): value for name, value in found if name.startswith(OWN)}
+
 
 _DECLARED = [each for each in vars(Options).values() if isinstance(each, _Option)]
 
@@ -124,7 +131,15 @@ def parse(argv: list[str]) -> Options:
         argv, options.args = argv[: argv.index("--")], argv[argv.index("--") + 1 :]
     if _parse_plainly(argv, options):
         return options
+    from interp.cli import languages
+
     parser = _parser()
+    first, unknown = parser.parse_known_args(argv, Options())
+    if first.help:
+        print(parser.format_help(), languages.help_text(first.lang), sep="\n", end="", flush=True)
+        parser.exit()
+    if unknown and (kind := languages.guess(first.lang, argv, _parser)):
+        languages.add_options(parser, kind, OWN)
     _, unknown = parser.parse_known_args(argv, options)
     if unknown:
         hint = "" if unknown[0].startswith("-") else " (the program's own arguments go after --)"
@@ -153,12 +168,14 @@ def _parser() -> Any:
     parser = argparse.ArgumentParser(
         prog="python -m interp",
         usage="%(prog)s [options] PROGRAM [-- ARGS...]",
-        description="Run a program: .lox is Lox, anything else is assembly, and - is stdin. "
-        "With --lang lox and no PROGRAM, a terminal gets a REPL.",
+        description="Run a program. Its suffix tells its language, and - is stdin. "
+        "With --lang and no PROGRAM, a terminal gets a REPL.",
         epilog="exit codes: 2 usage, 65 a bad program, 66 no such file, "
         "70 a runtime error or a limit, 130 Ctrl-C",
         allow_abbrev=False,
+        add_help=False,
     )
+    parser.add_argument("-h", "--help", action="store_true", help="show this help, and exit")
     parser.add_argument("program", nargs="?", metavar="PROGRAM", help=argparse.SUPPRESS)
     titles = dict.fromkeys(each.section for each in _DECLARED)
     sections = {title: parser.add_argument_group(title) for title in titles}

@@ -8,9 +8,20 @@ from typing import Any
 import runcores
 from interp.bytecode.program import Program
 from interp.cli import files
-from interp.cli.exits import FAILED, SIGINT, SIGTERM, USAGE, Refusal, output_failed, say
+from interp.cli.exits import (
+    FAILED,
+    SIGINT,
+    SIGTERM,
+    USAGE,
+    Refusal,
+    bad_program,
+    compile_error_in,
+    output_failed,
+    say,
+)
 from interp.cli.options import Options
 from interp.errors import GuestExit, LimitError, RunError
+from interp.language import Language
 from interp.lowering import SubsetError
 from interp.machine.machine import HeapOptions
 from interp.vm import VM
@@ -110,9 +121,10 @@ def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) ->
     return code
 
 
-def run_program(vm: VM, program: Program, lang: str) -> None:
+def run_program(vm: VM, program: Program, language: Language) -> None:
+    vm.languages.enter(language, is_nested=False)  # its set-up may run for long
     gc.disable()
-    main = vm.load(program, lang=lang)
+    main = vm.load(program, lang=language)
     gc.freeze()  # or else the next collection would look at every step
     gc.enable()
     with vm.interruptible():
@@ -126,6 +138,8 @@ def attempt(work: Callable[[], object]) -> tuple[int, str]:
     except GuestExit as leaving:
         return leaving.code & 255, f"exited with code {leaving.code}"
     except RunError as error:
+        if refusal := compile_error_in(error):
+            return bad_program(refusal), "compile error"
         say(str(error))
         return FAILED, LIMIT_NAMES[error.limit] if type(error) is LimitError else "runtime error"
     except KeyboardInterrupt as stop:

@@ -10,6 +10,7 @@ from typing import Any
 from interp.bytecode.program import MAX_ARGUMENTS
 from interp.embedding.console import Console
 from interp.embedding.conversion import OUT_OF_MEMORY, Cell, Converter, Handle, decode
+from interp.embedding.languages import Languages
 from interp.embedding.native_stack import thread_stack
 from interp.embedding.stopping import Watchdog
 from interp.errors import (
@@ -25,6 +26,7 @@ from interp.lowering import Value, address
 from interp.lowering.types import offset_of
 from interp.machine.machine import BOUNDARIES, Machine
 from interp.machine.natives import address_of, natives
+from interp.machine.subs import LoadedSub
 from interp.machine.words import FIRST_TAGGED, INT_BITS
 from interp.native.errors import STACK_OVERFLOW
 from interp.native.heap.state import STACK_SLOTS
@@ -71,7 +73,7 @@ class Bridge:
         self.max_ops: int | None = None
         self.watchdog: Watchdog | None = None
         self.signal = 0  # the one that is stopping the guest
-        self.lox_files: set[str] = set()
+        self.languages = Languages(owner)
         self.row = 0  # the number of the slot at which the next call's row may start
         self._functions: dict[int, HostFunction] = {}
         self._wrapped: dict[Any, Value] = {}
@@ -138,11 +140,13 @@ class Bridge:
             self.row, words[row] = BUSY, callee.value
             self._enter(self._tc_address, row, len(arguments) + 1, thread_stack.floor)
             word = words[row]
-            if word == FAIL:
-                raise self._failure()
-            if FIRST_TAGGED <= word < 0:
-                return self.converter.to_host(word)
-            return self._doubles[row]
+            if word != FAIL:
+                if FIRST_TAGGED <= word < 0:
+                    return self.converter.to_host(word)
+                return self._doubles[row]
+            error, subs = self._failure()
+            if self.machine.escaped is error:
+                self.machine.escaped = None
         finally:
             self.row, escaped, self.machine.escaped = row, self.machine.escaped, None
             try:
@@ -153,6 +157,11 @@ class Bridge:
                     self.console.flush()
             if escaped:
                 raise escaped
+        self.languages.word(error, subs)  # only now, as a language may call the guest for this
+        try:
+            raise error
+        finally:
+            del error  # or its Python traceback would keep it, and the VM, until a collection
 
     def _start(self) -> None:
         """Each outermost call gets the limits afresh."""
@@ -171,8 +180,9 @@ class Bridge:
         self._thrown, self._interrupt.value = None, 0
         self.runcore.stop()
 
-    def _failure(self) -> RunError:
-        tc, frames = self._tc, self._traceback()
+    def _failure(self) -> tuple[RunError, list[LoadedSub]]:
+        """With the subs that it came through, innermost first."""
+        tc, (frames, subs) = self._tc, self._traceback()
         error: RunError
         if tc.failure.status == Status.THROWING:
             value, converter = tc.result, self.converter
@@ -187,7 +197,7 @@ class Bridge:
                 self.machine.escaped = KeyboardInterrupt()  # see leave_guest
             error = self._halt_error(tc.failure.halt)
         error.traceback = frames
-        return error
+        return error, subs
 
     def _halt_error(self, reason: int) -> RunError:
         if reason == Halt.EXITED:
@@ -202,18 +212,18 @@ class Bridge:
             return LimitError(OUT_OF_MEMORY, "max_heap")
         return Interrupted("Interrupted.")
 
-    def _traceback(self) -> list[TracebackLine]:
+    def _traceback(self) -> tuple[list[TracebackLine], list[LoadedSub]]:
         count = self._tc.failure.trace_length
         steps = struct.unpack(
             f"{count}q", ctypes.string_at(address(self._tc.failure.trace), 8 * count)
         )
-        frames = {}
+        frames, subs = {}, {}
         for step in set(steps):  # a deep stack has few different ones
             each, index = self.machine.locate(Step(step))
             file, line = each.position(index)
-            is_main = each.sub is each.program.subs[0]
-            frames[step] = TracebackLine(each.sub.name, file, line, is_main, file in self.lox_files)
-        return [frames[step] for step in steps]
+            frame = TracebackLine(each.sub.name, file, line, each.sub is each.program.subs[0])
+            frames[step], subs[step] = self.languages.word_frame(frame, each), each
+        return [frames[step] for step in steps], [subs[step] for step in steps]
 
     # From the guest to Python
 

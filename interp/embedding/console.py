@@ -59,9 +59,13 @@ class Console:
             self.waiting.value = 0
             self._write(self._stdout, data)
 
-    def print_error(self, data: bytes) -> None:
+    def write(self, data: bytes) -> None:
         self.flush()
-        self._write(self._stderr, data + b"\n")
+        self._write(self._stdout, data)
+
+    def write_error(self, data: bytes) -> None:
+        self.flush()
+        self._write(self._stderr, data)
 
     def _write(self, sink: Sink, data: bytes) -> None:
         try:
@@ -109,3 +113,10 @@ class Console:
         if line.endswith(b"\n"):
             return bytes(line[:-1].removesuffix(b"\r"))
         return bytes(line) or None
+
+    def read_all(self, longest: int) -> bytearray:
+        """Gives up once it has more than `longest`, which no string could then hold."""
+        data = bytearray(self._take(self._input.size))
+        while len(data) <= longest and (chunk := self._next_chunk()):
+            data += chunk
+        return data

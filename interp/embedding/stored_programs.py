@@ -1,37 +1,46 @@
 """Keeps compiled programs in the cache folder. The verifier sees them again, as it does any."""
 
 import marshal
-from collections.abc import Callable
-from functools import cache as once
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from interp import cache
 from interp.bytecode import ops
 from interp.bytecode.program import Program, Sub, new_instruction
-from interp.lowering.library import contents
-from interp.machine.build import python_files
+from interp.embedding import freshness
+from interp.language import Language
 
-# All that turns a text into an entry. A test holds that the front ends import nothing else.
-SOURCES = ["interp/lox", "interp/bytecode", "interp/embedding/stored_programs.py"]
 OPS = list(ops.OPS.values())
 NUMBERS = {op: number for number, op in enumerate(OPS)}
 
 
-def remembered(front_end: Callable[[], Program], *inputs: str) -> Program:
-    """What the front end gives for these inputs. It runs only if the cache lacks that."""
-    name = "program-" + cache.digest(
-        _front_ends(), *(each.encode(errors="surrogatepass") for each in inputs)
-    )
+def remembered(
+    front_end: Callable[[], Program],
+    language: Language,
+    make: Callable[..., Any],
+    key: bytes,
+    inputs: Sequence[Any],
+) -> Program:
+    """What the front end gives. It runs only if the cache lacks that."""
+    if not (maker := freshness.describe_maker(language, make)):
+        return front_end()
+    description, is_ours = maker
+    name = "program-" + cache.digest(description, key)
     if stored := cache.read(name):
-        return decode(stored)
+        modules, places, data = marshal.loads(stored)
+        if freshness.modules_are_same(modules):
+            program = decode(data)
+            if freshness.locate_sources(program, inputs) == places:
+                return program
     program = front_end()
-    cache.write(name, encode(program))
+    modules = {} if is_ours else freshness.loaded_modules()
+    places = freshness.locate_sources(program, inputs)
+    # A compile that changes its language must run every time.
+    if None not in (modules, places) and freshness.describe_maker(language, make) == maker:
+        with suppress(ValueError):  # it has an operand that the verifier will refuse
+            cache.write(name, marshal.dumps((modules, places, encode(program))))
     return program
-
-
-@once
-def _front_ends() -> bytes:
-    return cache.digest(*(contents(it) for path in SOURCES for it in python_files(path))).encode()
 
 
 def encode(program: Program) -> bytes:

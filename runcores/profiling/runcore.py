@@ -143,7 +143,8 @@ class Profiler(Runcore):
             seconds, cycles = self._origin
             tick = (time.perf_counter() - seconds) / (self._cycles() - cycles)
         found = read_instruments(self.machine, self.jit, self._tallies, self._sampler)
-        return Recording(self.name, self.machine.subs, self._seconds, tick, *found)
+        subs = self.machine.subs
+        return Recording(self.name, self.program_file, subs, self._seconds, tick, *found)
 
 
 class Sample(Profiler):

@@ -18,6 +18,7 @@ from runcores.profiling.record.tallies import Tallies
 
 class Recording(NamedTuple):
     runcore: str
+    program: str
     subs: list[LoadedSub]
     wall_seconds: float
     seconds_per_tick: float
@@ -25,10 +26,6 @@ class Recording(NamedTuple):
     samples: Samples | None  # or else the ticks are exact, and among the counts
     compilations: list[Compilation]
     deopts: list[Deopt]
-
-    @property
-    def program(self) -> str:
-        return self.subs[0].program.file if self.subs else ""
 
     def summary(self, ending: str, saved_to: str | None) -> str:
         subs, samples = self.sub_totals(), self.samples

@@ -148,7 +148,7 @@ def test_a_huge_source_is_refused_before_it_is_all_read(monkeypatch):
     monkeypatch.setattr(sources, "MAX_SOURCE", 1 << 20)
     stream = io.BytesIO(b" " * (2 << 20))
     with pytest.raises(CompileError, match="limit of 1 MiB"):
-        sources.read_source(stream, "huge.lox")
+        sources.read_stream(stream, "huge.lox")
     assert stream.read()
 
 

@@ -9,8 +9,9 @@ import grimp
 import pytest
 
 from interp import VM, CompileError, GuestError, cache
-from interp.embedding import stored_programs
-from interp.embedding.sources import compile_source
+from interp.bundled import Assembly, Lox
+from interp.embedding import freshness, stored_programs
+from interp.embedding.compiling import compile_source
 from interp.machine.build import python_files
 from tests import ROOT
 from tests.support import expectations
@@ -56,24 +57,23 @@ def test_the_text_the_name_the_language_and_our_sources_each_tell_entries_apart(
     entries, monkeypatch
 ):
     for inputs in [
-        ("", "a", "lox"),
-        ("\n", "a", "lox"),
-        ("", "b\udc80", "lox"),
-        ("", "a", "asm"),
+        ("", "a", Lox()),
+        ("\n", "a", Lox()),
+        ("", "b\udc80", Lox()),
+        ("", "a", Assembly()),
     ] * 2:
         compile_source(*inputs, cache=True)
-    monkeypatch.setattr(stored_programs, "_front_ends", lambda: b"edited")
-    compile_source("", "a", "lox", cache=True)
+    monkeypatch.setattr(freshness, "_digest_of", lambda path: "edited")
+    compile_source("", "a", Lox(), cache=True)
     assert len(entries) == 5
 
 
 def test_the_front_ends_import_only_what_the_key_covers():
-    graph = grimp.build_graph("interp", cache_dir=None)
-    files = [Path(it) for path in stored_programs.SOURCES for it in python_files(path)]
+    graph = grimp.build_graph("interp", cache_dir=None, exclude_type_checking_imports=True)
+    files = [Path(it) for path in freshness.SOURCES for it in python_files(path)]
     names = (".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files)
     covered = {name.removesuffix(".__init__") for name in names}
-    assert graph.find_upstream_modules("interp.lox") < covered
-    assert graph.find_upstream_modules("interp.bytecode.assembler") < covered
+    assert graph.find_upstream_modules("interp.bundled") < covered
 
 
 @pytest.mark.parametrize(("text", "lang"), [("print ;", "lox"), ("pop", "asm")])

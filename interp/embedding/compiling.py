@@ -1,0 +1,60 @@
+"""Has a language make a program, unless the cache has it."""
+
+import marshal
+from collections.abc import Callable
+from typing import Any
+
+from interp.bytecode.builder import Builder
+from interp.bytecode.errors import CompileError
+from interp.bytecode.program import Program
+from interp.bytecode.source_text import clean_file_name, clean_text
+from interp.embedding.registry import blaming
+from interp.embedding.sources import check_size, refusal
+from interp.language import Language
+
+
+class Recipe:
+    """A program that is yet to be made, with all that it depends on besides its language."""
+
+    def __init__(self, make: Callable[[], Builder | Program], *inputs: Any) -> None:
+        if not callable(make):
+            raise TypeError(f"{make!r} is not callable")
+        try:
+            self.key = marshal.dumps(inputs, 2)  # later versions also record what is shared
+        except ValueError:
+            kinds = "None, numbers, strings or bytes, or lists, tuples or dicts of those"
+            raise TypeError(f"the inputs of a cached program must be {kinds}") from None
+        self.make, self.inputs = make, inputs
+
+    def program(self, language: Language, cache: bool) -> Program:
+        if not (cache and language.cacheable):
+            return self._make(language)
+        from interp.embedding.stored_programs import remembered
+
+        return remembered(lambda: self._make(language), language, self.make, self.key, self.inputs)
+
+    def _make(self, language: Language) -> Program:
+        with blaming(language, "compile"):
+            made = self.make()
+            program = made.build() if isinstance(made, Builder) else made
+            if not isinstance(program, Program):
+                raise TypeError(f"it gave {made!r:.60}, not a Builder or a Program")
+            return program
+
+
+def compile_source(
+    text: str, file: str, language: Language, cache: bool = False, is_entry: bool = False
+) -> Program:
+    check_size(len(text), file)
+    text, front_end = clean_text(text), language.compile_entry if is_entry else language.compile
+
+    def make() -> Builder | Program:
+        try:
+            return front_end(text, file)
+        except CompileError as error:
+            error.sources.setdefault(clean_file_name(file), text)  # for `pretty` to quote
+            raise
+        except RecursionError as error:
+            raise refusal(file, 0, "the program is nested too deeply to compile") from error
+
+    return Recipe(make, text, file, is_entry).program(language, cache)
