@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from interp.bytecode.builder import Builder, SubBuilder
     from interp.bytecode.errors import CompileError, Diagnostic, Error
     from interp.bytecode.program import Program
+    from interp.bytecode.source_files import read_source
     from interp.embedding.conversion import Handle
-    from interp.embedding.sources import read_source
     from interp.errors import (
         GuestError,
         GuestExit,
@@ -51,6 +51,6 @@ if not TYPE_CHECKING:  # a compiler can be used without importing the VM
         "interp.errors",
         "interp.bytecode.builder",
         "interp.language",
-        "interp.embedding.sources",
+        "interp.bytecode.source_files",
         "interp.vm",
     )

@@ -20,6 +20,7 @@ class TracebackLine(NamedTuple):
     line: int
     is_main: bool = False
     text: str = ""  # as its language words it
+    is_imported: bool = False  # its file is not that of its program
 
     def __str__(self) -> str:
         name = self.name if self.is_main else f"{self.name}()"

@@ -36,6 +36,10 @@ class Language:
     def set_up(self, vm: VM) -> None:
         """Called once for each VM, before the first program in this language is loaded."""
 
+    def compile_file(self, text: str, file: str) -> Builder | Program:
+        """For the command line's program or a path, which may be trusted to name other files."""
+        return self.compile(text, file)
+
     def compile_entry(self, text: str, file: str) -> Builder | Program:
         """For the REPL, which shows what the program returns unless that is nil."""
         return self.compile(text, file)

@@ -11,12 +11,12 @@ from typing import IO, TYPE_CHECKING, Any, Self
 import runcores
 from interp.bytecode.builder import Builder
 from interp.bytecode.program import MAX_ARGUMENTS, Program
+from interp.bytecode.source_files import read_stream
 from interp.embedding.bridge import BUSY, Bridge, HostFunction
 from interp.embedding.compiling import Recipe, compile_source
 from interp.embedding.console import Console
 from interp.embedding.conversion import Cell, Handle, decode
 from interp.embedding.languages import PLAIN
-from interp.embedding.sources import read_stream
 from interp.embedding.stopping import SIGINT, Watchdog, catching_signals
 from interp.errors import Interrupted, UsageError
 from interp.language import Language
@@ -118,6 +118,7 @@ class VM:
         with self._bridge:
             self._bridge.check_idle()
             language = None if lang is None else self.languages.choose(lang)
+            is_file = isinstance(source, os.PathLike)
             if isinstance(source, os.PathLike):
                 file = os.fspath(source)
                 language = language or self.languages.choose(None, file)
@@ -127,7 +128,7 @@ class VM:
                 if isinstance(source, str):
                     language = language or self.languages.choose("lox")
                     file = self._name_for(source, file)
-                    source = compile_source(source, file, language, self._caches)
+                    source = compile_source(source, file, language, self._caches, is_file=is_file)
                 elif isinstance(source, Recipe):
                     source = source.program(language or PLAIN, self._caches)
                 program = source.build() if isinstance(source, Builder) else source

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from interp.bytecode.errors import CompileError
 from interp.bytecode.program import Program
+from interp.bytecode.source_files import read_stream
 from interp.cli import bundle, files
 from interp.cli.exits import (
     FAILED,
@@ -21,7 +22,6 @@ from interp.cli.exits import (
 from interp.cli.options import Options, parse
 from interp.embedding import registry
 from interp.embedding.compiling import compile_source
-from interp.embedding.sources import read_stream
 from interp.errors import UsageError
 from interp.language import Language
 
@@ -141,7 +141,7 @@ def read_program(path: str, language: Language, cache: bool = False) -> Program:
             text = read_stream(stream, name)
     except OSError as error:
         raise Refusal(NO_FILE, f"can't read {name}: {files.reason(error)}") from error
-    return compile_source(text, name, language, cache)
+    return compile_source(text, name, language, cache, is_file=True)
 
 
 def disassemble(program: Program, options: Options) -> None:

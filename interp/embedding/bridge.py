@@ -222,6 +222,7 @@ class Bridge:
             each, index = self.machine.locate(Step(step))
             file, line = each.position(index)
             frame = TracebackLine(each.sub.name, file, line, each.sub is each.program.subs[0])
+            frame = frame._replace(is_imported=file != each.program.file)
             frames[step], subs[step] = self.languages.word_frame(frame, each), each
         return [frames[step] for step in steps], [subs[step] for step in steps]
 

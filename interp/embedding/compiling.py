@@ -7,9 +7,9 @@ from typing import Any
 from interp.bytecode.builder import Builder
 from interp.bytecode.errors import CompileError
 from interp.bytecode.program import Program
+from interp.bytecode.source_files import check_size, refusal
 from interp.bytecode.source_text import clean_file_name, clean_text
 from interp.embedding.registry import blaming
-from interp.embedding.sources import check_size, refusal
 from interp.language import Language
 
 
@@ -43,10 +43,17 @@ class Recipe:
 
 
 def compile_source(
-    text: str, file: str, language: Language, cache: bool = False, is_entry: bool = False
+    text: str,
+    file: str,
+    language: Language,
+    cache: bool = False,
+    is_entry: bool = False,
+    is_file: bool = False,
 ) -> Program:
     check_size(len(text), file)
-    text, front_end = clean_text(text), language.compile_entry if is_entry else language.compile
+    text, front_end = clean_text(text), language.compile_file if is_file else language.compile
+    if is_entry:
+        front_end = language.compile_entry
 
     def make() -> Builder | Program:
         try:
@@ -57,4 +64,4 @@ def compile_source(
         except RecursionError as error:
             raise refusal(file, 0, "the program is nested too deeply to compile") from error
 
-    return Recipe(make, text, file, is_entry).program(language, cache)
+    return Recipe(make, text, file, is_entry, is_file).program(language, cache)

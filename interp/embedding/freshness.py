@@ -13,7 +13,7 @@ from typing import Any
 from interp import cache
 from interp.bytecode.errors import CompileError
 from interp.bytecode.program import Program
-from interp.embedding.sources import read_source
+from interp.bytecode.source_files import read_source
 from interp.language import STARTED, Language
 from interp.lowering.library import contents
 from interp.machine.build import ROOT
