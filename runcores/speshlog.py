@@ -11,7 +11,7 @@ from interp.lowering import Value, address
 from interp.machine.words import field_names, name_text
 from interp.native.heap.objects import Builtin
 from interp.native.state.classes import MethodTable, Shape
-from interp.native.state.code import SIGNATURE_WIDTH, Code
+from interp.native.state.code import SIGNATURE_WIDTH, TYPE_BITS, Code
 from interp.native.state.globals import Global, Mutability
 from interp.native.state.log import RESULT, Event
 from interp.native.state.units import Unit
@@ -141,7 +141,8 @@ class _Reader:
         match record.kind:
             case Event.ENTRY:
                 count = min(sub.sub.arity, SIGNATURE_WIDTH)
-                return "", ", ".join(TYPE_NAMES[detail >> 4 * at & 15] for at in range(count))
+                types = (detail >> TYPE_BITS * at for at in range(count))
+                return "", ", ".join(TYPE_NAMES[each % 2**TYPE_BITS] for each in types)
             case Event.PARAMETER:
                 return slot_name(sub.sub, record.position), kind
             case Event.TYPE:

@@ -12,10 +12,19 @@ from interp.bytecode.source_text import clean_file_name, clean_text
 
 MAX_ERRORS = 20
 
-_DIRECTIVES = (".sub", ".closure", ".end", ".locals", ".captures", ".file", ".line")
+_DIRECTIVES: tuple[str, ...] = (
+    ".sub",
+    ".closure",
+    ".end",
+    ".locals",
+    ".captures",
+    ".file",
+    ".line",
+)
+_DIRECTIVES += (".defaults", ".rest", ".qualified", ".namespace")
 _OPERAND_WORDS = {op: op.operand.value.split() for op in ops.OPS.values()}
-# A string, a comment, a label, a bare word, or the quote of a string that never ends.
-_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"(?:@[0-9]+)?|[#;].*|[^\s"#;:]+:|[^\s"#;]+|"')
+# A string or a quoted symbol, a comment, a label, a bare word, or a quote that is never closed.
+_WORD = re.compile(r'\'?"(?:[^"\\]|\\.)*+"(?:@[0-9]+)?|[#;].*|[^\s"#;:]+:|[^\s"#;]+|"')
 _LOOKS_LIKE_LOX = (
     r"\s*(//|\{|(var|fun) \w|(if|for|while) *\("  # by how the line starts,
     r'|("[^"]*"|[^#;"])*((?<!\s);|[{}])\s*(//.*)?$)'  # or by how it ends
@@ -52,6 +61,7 @@ class _Assembler:
         self.asm_line = 0
         self.source_file = file
         self.source_line: int | None = None  # None until `.file` or `.line`
+        self.column = 0
         self.main = self.scope = _Scope(Sub("script", file, 1), 1)
         self.subs: dict[Key, Sub] = {}
         self.references: list[tuple[_Scope, int]] = []  # instructions whose operand is still a Key
@@ -129,14 +139,26 @@ class _Assembler:
                 self.source_file = read_name(file)
                 if self.source_line is None:
                     self.source_line = 1
-            case ".line", [line] if 0 <= _read_count(line) <= MAX_LINE:
-                self.source_line = int(line)
-            case ".end", _:
-                raise ValueError("'.end' takes no operand")
+            case ".line", [_] | [_, _] if all(0 <= _read_count(it) <= MAX_LINE for it in words):
+                self.source_line, self.column, *_ = *map(int, words), 0
+            case ".defaults", _:
+                scope.sub.defaults += map(read_constant, words)
+            case ".rest", []:
+                scope.sub.has_rest = True
+            case ".qualified", [word]:
+                scope.sub.qualified_name = read_name(word)
+            case ".namespace", [word]:
+                scope.sub.namespace = read_name(word)
+            case ".end" | ".rest", _:
+                raise ValueError(f"'{name}' takes no operand")
+            case ".qualified" | ".namespace", _:
+                raise ValueError(f"'{name}' takes one name")
             case ".file", _:
                 raise ValueError("'.file' takes one file name")
             case ".line", _:
-                raise ValueError(f"'.line' takes one number, from 0 to {MAX_LINE:,}")
+                raise ValueError(
+                    f"'.line' takes one number, from 0 to {MAX_LINE:,}, and perhaps a column"
+                )
             case _:
                 raise ValueError(f"unknown directive '{name}'{suggest(name, _DIRECTIVES)}")
 
@@ -144,12 +166,12 @@ class _Assembler:
         # The sub opens even if this line is at fault, so that its `.end` is no second error.
         outer = self.scope
         sub = Sub("?", *self.position())
-        sub.is_global = directive == ".sub"
+        sub.is_global, sub.namespace = directive == ".sub", self.main.sub.namespace
         self.scope = _Scope(sub, self.asm_line)
         if not words:
             raise ValueError(f"'{directive}' needs a name")
         key = read_numbered_name(words[0])
-        sub.name = key[0]
+        sub.name = sub.qualified_name = key[0]
         if outer is not self.main:
             raise ValueError(f"subs don't nest: '{outer.sub.name}' needs its '.end' first")
         if key in self.subs:
@@ -187,10 +209,12 @@ class _Assembler:
             if op is ops.STORE and operand not in scope.locals:
                 _declare(words, scope.locals, scope.sub.locals)
             self.references.append((scope, len(scope.sub.code)))
-        scope.sub.code.append(Instruction(op, operand, *self.position(), self.asm_line))
+        scope.sub.code.append(
+            Instruction(op, operand, *self.position(), self.asm_line, self.column)
+        )
 
     def resolve(self, scope: _Scope, index: int) -> None:
-        op, key, file, line, self.asm_line = scope.sub.code[index]
+        op, key, file, line, self.asm_line, column = scope.sub.code[index]
         kind = op.operand
         table: dict[Key, Any]
         if kind is ops.LOCAL:
@@ -202,7 +226,7 @@ class _Assembler:
         else:
             table, fault = self.subs, "there is no sub named '{}'"
         if key in table:
-            scope.sub.code[index] = Instruction(op, table[key], file, line, self.asm_line)
+            scope.sub.code[index] = Instruction(op, table[key], file, line, self.asm_line, column)
             return
         if kind is ops.LOCAL and key in scope.captures:
             hint = "; use 'load_capture' for a capture"

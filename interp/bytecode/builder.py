@@ -20,9 +20,11 @@ business, and it sees the program when a VM loads it.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import cast
 
 from interp.bytecode import ops
 from interp.bytecode.errors import CompileError, Diagnostic, suggest, wrong_operands
+from interp.bytecode.literals import Constant, Symbol
 from interp.bytecode.operand_checks import constant_fault, count_fault, is_name
 from interp.bytecode.program import Program, Sub, new_instruction
 from interp.bytecode.source_text import clean_file_name
@@ -61,11 +63,14 @@ class Label(_Handle):
 class Builder:
     """A program under construction. `main` is the code that runs first."""
 
-    def __init__(self, file: str = "<builder>", source: str | None = None) -> None:
+    def __init__(
+        self, file: str = "<builder>", source: str | None = None, *, namespace: str = ""
+    ) -> None:
         self.file = clean_file_name(file)
         self._sources = {} if source is None else {self.file: source}
         self._globals: set[str] = set()
         self.main = SubBuilder(self, Sub("script", self.file, 1))
+        self.main._sub.namespace = namespace
         self._subs = [self.main]
 
     def add_source(self, file: str, text: str) -> None:
@@ -81,6 +86,10 @@ class Builder:
         is_global: bool = False,
         line: int = 1,
         file: str | None = None,
+        defaults: Iterable[Literal] = (),
+        rest: bool = False,
+        qualified_name: str | None = None,
+        namespace: str | None = None,
     ) -> SubBuilder:
         """Start a sub. A global one is defined before the program runs; others need `closure`.
 
@@ -89,13 +98,16 @@ class Builder:
         sub = SubBuilder(self, Sub(name, self.file if file is None else file, line))
         if isinstance(params, str) or isinstance(captures, str):
             raise sub._error("parameters and captures are lists of names, not one string")
+        made = sub._sub
+        made.namespace = self.main._sub.namespace if namespace is None else namespace
         if is_global:
-            if name in self._globals:
+            if made.global_name(name) in self._globals:
                 raise sub._error(f"there is already a global sub named '{name}'")
-            self._globals.add(name)
+            self._globals.add(made.global_name(name))
         sub.params = [sub.local(param) for param in params]
-        sub._sub.arity = len(sub.params)
-        sub._sub.is_global = is_global
+        made.arity, made.is_global, made.has_rest = len(sub.params), is_global, bool(rest)
+        made.defaults = [cast(Constant, sub._convert(ops.PUSH, each)) for each in defaults]
+        made.qualified_name = qualified_name or name
         for capture in captures:
             sub.capture(capture)
         self._subs.append(sub)
@@ -107,12 +119,12 @@ class Builder:
 
 
 class SubBuilder:
-    """One sub under construction. Ops take their source position from `file` and `line`."""
+    """One sub under construction. Ops take their source position from what `at` last set."""
 
     def __init__(self, builder: Builder, sub: Sub) -> None:
         self.name = sub.name
         self.file = sub.file
-        self.line = sub.line
+        self.line, self.column = sub.line, 0
         self.params: list[Local] = []
         self._builder = builder
         self._sub = sub
@@ -121,9 +133,9 @@ class SubBuilder:
         self._jumps: list[tuple[int, Label]] = []
         self._finished = False
 
-    def at(self, line: int, file: str | None = None) -> SubBuilder:
+    def at(self, line: int, file: str | None = None, *, column: int = 0) -> SubBuilder:
         """Set the position of the ops that follow, as in `sub.at(3).emit("add")`."""
-        self.line = line
+        self.line, self.column = line, column
         if file is not None:
             self.file = file
         return self
@@ -157,8 +169,8 @@ class SubBuilder:
     def emit(self, mnemonic: str, *operands: Operand) -> None:
         """Add an op, with its operands in the order that assembly writes them.
 
-        A constant is None, a bool, an int, a float, bytes or a str. A local or capture is a handle
-        or a name, and `store` to a new name adds a local. A sub is its SubBuilder.
+        A constant is None, a bool, an int, a float, bytes, a str or a Symbol. A sub is its
+        SubBuilder. A local or capture is a handle or a name. `store` to a new name adds a local.
         """
         op = ops.OPS.get(mnemonic) or self._find_op(mnemonic)
         if self._finished:
@@ -183,7 +195,7 @@ class SubBuilder:
             operand = self._convert(op, operands[0], operands[1])
         else:
             raise self._error(wrong_operands(op.name, kind.value.split(), len(operands)))
-        code.append(new_instruction((op, operand, self.file, self.line, 0)))
+        code.append(new_instruction((op, operand, self.file, self.line, 0, self.column)))
 
     def append(self, op: ops.Op, operand: object, line: int) -> None:
         """A quicker `emit` that leaves every check to the verifier. It can't take a label or sub.
@@ -191,7 +203,7 @@ class SubBuilder:
         The operand is as an Instruction holds it.
         """
         self.line = line
-        self._sub.code.append(new_instruction((op, operand, self.file, line, 0)))
+        self._sub.code.append(new_instruction((op, operand, self.file, line, 0, 0)))
 
     def _find_op(self, mnemonic: str) -> ops.Op:
         word = str(mnemonic).lower()
@@ -246,15 +258,18 @@ class SubBuilder:
     def _finish(self) -> Sub:
         code = self._sub.code
         for index, label in self._jumps:
-            op, _, file, line, _ = code[index]
+            op, _, file, line, _, column = code[index]
             if label.index < 0:
                 raise self.at(line, file)._error(f"{label!r} is used but never placed")
-            code[index] = new_instruction((op, label.index, file, line, 0))
+            code[index] = new_instruction((op, label.index, file, line, 0, column))
         self._finished = True
         return self._sub
 
     def _error(self, message: str) -> CompileError:
-        return CompileError([Diagnostic(self.file, self.line, 0, message)], self._builder._sources)
+        return CompileError(
+            [Diagnostic(self.file, self.line, self.column, message)], self._builder._sources
+        )
 
 
-Operand = bool | int | float | str | bytes | Local | Capture | Label | SubBuilder | None
+Literal = bool | int | float | str | bytes | Symbol | None
+Operand = Literal | Local | Capture | Label | SubBuilder

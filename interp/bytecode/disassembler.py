@@ -1,6 +1,6 @@
 """A program to assembly text, which assembles back with the same names and source positions."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from interp.bytecode import ops
 from interp.bytecode.literals import write_constant, write_name
@@ -15,15 +15,16 @@ def disassemble(program: Program, notes: Notes | None = None) -> str:
     sub_names = dict(zip(others, _distinct(sub.name for sub in others), strict=True))
     out: list[str] = []
     file: str | None = None
-    line: int | None = None
+    line = ""
 
     def move_to(place: Sub | Instruction, indent: str) -> None:
         nonlocal file, line
         if place.file != file:
             out.append(f"{indent}.file {write_constant(place.file.encode())}")
-        if place.line != line:
-            out.append(f"{indent}.line {place.line}")
-        file, line = place.file, place.line
+        column = place.column if isinstance(place, Instruction) else 0
+        if (here := f"{place.line} {column}".removesuffix(" 0")) != line:
+            out.append(f"{indent}.line {here}")
+        file, line = place.file, here
 
     for sub in (*others, main):
         local_names, capture_names = _distinct(sub.locals), _distinct(sub.captures)
@@ -32,6 +33,7 @@ def disassemble(program: Program, notes: Notes | None = None) -> str:
             move_to(sub, "")
             directive = ".sub" if sub.is_global else ".closure"
             out.append(" ".join([directive, sub_names[sub], *local_names[: sub.arity]]))
+        out += (indent + directive for directive in _traits(sub))
         if capture_names:
             out.append(" ".join([indent + ".captures", *capture_names]))
         if len(local_names) > sub.arity:
@@ -57,6 +59,17 @@ def disassemble(program: Program, notes: Notes | None = None) -> str:
         if sub is not main:
             out += [".end", ""]
     return "".join(f"{text}\n" for text in out)
+
+
+def _traits(sub: Sub) -> Iterator[str]:
+    if sub.namespace:
+        yield f".namespace {write_name(sub.namespace)}"
+    if sub.qualified_name != sub.name:
+        yield f".qualified {write_name(sub.qualified_name)}"
+    if sub.defaults:
+        yield " ".join([".defaults", *map(write_constant, sub.defaults)])
+    if sub.has_rest:
+        yield ".rest"
 
 
 def describe(sub: Sub, index: int) -> str:

@@ -5,7 +5,26 @@ The readers raise ValueError with a message for the program's writer.
 
 import re
 
-Constant = bool | int | float | bytes | None
+
+class Symbol:
+    """A name as a value. It equals only the symbol of the same name, and never a string."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Symbol and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"Symbol({self.name!r})"
+
+
+Constant = bool | int | float | bytes | Symbol | None
 
 _WORDS: dict[str, Constant] = {"nil": None, "true": True, "false": False}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\\": "\\", '"': '"'}
@@ -20,6 +39,8 @@ _NUMBER = re.compile(
 def read_constant(word: str) -> Constant:
     if word.startswith('"'):
         return read_string(word)
+    if word.startswith("'") and len(word) > 1:
+        return Symbol(read_name(word[1:]))
     lower = word.lower()
     if lower in _WORDS:
         return _WORDS[lower]
@@ -78,6 +99,8 @@ def read_numbered_name(word: str) -> tuple[str, str]:
 def write_constant(value: Constant) -> str:
     if isinstance(value, bytes):
         return '"' + "".join(map(_escape, value.decode(errors="surrogateescape"))) + '"'
+    if isinstance(value, Symbol):
+        return "'" + write_name(value.name)
     return "nil" if value is None else repr(value).lower()
 
 

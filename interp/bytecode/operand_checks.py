@@ -8,7 +8,8 @@ from collections.abc import Container
 from typing import Any
 
 from interp.bytecode import ops
-from interp.bytecode.errors import plural
+from interp.bytecode.errors import plural, suggest
+from interp.bytecode.literals import Symbol
 from interp.bytecode.program import MAX_ARGUMENTS, MAX_SLOTS, Sub
 
 MAX_LINE = 2**31 - 1
@@ -27,9 +28,10 @@ def is_line(line: object) -> bool:
 
 
 def header_fault(sub: Sub, is_main: bool) -> str | None:
-    if {type(sub.locals), type(sub.captures), type(sub.code)} != {list}:
-        return "a sub's locals, captures and code must be lists"
-    if not all(map(is_name, (sub.name, sub.file, *sub.locals, *sub.captures))):
+    if {type(sub.locals), type(sub.captures), type(sub.defaults), type(sub.code)} != {list}:
+        return "a sub's locals, captures, defaults and code must be lists"
+    names = sub.name, sub.qualified_name, sub.namespace, sub.file
+    if not all(map(is_name, (*names, *sub.locals, *sub.captures))):
         return "the names of a sub, its file, locals and captures must be text that fits UTF-8"
     if not is_line(sub.line):
         return f"the line of '{sub.name}' must be from 0 to {MAX_LINE:,}"
@@ -37,6 +39,13 @@ def header_fault(sub: Sub, is_main: bool) -> str | None:
         return f"the arity of '{sub.name}' must be from 0 to the number of its locals"
     if sub.arity > MAX_ARGUMENTS + 1:
         return f"'{sub.name}' has too many parameters: the limit is {MAX_ARGUMENTS} and a receiver"
+    if type(sub.has_rest) is not bool or sub.required < 0:
+        return (
+            f"'{sub.name}' needs a parameter for each default, and one for the rest if it has that"
+        )
+    for default in sub.defaults:
+        if fault := constant_fault(default):
+            return f"a default of '{sub.name}' {fault}"
     if len(sub.captures) > MAX_SLOTS:
         return f"'{sub.name}' has too many captures: the limit is {MAX_SLOTS:,}"
     if is_main and (sub.arity or sub.captures or sub.is_global):
@@ -58,7 +67,7 @@ def operand_fault(op: ops.Op, operand: Any, sub: Sub, others: Container[Sub]) ->
     if kind is ops.CONSTANT:
         return constant_fault(operand)
     if kind is ops.NAME:
-        return None if is_name(operand) else "needs a name that fits UTF-8"
+        return name_fault(op, operand)
     if kind is ops.LABEL:
         if type(operand) is int and 0 <= operand <= len(sub.code):
             return None
@@ -73,14 +82,26 @@ def operand_fault(op: ops.Op, operand: Any, sub: Sub, others: Container[Sub]) ->
         if type(operand) is tuple and len(operand) == 2 and is_name(operand[0]):
             return count_fault(op, operand[1])
         return "needs a name and a count"
-    if type(operand) is Sub and operand in others:
-        return None
-    return "needs a sub of this program, other than the main one"
+    if type(operand) is not Sub or operand not in others:
+        return "needs a sub of this program, other than the main one"
+    if op is ops.ONCE and (operand.arity or operand.captures):
+        return "needs a sub with no parameters or captures"
+    return None
+
+
+def name_fault(op: ops.Op, name: Any) -> str | None:
+    if not is_name(name):
+        return "needs a name that fits UTF-8"
+    if op.choices and name not in op.choices:
+        return f"needs one of {', '.join(op.choices)}{suggest(name, op.choices)}"
+    return None
 
 
 def constant_fault(value: object) -> str | None:
     if type(value) in _ANY_VALUE:
         return None
+    if type(value) is Symbol:
+        return None if is_name(value.name) else "needs a symbol whose name fits UTF-8"
     if type(value) is int:
         return None if -(2**63) <= value < 2**63 else "needs an integer that fits 64 bits"
     return f"needs nil, a boolean, a number or a byte string, not {type(value).__name__}"
@@ -89,5 +110,5 @@ def constant_fault(value: object) -> str | None:
 def count_fault(op: ops.Op, count: object) -> str | None:
     if type(count) is not int or count < 0:
         return "needs a count of 0 or more"
-    limit, noun = (MAX_SLOTS, "item") if op is ops.LIST else (MAX_ARGUMENTS, "argument")
+    limit, noun = (MAX_ARGUMENTS, "argument") if op.is_call else (MAX_SLOTS, "item")
     return f"takes at most {plural(limit, noun)}" if count > limit else None

@@ -1,5 +1,6 @@
 """The instruction set. The assembler, the verifier, both tiers and the manual read this table."""
 
+from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ class Operand(Enum):
     """What follows a mnemonic."""
 
     NONE = ""
-    CONSTANT = "constant"  # None, bool, int (64 bits), float or bytes
+    CONSTANT = "constant"  # None, bool, int (64 bits), float, bytes or Symbol
     LOCAL = "local"  # an index into Sub.locals
     CAPTURE = "capture"  # an index into Sub.captures
     NAME = "name"  # a str
@@ -21,9 +22,15 @@ class Operand(Enum):
 # Traits. An op that only computes, with or without side effects, needs none.
 CALLS, BRANCHES, ENDS = 1, 2, 4  # how it transfers control. One that ENDS never falls through.
 FOLDS = 8  # a constant second input can be folded into its step
-COMPARES = 16  # the same, and so can a branch on its result
+TESTS = 16  # a branch on its result can be
+COMPARES = FOLDS | TESTS
 GLOBAL = 32  # its operand names a global
-STEP_ONLY = 64  # no program can have it
+MOVES = 64  # it only says where values are, or where a throw goes, and so can't fail
+STEP_ONLY = 128  # no program can have it
+
+TYPES = "nil boolean integer double number string symbol list map function class instance".split()
+STAND_INS = "nil false true integer double string symbol list map function class".split()
+RULES = [*STAND_INS, "call", "missing_method", "messages"]
 
 
 class Section(NamedTuple):
@@ -35,18 +42,26 @@ class Section(NamedTuple):
 class Op:
     """One op. In `stack`, the top is on the right, and `x...` is a counted run."""
 
-    def __init__(self, name: str, operand: Operand, stack: str, doc: str, traits: int = 0) -> None:
+    def __init__(
+        self,
+        name: str,
+        operand: Operand,
+        stack: str,
+        doc: str,
+        traits: int = 0,
+        choices: Sequence[str] = (),  # all that its NAME may be, if that isn't free
+    ) -> None:
         inputs, outputs = (side.split() for side in stack.partition("--")[::2])
         self.name, self.operand, self.stack, self.doc = name, operand, stack, doc
         self.repeats = sum(word.endswith("...") for word in inputs)
         self.pops, self.pushes = len(inputs) - self.repeats, len(outputs)
-        self.takes_row = bool(self.repeats) or self.pops > 3  # its inputs lie in consecutive slots
         self.is_call = bool(traits & CALLS)
+        self.takes_row = bool(self.repeats) or self.pops > 3 or self.is_call  # of adjacent slots
         self.transfers = bool(traits & (CALLS | BRANCHES | ENDS))
         self.falls_through = not traits & ENDS
-        self.compares = bool(traits & COMPARES)
-        self.takes_constant = bool(traits & (FOLDS | COMPARES))
-        self.names_global = bool(traits & GLOBAL)
+        self.compares, self.takes_constant = bool(traits & TESTS), bool(traits & FOLDS)
+        self.names_global, self.choices = bool(traits & GLOBAL), choices
+        self.computes = not (self.transfers or traits & MOVES)  # it has a function, which may fail
         if fault := self._fault():
             raise ValueError(f"the op '{name}' {fault}")
         _NAMES.add(name)
@@ -87,15 +102,25 @@ _NAMES: set[str] = set()  # with those that are STEP_ONLY
 NONE, CONSTANT, LOCAL, CAPTURE, NAME, LABEL, COUNT, SUB_NAME, NAME_COUNT = Operand
 
 section("The stack")
-PUSH = Op("push", CONSTANT, "-- value", "Push nil, a boolean, an integer, a double or a string.")
-POP = Op("pop", NONE, "value --", "Drop the top value.")
-DUP = Op("dup", NONE, "a -- a a", "Copy the top value.")
-SWAP = Op("swap", NONE, "a b -- b a", "Exchange the top two values.")
-OVER = Op("over", NONE, "a b -- a b a", "Copy the value under the top.")
+PUSH = Op(
+    "push", CONSTANT, "-- value", "Push nil, a boolean, a number, a string or a symbol.", MOVES
+)
+ONCE = Op(
+    "constant",
+    SUB_NAME,
+    "-- value",
+    "Push what a sub gives. It is called only the first time, so the value may be any object.",
+    BRANCHES,
+)
+POP = Op("pop", NONE, "value --", "Drop the top value.", MOVES)
+DUP = Op("dup", NONE, "a -- a a", "Copy the top value.", MOVES)
+SWAP = Op("swap", NONE, "a b -- b a", "Exchange the top two values.", MOVES)
+OVER = Op("over", NONE, "a b -- a b a", "Copy the value under the top.", MOVES)
+PICK = Op("pick", COUNT, "-- value", "Copy the value that has COUNT others above it.", MOVES)
 
 section("Variables")
-LOAD = Op("load", LOCAL, "-- value", "Read a local. Locals start as nil.")
-STORE = Op("store", LOCAL, "value --", "Write a local.")
+LOAD = Op("load", LOCAL, "-- value", "Read a local. Locals start as nil.", MOVES)
+STORE = Op("store", LOCAL, "value --", "Write a local.", MOVES)
 LOAD_GLOBAL = Op("load_global", NAME, "-- value", "Read a global, which must exist.", GLOBAL)
 STORE_GLOBAL = Op(
     "store_global", NAME, "value --", "Write a global, creating it if need be.", GLOBAL
@@ -105,6 +130,8 @@ ASSIGN_GLOBAL = Op("assign_global", NAME, "value --", "Write a global, which mus
 section("Closures")
 CLOSURE = Op("closure", SUB_NAME, "capture... -- closure", "Pair a sub with its captured values.")
 LOAD_CAPTURE = Op("load_capture", CAPTURE, "-- value", "Read a value of the running closure.")
+THIS_CLOSURE = Op("this_closure", NONE, "-- closure", "Push the running closure.", MOVES)
+ARITY = Op("arity", NONE, "closure -- integer", "Count the parameters that a call must fill.")
 NEW_CELL = Op("new_cell", NONE, "value -- cell", "Box a variable that closures share and change.")
 LOAD_CELL = Op("load_cell", NONE, "cell -- value", "Read a cell.")
 STORE_CELL = Op("store_cell", NONE, "value cell --", "Write a cell.")
@@ -153,6 +180,17 @@ GT = Op("gt", NONE, "left right -- boolean", "Greater than.", COMPARES)
 GE = Op("ge", NONE, "left right -- boolean", "Greater than or equal.", COMPARES)
 NOT = Op("not", NONE, "value -- boolean", "True for nil and false, which alone are falsy.")
 
+section("Types")
+IS_TYPE = Op(
+    "is_type", NAME, "value -- boolean", f"Test for one of: {', '.join(TYPES)}.", TESTS, TYPES
+)
+CLASS_OF = Op("class_of", NONE, "value -- class", "The class whose methods the value has.")
+HASH = Op("hash", NONE, "value -- integer", "32 bits that never change. Equal values agree.")
+TO_SYMBOL = Op("to_symbol", NONE, "string -- symbol", "The one symbol that has this name.")
+RULE = Op(
+    "rule", NAME, "value --", "Set one of [the language's rules](languages.md#rules).", 0, RULES
+)
+
 section("Control")
 JUMP = Op("jump", LABEL, "--", "Go to a label.", ENDS)
 JUMP_IF_FALSE = Op(
@@ -161,16 +199,47 @@ JUMP_IF_FALSE = Op(
 JUMP_IF_TRUE = Op(
     "jump_if_true", LABEL, "value --", "Go to a label unless the value is falsy.", BRANCHES
 )
+JUMP_IF_OK = Op(
+    "jump_if_ok",
+    LABEL,
+    "--",
+    "Go to a label, unless the op before failed. Then go on with its inputs, and no error.",
+    BRANCHES,
+)
+JUMP_TABLE = Op(
+    "jump_table",
+    COUNT,
+    "index --",
+    "Take the `jump` with this index, of the COUNT that follow. Any other value skips them all.",
+    BRANCHES,
+)
 CALL = Op(
     "call", COUNT, "callee argument... -- result", "Call a closure, class or built-in.", CALLS
 )
 TAIL_CALL = Op(
     "tail_call", COUNT, "callee argument... --", "Call in place of this frame.", CALLS | ENDS
 )
+CALL_LIST = Op("call_list", NONE, "callee list -- result", "Call with a list's items.", CALLS)
 RET = Op("ret", NONE, "result --", "Return to the caller.", ENDS)
-TRY = Op("try", LABEL, "--", "Until `end_try`, a throw goes to the label with its value pushed.")
-END_TRY = Op("end_try", NONE, "--", "Close the innermost `try`.")
+
+section(
+    "Throws and escapes",
+    "A *pending* value is a throw that is held up, with its traceback, or an escape. Throwing one "
+    "carries it on. An escape passes every `try`, and stops at each `finally`.",
+)
+TRY = Op(
+    "try", LABEL, "--", "Until `end_try`, a throw goes to the label with its value pushed.", MOVES
+)
+FINALLY = Op("finally", LABEL, "--", "The same, for escapes too. It pushes a pending value.", MOVES)
+END_TRY = Op("end_try", NONE, "--", "Close the innermost `try` or `finally`.", MOVES)
 THROW = Op("throw", NONE, "value --", "Throw any value.", ENDS)
+ESCAPE = Op("escape", NONE, "tag value -- pending", "Make an escape, ready to be thrown.")
+CAUGHT = Op(
+    "caught",
+    NONE,
+    "pending tag -- value",
+    "Read what it carries. It fails unless the tag is that very one. A throw's is nil.",
+)
 
 section("Lists, maps and strings")
 LIST = Op("list", COUNT, "item... -- list", "Make a list.")
@@ -187,8 +256,15 @@ section(
     "instance to its `init` and gives what that returns. Without an `init`, it gives the instance.",
 )
 CLASS = Op("class", NAME, "-- class", "Make a class with no methods.")
-INHERIT = Op("inherit", NONE, "class superclass --", "Copy a superclass's methods into a class.")
+INHERIT = Op("inherit", NONE, "class superclass --", "Copy a superclass's methods and fields.")
 METHOD = Op("method", NAME, "class closure --", "Add or replace a method.")
+FIELD = Op(
+    "field", NAME, "class default --", "Declare a field for new instances. `invoke` ignores it."
+)
+METACLASS = Op(
+    "metaclass", NONE, "class metaclass --", "Give a class the methods and fields of an instance."
+)
+NEW = Op("new", NONE, "class -- instance", "Make an instance, without calling `init`.")
 GET_FIELD = Op("get_field", NAME, "instance -- value", "Read a field, or else bind a method.")
 SET_FIELD = Op("set_field", NAME, "instance value --", "Write a field, creating it if need be.")
 INVOKE = Op(
@@ -203,6 +279,12 @@ INVOKE_SUPER = Op(
     CALLS,
 )
 
+section("Computed names", "Each name is a symbol.")
+GET_NAMED = Op("get_named", NONE, "instance name -- value", "Read a field, which must exist.")
+SET_NAMED = Op("set_named", NONE, "instance name value --", "Write a field.")
+FIND_METHOD = Op("find_method", NONE, "class name -- closure", "Give a method, or else nil.")
+SET_METHOD = Op("set_method", NONE, "class name closure --", "Add or replace a method.")
+
 section("Output")
 PRINT = Op("print", NONE, "value --", "Write a value and a line end.")
 
@@ -210,5 +292,8 @@ PRINT = Op("print", NONE, "value --", "Write a value and a line end.")
 ENTER = Op("enter", NONE, "--", "Begin a sub.", STEP_ONLY)
 MOVE = Op("move", NONE, "value -- value", "Copy to another slot.", STEP_ONLY)
 NOP = Op("nop", NONE, "--", "Do nothing.", STEP_ONLY)
+CATCH = Op(
+    "catch", NONE, "value -- value", "Begin a `try`'s handler, or pass an escape on.", STEP_ONLY
+)
 BRANCH = Op("branch", LABEL, "value --", "Either conditional jump.", BRANCHES | STEP_ONLY)
 LOOP = Op("loop", LABEL, "--", "Jump backwards, and poll.", ENDS | STEP_ONLY)

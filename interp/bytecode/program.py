@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from interp.bytecode.literals import Constant
 from interp.bytecode.ops import COUNT, NAME_COUNT, Op
 
 MAX_ARGUMENTS = 255
@@ -19,6 +20,7 @@ class Instruction(NamedTuple):
     file: str
     line: int
     asm_line: int = 0  # in Program.file, if the program was assembled from text
+    column: int = 0  # from 1, if it is known
 
     @property
     def pops(self) -> int:
@@ -44,14 +46,27 @@ class Sub:
     """
 
     def __init__(self, name: str, file: str, line: int) -> None:
-        self.name = name
+        self.name = self.qualified_name = name  # the guest sees the first, and reports the second
+        self.namespace = ""  # of its globals. The part before any `::` names its language's rules.
         self.file = file
         self.line = line
         self.arity = 0
+        self.defaults: list[Constant] = []  # of the last parameters, which are then optional...
+        self.has_rest = False  # ...before one that takes a list of any further arguments
         self.is_global = False  # if so, it has no captures and is defined before the program runs
         self.locals: list[str] = []
         self.captures: list[str] = []
         self.code: list[Instruction] = []
+
+    @property
+    def required(self) -> int:
+        return self.arity - self.has_rest - len(self.defaults)
+
+    def global_name(self, name: str) -> str:
+        """What a name in this sub's code stands for. One that has `::` is in full already."""
+        if not self.namespace:
+            return name
+        return name.removeprefix("::") if "::" in name else f"{self.namespace}::{name}"
 
     def __repr__(self) -> str:
         return f"<sub {self.name}>"

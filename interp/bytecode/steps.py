@@ -8,6 +8,7 @@ Counts still describe ops. A *run* is the ops from a place where control arrives
 that transfers it. Arriving at a step charges the whole run, and a step that fails refunds the rest.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from interp.bytecode import ops
@@ -19,7 +20,7 @@ BRANCHES = (ops.JUMP_IF_FALSE, ops.JUMP_IF_TRUE)
 NEVER_STOP = (ops.MOVE, ops.NOP, ops.JUMP, ops.BRANCH)  # so they need no reference map
 
 # These only say where values are, or where control goes.
-_REARRANGING = {ops.STORE, ops.POP, ops.DUP, ops.OVER, ops.SWAP, ops.TRY, ops.END_TRY, ops.JUMP}
+_REARRANGING = {op for op in ops.OPS.values() if not (op.computes or op.transfers)} | {ops.JUMP}
 
 Source = int | tuple[Any]  # a slot, or a constant in a tuple
 
@@ -28,8 +29,8 @@ class StepSpec:
     """A step as the host sees it. The loader lays it out as a `Step` for the interpreter."""
 
     __slots__ = (
-        *("catch", "charge", "dst", "first", "index", "inputs", "live", "op", "operand"),
-        *("refund", "target", "when"),
+        *("catch", "charge", "dst", "fallback", "first", "index", "inputs", "live", "op"),
+        *("operand", "others", "refund", "target", "when"),
     )
 
     def __init__(self, op: ops.Op, index: int, inputs: list[Source], operand: Any = None) -> None:
@@ -40,7 +41,9 @@ class StepSpec:
         self.dst = -1
         self.target = -1  # a step's number
         self.when = True  # go to the target when the test gives this
+        self.others: Sequence[int] = ()  # more steps that it may go to, if it is a table
         self.catch = -1  # the step that a throw from here goes to
+        self.fallback = -1  # the step that an error goes to instead, with nothing thrown
         self.first = -1  # the op where the run starts, if control arrives here
         self.charge = 0
         self.refund = 0
@@ -62,7 +65,9 @@ class StepSpec:
 
     @property
     def catches(self) -> bool:
-        return self.op.operand is ops.LABEL and self.operand is not None
+        """Whether it leads a throw to its handler. Such steps come last, and stand for no op."""
+        op = self.op
+        return op is ops.CATCH or (op.operand is ops.LABEL and self.operand is not None)
 
     @property
     def has_constant(self) -> bool:
@@ -95,14 +100,26 @@ def frame_size(sub: Sub, flow: Flow) -> int:
     return len(sub.locals) + flow.max_depth + 3  # the closure, and room for `swap` and a result
 
 
-def translate(sub: Sub, flow: Flow, fold: bool = True) -> list[StepSpec]:
-    """Without `fold`, each op is one step or more, and the stack's slots are always up to date."""
-    return _Translation(sub, flow, fold).steps
+def translate(
+    sub: Sub,
+    flow: Flow,
+    fold: bool = True,
+    counts: bool = False,
+    constant_name: Callable[[Sub], str] = repr,
+) -> list[StepSpec]:
+    """Without `fold`, each op is one step or more, and the stack's slots are always up to date.
+
+    If nothing `counts`, folding may skip an arrival. A `constant` is kept in a global, by its name.
+    """
+    return _Translation(sub, flow, fold, counts, constant_name).steps
 
 
 class _Translation:
-    def __init__(self, sub: Sub, flow: Flow, fold: bool) -> None:
+    def __init__(
+        self, sub: Sub, flow: Flow, fold: bool, counts: bool, constant_name: Callable[[Sub], str]
+    ) -> None:
         self.sub, self.code, self.flow, self.fold = sub, sub.code, flow, fold
+        self.counts, self.constant_name = counts, constant_name
         self.base = len(sub.locals) + 1
         self.labels = {each.operand for each in sub.code if each.op.operand is ops.LABEL}
         self.tries = [*flow.tries[:-1], -1]  # running off the end can't throw
@@ -157,6 +174,8 @@ class _Translation:
                 stack.append((operand,))
             elif op in _REARRANGING:
                 self.rearrange(index, op, operand)
+            elif op is ops.ONCE:
+                self.constant(index, operand)
             else:
                 self.operate(index, op, operand)
             if not op.falls_through:
@@ -189,6 +208,10 @@ class _Translation:
             stack.pop()
         elif op is ops.DUP or op is ops.OVER:
             stack.append(stack[-op.pops])
+        elif op is ops.PICK:
+            stack.append(stack[-1 - operand])
+        elif op is ops.THIS_CLOSURE:
+            stack.append(self.sub.arity)
         elif op is ops.SWAP:
             self.settle(len(stack) - 2)
             top = self.base + len(stack) - 1
@@ -220,14 +243,20 @@ class _Translation:
                 position += 1
         elif op.operand is ops.CAPTURE:
             inputs = [self.sub.arity]
+        if op.names_global:
+            operand = self.sub.global_name(operand)
         after = index + 1
-        can_fold = self.fold and after < len(code) and after not in self.labels
-        follower = code[after].op if can_fold else None  # it may join this op's step
+        follower = code[after].op if after < len(code) and after not in self.labels else None
+        if follower is ops.JUMP_IF_OK:
+            return self.attempt(op, index, inputs, operand, code[after].operand)
+        follower = follower if self.fold else None  # it may join this op's step
         if op.operand is ops.LABEL:
             self.branch(ops.BRANCH, index, inputs, op is ops.JUMP_IF_TRUE, operand)
+        elif op is ops.JUMP_TABLE:
+            self.table(index, inputs, operand)
         elif op.compares and follower in BRANCHES:
-            self.at = after
-            self.branch(op, index, inputs, follower is ops.JUMP_IF_TRUE, code[after].operand)
+            self.at, when = after, follower is ops.JUMP_IF_TRUE
+            self.branch(op, index, inputs, when, code[after].operand).operand = operand
         elif follower is ops.STORE and op.pushes:
             self.at, slot = after, slot_of_local(self.sub, code[after].operand)
             if slot in stack:
@@ -243,7 +272,9 @@ class _Translation:
         elif op.is_call:
             self.pending = index + 1
 
-    def branch(self, op: ops.Op, index: int, inputs: list[Source], when: bool, label: int) -> None:
+    def branch(
+        self, op: ops.Op, index: int, inputs: list[Source], when: bool, label: int
+    ) -> StepSpec:
         if self.stack:
             self.settle()
         step = self.emit(op, index, inputs)
@@ -255,16 +286,71 @@ class _Translation:
             self.jump(self.at, label, True)
             self.jumps.append((step, self.at + 1))
         self.pending = self.at + 1
+        return step
+
+    def table(self, index: int, inputs: list[Source], count: int) -> None:
+        """Each entry becomes one step, so the table's step can find them by number."""
+        self.settle()
+        step = self.emit(ops.JUMP_TABLE, index, inputs, count)
+        step.others = range(len(self.steps) + 1, len(self.steps) + count + 1)
+        self.labels.update(range(index + 1, index + count + 2))
+
+    def attempt(
+        self, op: ops.Op, index: int, inputs: list[Source], operand: Any, label: int
+    ) -> None:
+        """An op and its `jump_if_ok`. A store or a branch at the label may join the op's step."""
+        code, stack = self.code, self.stack
+        self.settle()
+        step, self.at = self.emit(op, index, inputs, operand), index + 1
+        step.dst = self.base + len(stack) if op.pushes else -1
+        may_join = self.fold and not self.counts and op.pushes and self.at < label < len(code)
+        follower = code[label] if may_join else None
+        if follower and follower.op is ops.STORE:
+            step.dst, label = slot_of_local(self.sub, follower.operand), label + 1
+        elif follower and follower.op in BRANCHES and op.compares and follower.operand > label:
+            step.dst, step.when, label = -1, follower.op is ops.JUMP_IF_TRUE, label + 1
+            self.jumps.append((step, follower.operand))
+        self.labels.add(label)
+        self.jump(self.at, label, label <= self.at)
+        step.fallback, self.pending = len(self.steps), self.at + 1
+        stack += inputs if op.operand is not ops.CAPTURE else ()
+        if not self.fold:  # this path needs a step for the `jump_if_ok` too
+            self.emit(ops.NOP, self.at, [])
+
+    def constant(self, index: int, maker: Sub) -> None:
+        """Read a global, and if there is none yet, call the sub and keep its result there."""
+        self.settle()
+        name, slot = self.constant_name(maker), self.base + len(self.stack)
+        read = self.emit(ops.LOAD_GLOBAL, index, [], name)
+        self.jump(index, index + 1, False)
+        read.dst, read.fallback = slot, len(self.steps)
+        self.emit(ops.CLOSURE, index, [], maker).dst = slot
+        self.emit(ops.CALL, index, [slot], 0).dst = slot
+        self.emit(ops.STORE_GLOBAL, index, [slot], name)
+        self.jump(index, index + 1, False)
+        self.labels.add(index + 1)
+        self.stack.append(slot)
 
     def add_catches(self) -> None:
-        for start, covered in list(self.tried.items()):
-            label = self.code[start].operand
+        """A `try` has a `catch` step, and then a jump. A `finally` has only the jump."""
+        last: dict[int, int] = {}  # for each of them, the last op inside it, at any depth
+        for start in sorted(self.tried, key=lambda it: -self.tried[it][-1].index):
+            inside = self.tried[start][-1].index
+            while start >= 0 and start not in last:
+                last[start], start = inside, self.tries[start]
+        landings = {-1: -1}
+        for start, inside in last.items():
+            op, label = self.code[start][:2]
+            landings[start], slot = len(self.steps), self.base + self.flow.depths[start]
+            if op is ops.TRY:
+                self.steps.append(StepSpec(ops.CATCH, start, [slot], slot))
+                self.steps[-1].dst = slot
+                self.tried.setdefault(self.tries[start], []).append(self.steps[-1])
+            self.steps.append(StepSpec(ops.LOOP if label <= inside else ops.JUMP, start, [], slot))
+            self.jumps.append((self.steps[-1], label))
+        for start, covered in self.tried.items():
             for step in covered:
-                step.catch = len(self.steps)
-            catch = StepSpec(ops.LOOP if label <= covered[-1].index else ops.JUMP, start, [])
-            catch.operand = self.base + self.flow.depths[start]
-            self.jumps.append((catch, label))
-            self.steps.append(catch)
+                step.catch = landings[start]
 
     def set_charges(self) -> None:
         ends: list[int] = []  # for each op, the one after its run

@@ -15,7 +15,7 @@ from interp.bytecode.program import MAX_OPS, MAX_SLOTS, Instruction, Program, Su
 
 _KNOWN_OPS = frozenset(ops.OPS.values())
 _STRAIGHT = {op for op in _KNOWN_OPS if op.falls_through and op.operand is not ops.LABEL}
-_STRAIGHT.remove(ops.END_TRY)  # the rest just go on to the next op
+_STRAIGHT -= {ops.END_TRY, ops.PICK, ops.THIS_CLOSURE, ops.JUMP_TABLE}  # the rest just go on
 
 
 class Flow(NamedTuple):
@@ -28,6 +28,7 @@ class Flow(NamedTuple):
     depths: list[int]  # values on the stack, or -1 if unreachable
     tries: list[int]  # the index of the innermost open `try`, or -1
     max_depth: int
+    uses_closure: bool  # or else a caller needn't pass it
 
 
 class _Fault(Exception):
@@ -84,7 +85,9 @@ def _check_instructions(sub: Sub, others: Container[Sub]) -> None:
     for instruction in sub.code:
         if type(instruction) is not Instruction:
             raise _Fault(f"the code of '{sub.name}' holds something that is no instruction", sub)
-        op, operand, file, line, asm_line = instruction
+        op, operand, file, line, asm_line, column = instruction
+        if (type(column) is not int or column) and not is_line(column):
+            raise _Fault(f"the columns in '{sub.name}' must be from 0 to {MAX_LINE:,}", sub)
         if line is not good_line or asm_line is not good_asm_line:
             if not (is_line(line) and (asm_line is good_asm_line or is_line(asm_line))):
                 raise _Fault(f"the lines in '{sub.name}' must be from 0 to {MAX_LINE:,}", sub)
@@ -102,7 +105,7 @@ def _check_instructions(sub: Sub, others: Container[Sub]) -> None:
             continue
         if kind is ops.CONSTANT and (type(operand) is float or type(operand) is bytes):
             continue
-        if kind is ops.NAME and type(operand) is str and operand.isascii():
+        if kind is ops.NAME and type(operand) is str and operand.isascii() and not op.choices:
             continue
         if message := operand_fault(op, operand, sub, others):
             raise _Fault(f"'{op.name}' {message}", instruction)
@@ -113,7 +116,8 @@ def _trace(sub: Sub) -> Flow:
     end = len(code)
     depths = [-1] * (end + 1)
     tries = [-1] * (end + 1)
-    max_depth = 0
+    max_depth, uses_closure = 0, bool(sub.captures)
+    attempts = set()  # each `jump_if_ok`
     paths = [(0, 0, -1, 0)]  # where to go on from, the depth, the open try, and where we came from
     while paths:
         index, depth, open_try, previous = paths.pop()
@@ -131,18 +135,25 @@ def _trace(sub: Sub) -> Flow:
             op = instruction.op
             pops = instruction.pops if op.repeats else op.pops
             if pops > depth:
-                raise _Fault(
-                    f"stack underflow: '{op.name}' needs {plural(pops, 'value')}, "
-                    f"but the stack has {depth}",
-                    instruction,
-                )
+                raise _underflow(instruction, pops, depth)
             if open_try >= 0:
                 _check_in_try(instruction, code[open_try], depth - pops < depths[open_try])
             depth += op.pushes - pops
             if op in _STRAIGHT:
                 previous, index = index, index + 1
                 continue
-            if op is ops.TRY:
+            if op is ops.JUMP_IF_OK:
+                attempts.add(index)
+                paths.append((instruction.operand, depth, open_try, index))
+                depth = depths[index - 1]
+                _check_attempt(code, index, previous == index - 1)
+            elif op is ops.JUMP_TABLE:
+                paths += ((it, depth, open_try, index) for it in _table_entries(code, index))
+            elif op is ops.PICK and instruction.operand >= depth - 1:
+                raise _underflow(instruction, instruction.operand + 1, depth - 1)
+            elif op is ops.THIS_CLOSURE:
+                uses_closure = True
+            elif op is ops.TRY or op is ops.FINALLY:
                 paths.append((instruction.operand, depth + 1, open_try, index))
                 open_try = index
             elif op is ops.END_TRY:
@@ -155,13 +166,37 @@ def _trace(sub: Sub) -> Flow:
                 break
             previous = index
             index += 1
+    for each in code if attempts else ():
+        if each.op.operand is ops.LABEL and each.operand in attempts:
+            _check_attempt(code, each.operand, False)
     if len(sub.locals) + max_depth > MAX_SLOTS:
         raise _Fault(
             f"'{sub.name}' is too large: it needs {plural(len(sub.locals), 'local')} and "
             f"{plural(max_depth, 'stack slot')}, and the limit is {MAX_SLOTS:,} together",
             sub,
         )
-    return Flow(depths, tries, max_depth)
+    return Flow(depths, tries, max_depth, uses_closure)
+
+
+def _underflow(instruction: Instruction, needed: int, depth: int) -> _Fault:
+    wants = f"'{instruction.op.name}' needs {plural(needed, 'value')}"
+    return _Fault(f"stack underflow: {wants}, but the stack has {depth}", instruction)
+
+
+def _check_attempt(code: list[Instruction], index: int, runs_into_it: bool) -> None:
+    if not (runs_into_it and code[index - 1].op.computes):
+        raise _Fault(
+            "'jump_if_ok' must follow an op that can fail, other than a call, and have no label",
+            code[index],
+        )
+
+
+def _table_entries(code: list[Instruction], index: int) -> range:
+    """Where a `jump_table` may go: each `jump`, and the op after them."""
+    count = code[index].operand
+    if [each.op for each in code[index + 1 : index + 1 + count]] != [ops.JUMP] * count:
+        raise _Fault(f"'jump_table {count}' must be followed by {count} of 'jump'", code[index])
+    return range(index + 1, index + count + 2)
 
 
 def _check_in_try(instruction: Instruction, opener: Instruction, reaches_below: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from interp import cache
 from interp.bytecode import ops
+from interp.bytecode.literals import Symbol
 from interp.bytecode.program import Program, Sub, new_instruction
 from interp.embedding import freshness
 from interp.language import Language
@@ -47,10 +48,16 @@ def encode(program: Program) -> bytes:
     """A sub's code goes as a column for each field, which Python converts without a loop."""
     numbers = {sub: number for number, sub in enumerate(program.subs)}
     subs = []
+
+    def pack(thing: Sub | Symbol) -> list[int | str]:
+        """No other operand is a list."""
+        return [numbers[thing] if isinstance(thing, Sub) else thing.name]
+
     for sub in program.subs:
-        code, operands, *positions = zip(*sub.code, strict=True) if sub.code else [()] * 5
-        plain = [numbers[each] if type(each) is Sub else each for each in operands]
+        code, operands, *positions = zip(*sub.code, strict=True) if sub.code else [()] * 6
+        plain = [pack(each) if type(each) in (Sub, Symbol) else each for each in operands]
         header = {name: value for name, value in vars(sub).items() if name != "code"}
+        header["defaults"] = [pack(each) if type(each) is Symbol else each for each in sub.defaults]
         subs.append((header, bytes(map(NUMBERS.__getitem__, code)), plain, positions))
     return marshal.dumps((program.file, subs, program.sources))
 
@@ -61,9 +68,9 @@ def decode(data: bytes) -> Program:
     for sub, (header, code, operands, positions) in zip(subs, stored, strict=True):
         for name, value in header.items():
             setattr(sub, name, value)
-        at = -1
-        while (at := code.find(NUMBERS[ops.CLOSURE], at + 1)) >= 0:
-            operands[at] = subs[operands[at]]
+        for row in operands, header["defaults"]:
+            for at in [at for at, each in enumerate(row) if type(each) is list]:
+                row[at] = subs[key] if type(key := row[at][0]) is int else Symbol(key)
         rows: Any = zip(map(OPS.__getitem__, code), operands, *positions, strict=True)
         sub.code = list(map(new_instruction, rows))
     return Program(file, subs, sources)

@@ -31,6 +31,8 @@ KINDS: dict[int, str] = {
     Kind.ARRAY: "array",
     Kind.CLOSURE: "closure",
     Kind.INSTANCE: "instance",
+    Kind.BIG_INT: "integer",
+    Kind.PENDING: "pending",
 }
 SPECIALS = {
     values.NIL: "nil",

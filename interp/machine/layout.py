@@ -17,7 +17,8 @@ from interp.native.state.code import Code, Step, StepHooks, StepInfo, StepKind
 STEP_SIZE, INFO_SIZE = size_of(Step), size_of(StepInfo)
 STEP = row_format(Step, "info handler operand target unit countdown dst a b c inputs writes")
 INFO = row_format(
-    StepInfo, "live size kept code real_handler catch index charge refund kind hooks follows"
+    StepInfo,
+    "live size kept code real_handler catch fallback index charge refund kind hooks follows",
 )
 MOVE_STEP = row_format(Step, "info handler operand dst a writes")
 MOVE_INFO = row_format(StepInfo, "code real_handler catch index charge refund kind follows")
@@ -127,6 +128,7 @@ class Layout:
                 code,
                 handler,
                 catch,
+                first + step.fallback * STEP_SIZE if step.fallback >= 0 else 0,
                 step.index,
                 step.charge,
                 step.refund,

@@ -4,20 +4,31 @@ from enum import IntEnum, auto
 
 from interp.lowering import Value, below, inline
 from interp.native.heap.objects import Kind, kind_of, object_at
-from interp.native.heap.values import NIL, Tag, as_float, from_float, has_tag, is_float, is_pointer
+from interp.native.heap.values import (
+    NIL,
+    UNDEFINED,
+    Tag,
+    as_float,
+    from_float,
+    has_tag,
+    is_float,
+    is_pointer,
+)
 
 WHOLE_LIMIT = 1 << 53
 
 
 class Type(IntEnum):
-    """The names are those of the saved log's format. A step has room for 16."""
+    """The names are those of the saved log's format. A step has room for 32."""
 
     NIL = 0
     BOOLEAN = auto()
     WHOLE = auto()  # a double that is an integer of smaller size than WHOLE_LIMIT, and not -0
     DOUBLE = auto()
     INTEGER = auto()
-    WIDE = auto()  # an integer that is boxed
+    SYMBOL = auto()
+    WIDE = auto()  # an integer that is boxed. From here on, each is an object.
+    BIG = auto()  # an integer of over 64 bits
     STRING = auto()
     LIST = auto()
     MAP = auto()
@@ -27,6 +38,7 @@ class Type(IntEnum):
     BOUND = auto()
     BUILTIN = auto()
     CELL = auto()
+    PENDING = auto()
 
 
 TypeSet = int  # a bit for each Type
@@ -38,6 +50,7 @@ def mask(*types: int) -> TypeSet:
 
 ANY = mask(*Type)
 FLOATS, INTS = mask(Type.WHOLE, Type.DOUBLE), mask(Type.INTEGER, Type.WIDE)
+INTEGERS, FUNCTIONS = INTS | mask(Type.BIG), mask(Type.CLOSURE, Type.BOUND, Type.BUILTIN)
 STRINGS, LISTS, BOOLEANS = mask(Type.STRING), mask(Type.LIST), mask(Type.BOOLEAN)
 TYPE_NAMES = [each.name.lower() for each in Type]
 TYPE_OF_KIND = {
@@ -52,13 +65,19 @@ TYPE_OF_KIND = {
     Kind.MAP: Type.MAP,
     Kind.CLOSURE: Type.CLOSURE,
     Kind.INSTANCE: Type.INSTANCE,
+    Kind.BIG_INT: Type.BIG,
+    Kind.PENDING: Type.PENDING,
 }
-_BY_KIND = sum(type << 2 * kind for kind, type in TYPE_OF_KIND.items())
+TESTED_TYPES = {  # by the operand of `is_type`
+    **{each.name.lower(): mask(each) for each in Type},
+    **{"integer": INTEGERS, "double": FLOATS, "number": INTEGERS | FLOATS, "function": FUNCTIONS},
+}
+_BY_KIND = sum(type - Type.WIDE << 2 * kind for kind, type in TYPE_OF_KIND.items())
 LOX_TYPE_NAMES = [  # by Type, for `VMState.type_names`
     "number"
-    if FLOATS + INTS >> each & 1
+    if FLOATS + INTEGERS >> each & 1
     else "function"
-    if each in (Type.CLOSURE, Type.BOUND, Type.BUILTIN)
+    if FUNCTIONS >> each & 1
     else TYPE_NAMES[each]
     for each in Type
 ]
@@ -76,7 +95,7 @@ def type_of(value: Value) -> Type:
     if is_float(value):
         return Type.WHOLE if is_whole(value) else Type.DOUBLE
     if is_pointer(value):
-        return Type(_BY_KIND >> 2 * kind_of(object_at(value)) & 15)
+        return Type(Type.WIDE + (_BY_KIND >> 2 * kind_of(object_at(value)) & 15))
     if has_tag(value, Tag.INT):
         return Type.INTEGER
-    return Type.NIL if value == NIL else Type.BOOLEAN
+    return Type.NIL if value == NIL else Type.SYMBOL if value < UNDEFINED else Type.BOOLEAN

@@ -7,7 +7,7 @@ again, so each is a question, and a unit keeps the answers that it was built on.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from interp.lowering import address
+from interp.lowering.types import read_rows
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.heap.objects import Builtin
@@ -17,7 +17,7 @@ from interp.native.state.globals import Mutability
 from interp.native.state.log import RESULT
 from interp.native.state.thread import NO_LIMIT
 from interp.native.types import FLOATS, Type
-from jit.feedback.statistics import Feedback
+from jit.feedback.statistics import FEEDBACK, Feedback
 from jit.ir.graph import IMMEDIATES
 from jit.records import Place
 
@@ -62,8 +62,7 @@ def closed_at(machine: Machine, place: Place) -> LoadedSub:
 
 def has_varied(machine: Machine, place: Place) -> bool:
     """Whether a step has seen enough kinds of thing to excuse slow code. Other runs may not."""
-    info = place.native.info
-    seen = Feedback(info.reached, info.seen, address(info.targets))
+    seen = Feedback(*next(read_rows(place.native.info, 1, FEEDBACK)))
     kinds = ((it & ~FLOATS).bit_count() + bool(it & FLOATS) for it in seen.types[:RESULT])
     return len(seen.shapes + seen.callees) > 2 or max(kinds) > 1
 

@@ -11,11 +11,12 @@ from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.state.code import MAX_TARGETS, TYPE_BITS, Step
 from interp.native.state.log import LOG_SIZE, RESULT, Event
-from interp.native.types import ANY, Type, TypeSet
+from interp.native.types import Type, TypeSet
 from jit.feedback.shapes import Shapes
 from jit.records import Place
 
 FIELDS = "step detail activation kind position type signature"  # of an Entry
+FEEDBACK = "reached seen_a seen_b seen_c seen_result targets"  # of a StepInfo
 
 
 class LoggedEvent(NamedTuple):
@@ -35,9 +36,8 @@ class Feedback:
 
     __slots__ = ("callees", "reached", "shapes", "types")
 
-    def __init__(self, reached: int, seen: int, targets: int) -> None:
-        self.reached = bool(reached)
-        self.types = seen & ANY, seen >> 16 & ANY, seen >> 32 & ANY, seen >> 48 & ANY  # by position
+    def __init__(self, reached: int, a: int, b: int, c: int, result: int, targets: int) -> None:
+        self.reached, self.types = bool(reached), (a, b, c, result)  # by position
         self.shapes: list[int] = []
         self.callees: list[tuple[int, int]] = []  # (type, address) pairs
         if targets:
@@ -69,7 +69,7 @@ class Statistics:
     def of(self, sub: LoadedSub) -> list[Feedback]:
         """A copy, which lasts until the log is next read, so that it holds through a compile."""
         if sub not in self._copies:
-            rows = read_rows(sub.step(0).info, len(sub.steps), "reached seen targets")
+            rows = read_rows(sub.step(0).info, len(sub.steps), FEEDBACK)
             self._copies[sub] = list(starmap(Feedback, rows))
         return self._copies[sub]
 

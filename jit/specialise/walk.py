@@ -154,11 +154,9 @@ class Specialiser:
         step, entry = sub.steps[number], self.b.plan.entry
         if not outermost or not entry.step:
             return True
-        return (
-            sub.steps[entry.step].target
-            <= (step.target if step.catches else number)
-            <= self.b.plan.last_step
-        )
+        if step.catches:
+            number = sub.steps[number + (step.op is ops.CATCH)].target
+        return sub.steps[entry.step].target <= number <= self.b.plan.last_step
 
     def run(self, walk: Walk, start: int) -> None:
         b, flow = self.b, walk.flow
@@ -195,7 +193,7 @@ class Specialiser:
             literal(b, source[0]) if isinstance(source, tuple) else known.get(source, b.nil)
             for source in step.inputs
         ]
-        if op is ops.ENTER or op is ops.NOP:
+        if op is ops.ENTER or op is ops.NOP or op is ops.CATCH:
             self.go(walk, at.number + 1, transfers=op is ops.ENTER)
         elif op is ops.JUMP or op is ops.LOOP:
             if op is ops.LOOP:

@@ -28,6 +28,12 @@ class WideInt(Object):
     integer: int
 
 
+class BigInt(Object):
+    """An integer that doesn't fit in 64 bits."""
+
+    data: Inline[U8]
+
+
 class String(Object):
     data: Inline[U8]
 
@@ -76,7 +82,8 @@ class Bound(Object):
 
 class Class(Object):
     table: int  # a MethodTable
-    methods: Value  # an Array
+    methods: Value  # an Array, which has the defaults of its declared fields too
+    stand_in: Value  # an instance of its metaclass, or nil
 
 
 class Map(Object):
@@ -97,6 +104,15 @@ class Instance(Object):
     fields: Inline[Value]
 
 
+class Pending(Object):
+    """A throw that a `finally` has held up, or an escape."""
+
+    tag: Value  # nil for a throw
+    value: Value
+    cause: Value  # the Pending that was thrown on, or an Array of an error's evidence, or nil
+    steps: Inline[Value]  # the frames that it has left since. These look like doubles.
+
+
 class Kind(IntEnum):
     """Each is odd, which tells a header from the forwarding address that replaces it."""
 
@@ -114,6 +130,8 @@ class Kind(IntEnum):
     ARRAY = 23
     CLOSURE = 25
     INSTANCE = 27
+    BIG_INT = 29
+    PENDING = 31
 
 
 STRUCTS: dict[Kind, type] = {
@@ -131,6 +149,8 @@ STRUCTS: dict[Kind, type] = {
     Kind.ARRAY: Array,
     Kind.CLOSURE: Closure,
     Kind.INSTANCE: Instance,
+    Kind.BIG_INT: BigInt,
+    Kind.PENDING: Pending,
 }
 OWN_TAGS = {  # the other kinds have Tag.OBJECT
     Kind.STRING: Tag.STRING,

@@ -24,7 +24,7 @@ class Tag(IntEnum):
     CLOSURE = -4
     INSTANCE = -3
     INT = -2
-    SPECIAL = -1
+    SPECIAL = -1  # the constants below, or a symbol: the address of its interned name
 
 
 NIL, FALSE, TRUE = Value(-1), Value(-2), Value(-3)
@@ -80,6 +80,21 @@ def from_small(integer: int) -> Value:
 @inline
 def from_bool(truth: bool) -> Value:
     return Value(FALSE - int(truth))
+
+
+@inline
+def is_symbol(value: Value) -> bool:
+    return has_tag(value, Tag.SPECIAL) and value < UNDEFINED
+
+
+@inline
+def symbol_named(name: Value) -> Value:
+    return tagged(name & PAYLOAD, Tag.SPECIAL)
+
+
+@inline
+def name_of(symbol: Value) -> Value:
+    return tagged(symbol & PAYLOAD, Tag.STRING)
 
 
 @inline

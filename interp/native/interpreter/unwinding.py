@@ -60,6 +60,11 @@ def throw(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     return unwind(tc, frame, slots, pc)
 
 
+@step(ops.CATCH)
+def catch(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    return dispatch(tc, frame, slots, pc + 1)
+
+
 @handler
 def unwind(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     """Leave frames until one catches the throw, or a native caller must be told."""

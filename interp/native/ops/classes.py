@@ -98,7 +98,7 @@ def new_class(tc: Thread, step: Step) -> Value:
     )
     if not made:
         return no_memory(tc)
-    made.table, made.methods = step.first_table, NIL
+    made.table, made.methods, made.stand_in = step.first_table, NIL, NIL
     return tagged(address(made), Tag.OBJECT)
 
 

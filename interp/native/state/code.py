@@ -2,13 +2,13 @@
 
 from enum import IntEnum, IntFlag, auto
 
-from interp.lowering import U8, U16, U32, Alias, Byte, Ptr, Struct, Value
+from interp.lowering import U8, U16, U32, Alias, Byte, Ptr, Struct, Value, inline, pointer_to
 from interp.native.heap.state import Safepoint
 from interp.native.state.globals import Global
 
 MAX_TARGETS = 24  # shapes or callees that a step remembers
-TYPE_BITS = 4  # each is an address, shifted to make room for a Type
-SIGNATURE_WIDTH = 15  # parameters whose types are looked at
+TYPE_BITS = 5  # each is an address, shifted to make room for a Type
+SIGNATURE_WIDTH = 63 // TYPE_BITS  # parameters whose types are looked at
 WATCH_FOREVER = 2**16 - 1
 
 
@@ -26,6 +26,9 @@ class StepKind(IntEnum):
     CALL = auto()
     TAIL_CALL = auto()
     INVOKE_SUPER = auto()
+    CALL_LIST = auto()
+    NEW = auto()
+    CATCH = auto()
 
 
 class StepHooks(IntFlag):
@@ -72,6 +75,7 @@ class StepInfo(Safepoint):
     code: "Code"
     real_handler: int  # while the step's own is `watch`
     catch: Step
+    fallback: Step
     index: U32  # of its op in the sub
     charge: U32  # ops to count on arriving here
     refund: U32  # those of them that are skipped if it fails
@@ -85,13 +89,21 @@ class StepInfo(Safepoint):
     observations: U16  # left before the step stops being watched
     dull_samples: U8  # of its slow path, since it last logged anything
     reached: U8
-    seen: int  # a TypeSet of 16 bits for each input, and for the result
+    seen_a: U32  # a TypeSet for each input...
+    seen_b: U32
+    seen_c: U32
+    seen_result: U32  # ...and for the result
     targets: Ptr[int]  # a count, and then the shapes or callees seen
     # Tiering, at `enter` and `loop`
     requested: U8  # the JIT has been asked for code that starts here
     heat: int
     patience: int  # the heat below which it won't ask for compiled code again
     pending: int  # a Unit that waits for the program's thread to install it
+
+
+@inline
+def types_seen(info: StepInfo) -> Ptr[U32]:
+    return pointer_to(info.seen_a)
 
 
 class Code(Struct):

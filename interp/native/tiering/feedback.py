@@ -28,6 +28,7 @@ from interp.native.state.code import (
     Code,
     Step,
     StepKind,
+    types_seen,
 )
 from interp.native.state.log import LOG_BUFFER, LOG_SIZE, RESULT, Event
 from interp.native.state.thread import Request, Thread
@@ -103,7 +104,7 @@ def observe_entry(tc: Thread, frame: Frame, code: Code) -> None:
         return
     signature = 0
     for index in range(min(code.arity, SIGNATURE_WIDTH)):
-        signature |= type_of(frame.slots[index]) << 4 * index
+        signature |= type_of(frame.slots[index]) << TYPE_BITS * index
     known, number = code.signatures, 1
     while number <= known[0] and known[number] != signature:
         number += 1
@@ -124,21 +125,21 @@ def log_entry(tc: Thread, frame: Frame, code: Code, signature: int) -> None:
         known[0] += 1
         known[known[0]], info.reached = signature, 1
     for index in range(min(code.arity, SIGNATURE_WIDTH)):
-        kind = signature >> 4 * index & 15
-        bit = 1 << 16 * index + kind if index <= RESULT else 0
-        if recorded or bit & ~info.seen:
+        kind, seen = signature >> TYPE_BITS * index & (1 << TYPE_BITS) - 1, types_seen(info)
+        is_new = index <= RESULT and not seen[index] >> kind & 1
+        if recorded or is_new:
             append(tc, frame, Event.PARAMETER, code.steps, index, kind, 0)
-            info.seen |= bit
+        if is_new:
+            seen[index] |= 1 << kind
 
 
 @inline
 def observe_type(tc: Thread, frame: Frame, step: Step, position: int, value: Value) -> None:
-    kind = type_of(value)
-    bit = 1 << 16 * position + kind
-    if not step.info.seen & bit:
+    kind, seen = type_of(value), types_seen(step.info)
+    if not seen[position] >> kind & 1:
         record = Event.RETURN if step.info.kind == StepKind.RET else Event.TYPE
         if note(tc, frame, record, step, position, kind, 0):
-            step.info.seen |= bit
+            seen[position] |= 1 << kind
 
 
 @native

@@ -78,7 +78,7 @@ def test_names_may_be_used_before_they_are_defined():
 
 def test_an_op_has_a_source_position_and_an_assembly_position():
     code = asm('map||.file "a b.calc"|.line 40|map|map').subs[0].code
-    assert [i[2:] for i in code] == [("p.txt", 1, 1), ("a b.calc", 40, 5), ("a b.calc", 40, 6)]
+    assert [i[2:5] for i in code] == [("p.txt", 1, 1), ("a b.calc", 40, 5), ("a b.calc", 40, 6)]
 
 
 @pytest.mark.parametrize(
