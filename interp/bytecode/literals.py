@@ -4,6 +4,7 @@ The readers raise ValueError with a message for the program's writer.
 """
 
 import re
+from typing import SupportsInt
 
 
 class Symbol:
@@ -31,7 +32,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\\": "\\", '"': '"'}
 _ESCAPED = {character: "\\" + letter for letter, character in _ESCAPES.items()}
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u\{[0-9a-fA-F]{1,6}\}|.)")
 _NUMBER = re.compile(
-    r"[-+]?(?:(?P<hex>0x[0-9a-f]+)|(?P<decimal>[0-9]+)"
+    r"[-+]?(?:(?P<hex>0x[0-9a-f]+)n?|(?P<decimal>[0-9]+)n?"
     r"|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|nan)"
 )
 
@@ -49,13 +50,28 @@ def read_constant(word: str) -> Constant:
         raise ValueError(f"'{word}' is not a number, a string in double quotes, nil, true or false")
     if not number.lastgroup:
         return float(word)
+    if lower.endswith("n"):
+        return int(word[:-1], 16) if number["hex"] else int(_decimal(word[:-1]))
     if len(word) < 100:  # Python refuses to convert very long ones
         value = int(word, 16 if number["hex"] else 10)
         if number["hex"] and 2**63 <= value < 2**64:
             return value - 2**64  # masks and hash constants are written as bit patterns
-        if -(2**63) <= value < 2**63:
+        if fits_word(value):
             return value
-    raise ValueError("this integer doesn't fit 64 bits; add '.0' for a double")
+    raise ValueError(
+        "this integer doesn't fit 64 bits; add 'n' for a big one, or '.0' for a double"
+    )
+
+
+def fits_word(integer: int) -> bool:
+    return -(2**63) <= integer < 2**63
+
+
+def _decimal(integer: int | str) -> SupportsInt:
+    """By way of this, `int` and `str` have no limit on the digits."""
+    from decimal import Decimal
+
+    return Decimal(integer)
 
 
 def read_string(word: str) -> bytes:
@@ -101,6 +117,8 @@ def write_constant(value: Constant) -> str:
         return '"' + "".join(map(_escape, value.decode(errors="surrogateescape"))) + '"'
     if isinstance(value, Symbol):
         return "'" + write_name(value.name)
+    if isinstance(value, int) and not fits_word(value):
+        return f"{_decimal(value)}n"
     return "nil" if value is None else repr(value).lower()
 
 

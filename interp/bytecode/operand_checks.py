@@ -13,7 +13,7 @@ from interp.bytecode.literals import Symbol
 from interp.bytecode.program import MAX_ARGUMENTS, MAX_SLOTS, Sub
 
 MAX_LINE = 2**31 - 1
-_ANY_VALUE = (float, bytes, bool, type(None))  # types of which every value is a constant
+_ANY_VALUE = (int, float, bytes, bool, type(None))  # types of which every value is a constant
 
 
 def is_name(name: object) -> bool:
@@ -102,8 +102,6 @@ def constant_fault(value: object) -> str | None:
         return None
     if type(value) is Symbol:
         return None if is_name(value.name) else "needs a symbol whose name fits UTF-8"
-    if type(value) is int:
-        return None if -(2**63) <= value < 2**63 else "needs an integer that fits 64 bits"
     return f"needs nil, a boolean, a number or a byte string, not {type(value).__name__}"
 
 

@@ -9,7 +9,7 @@ class Operand(Enum):
     """What follows a mnemonic."""
 
     NONE = ""
-    CONSTANT = "constant"  # None, bool, int (64 bits), float, bytes or Symbol
+    CONSTANT = "constant"  # None, bool, int, float, bytes or Symbol
     LOCAL = "local"  # an index into Sub.locals
     CAPTURE = "capture"  # an index into Sub.captures
     NAME = "name"  # a str
@@ -150,6 +150,23 @@ MOD = Op("mod", NONE, "left right -- remainder", "The remainder, with the sign o
 NEG = Op("neg", NONE, "number -- negated", "Change the sign.")
 TO_INT = Op("to_int", NONE, "number -- integer", "Round towards zero. The result must fit.")
 TO_FLOAT = Op("to_float", NONE, "number -- double", "Give the nearest double.")
+
+section(
+    "Integers of any size",
+    "These are for a language that wants an exact result in place of an overflow. An integer "
+    "beyond 64 bits is *big*: see [assembly](assembly.md#big-integers) for what else takes one.",
+)
+BIG_ADD = Op("big_add", NONE, "left right -- sum", "As `add`, for numbers only.", FOLDS)
+BIG_SUB = Op("big_sub", NONE, "left right -- difference", "As `sub`.", FOLDS)
+BIG_MUL = Op("big_mul", NONE, "left right -- product", "As `mul`.", FOLDS)
+BIG_IDIV = Op("big_idiv", NONE, "left right -- quotient", "As `idiv`.")
+BIG_SHL = Op("big_shl", NONE, "bits count -- shifted", "As `shl`, but no bit is lost.", FOLDS)
+BIG_INT = Op(
+    "big_int",
+    NONE,
+    "value -- integer",
+    "As `to_int`. It also reads a string of decimal digits, perhaps after a minus.",
+)
 
 section("Bits", "These take integers or whole doubles, and give integers.")
 WRAP_ADD = Op("wrap_add", NONE, "left right -- sum", "Add modulo 2^64.")

@@ -12,6 +12,7 @@ from interp.lowering import Ptr, Value, address
 from interp.machine.machine import Machine
 from interp.machine.natives import natives
 from interp.machine.words import (
+    boxed_integer,
     decode_immediate,
     encode_immediate,
     is_pointer,
@@ -25,7 +26,7 @@ from interp.machine.words import (
 from interp.native.errors import NAN_KEY
 from interp.native.heap import objects, values
 from interp.native.heap.objects import Kind
-from interp.native.heap.values import FAIL, PAYLOAD, Tag
+from interp.native.heap.values import FAIL, Tag
 
 OUT_OF_MEMORY = "Out of memory."
 Cell = ctypes.c_int64  # a root's value, which the collector keeps up to date
@@ -167,7 +168,7 @@ class Converter:
             if is_small(thing):
                 return encode_immediate(thing)
             if not -(2**63) <= thing < 2**63:
-                raise OverflowError("a guest integer has 64 bits")
+                raise OverflowError("an integer that is passed to the guest must fit 64 bits")
             return Value(natives.box_int(self.tc, thing))
         if isinstance(thing, str | bytes | bytearray):
             data = encode(thing)
@@ -212,8 +213,8 @@ class Converter:
             return decode_immediate(value)
         if values.has_tag(value, Tag.STRING):
             return decode(string_bytes(value))
-        if kind_and_extent(value)[0] == Kind.WIDE_INT:
-            return objects.WideInt(value & PAYLOAD).integer
+        if kind_and_extent(value)[0] in (Kind.WIDE_INT, Kind.BIG_INT):
+            return boxed_integer(value)
         return Handle(self, value)
 
 

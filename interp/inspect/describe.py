@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from interp.bytecode.steps import slot_name
 from interp.lowering import Value
 from interp.machine.machine import Machine
-from interp.machine.words import clipped_text, decode_immediate, is_pointer
+from interp.machine.words import boxed_integer, clipped_text, decode_immediate, is_pointer
 from interp.native.gc.roots import safepoint_of
-from interp.native.heap import objects, values
+from interp.native.heap import values
 from interp.native.heap.objects import Class, Closure, Kind, kind_of, object_at
 from interp.native.heap.state import COMPILED, PC_FLAGS, Frame
 from interp.native.heap.values import PAYLOAD, Tag
@@ -60,8 +60,10 @@ def describe(value: Value) -> str:
     at, kind = value & PAYLOAD, kind_of(object_at(value))
     if values.has_tag(value, Tag.STRING):
         return repr(text_of(value))
-    if kind == Kind.WIDE_INT:
-        return str(objects.WideInt(at).integer)
+    if kind in (Kind.WIDE_INT, Kind.BIG_INT):
+        integer = boxed_integer(value)
+        is_short = abs(integer) < 10**LONGEST_TEXT
+        return str(integer) if is_short else f"<integer of {integer.bit_length():,} bits>"
     if kind == Kind.INSTANCE:
         return f"<{text_of(table_of(class_of(value)).class_name)} instance>"
     if kind == Kind.CLASS:

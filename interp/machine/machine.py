@@ -17,7 +17,7 @@ from interp.machine import build
 from interp.machine.arena import Arena
 from interp.machine.natives import address_of, natives
 from interp.machine.subs import LoadedSub
-from interp.machine.words import encode_immediate, is_small
+from interp.machine.words import encode_immediate, integer_object, is_small
 from interp.native import errors
 from interp.native.heap import values
 from interp.native.heap.objects import INTERNED, OWN_TAGS, STRUCTS, Kind, String
@@ -199,7 +199,8 @@ class Machine:
         elif type(value) is not int or is_small(value):
             return encode_immediate(value)
         elif value not in self._constants:
-            self._constants[value] = self._immortal(Kind.WIDE_INT, integer=value)
+            box = self._store_immortal(integer_object(value))
+            self._constants[value] = values.tagged(box, Tag.OBJECT)
         return self._constants[value]
 
     def intern(self, strings: Iterable[bytes]) -> None:

@@ -11,11 +11,13 @@ from interp.native.heap.objects import (
     KIND_BITS,
     MAX_EXTENT,
     Array,
+    BigInt,
     Kind,
     List,
     Map,
     String,
     View,
+    header,
 )
 from interp.native.heap.values import (
     FALSE,
@@ -45,6 +47,7 @@ _ITEMS, _ARRAY = offset_of(Array, "items"), offset_of(List, "array")
 _ENTRIES, _USED = offset_of(Map, "entries"), offset_of(Map, "used")
 _STRING_DATA, _OFFSET = offset_of(String, "data"), offset_of(View, "offset")
 _BUFFER, _VIEW = offset_of(View, "buffer"), int(Kind.VIEW)
+_LIMBS = offset_of(BigInt, "data")
 
 
 def is_pointer(value: int) -> bool:
@@ -87,8 +90,22 @@ def words_at(thing: Value, offset: int, count: int) -> list[Value]:
 
 
 def kind_and_extent(thing: Value) -> tuple[int, int]:
-    header = word_at(thing)
-    return header & KIND_BITS, header >> EXTENT_SHIFT
+    word = word_at(thing)
+    return word & KIND_BITS, word >> EXTENT_SHIFT
+
+
+def boxed_integer(boxed: Value) -> int:
+    """A wide one, or a big one."""
+    kind, size = kind_and_extent(boxed)
+    data = ctypes.string_at((boxed & PAYLOAD) + _LIMBS, size if kind == Kind.BIG_INT else 8)
+    return int.from_bytes(data, "little", signed=True)
+
+
+def integer_object(integer: int) -> bytes:
+    """The bytes of the box for one that isn't small."""
+    size = 4 * (max(integer, ~integer).bit_length() // 32 + 1)  # whole limbs, with the sign
+    head = header(Kind.BIG_INT, size) if size > 8 else header(Kind.WIDE_INT, 0)
+    return struct.pack("q", head) + integer.to_bytes(size + size % 8, "little", signed=True)
 
 
 def array_items(array: Value) -> list[Value]:

@@ -81,7 +81,7 @@ class Linker:
                 return address(machine.globals[target].keeps_first_value)
             case RefKind.ASSUMPTION:
                 return address(target.native.is_current)
-            case RefKind.STRING:
+            case RefKind.STRING | RefKind.BIG:
                 return machine.constant(target)
             case RefKind.BUILTIN:
                 return machine.builtins[target]

@@ -15,6 +15,7 @@ class RefKind(StrEnum):
     GLOBAL = auto()  # a name: the address of its Global
     ASSUMPTION = auto()  # a global's name, or a KnownTable: the address of its Assumption
     STRING = auto()  # bytes: the interned string
+    BIG = auto()  # an int: the big integer
     BUILTIN = auto()  # a name: the built-in that the VM started with
     TABLE = auto()  # a KnownTable: the address of its MethodTable
     SHAPE = auto()  # a KnownShape: its key
@@ -30,6 +31,8 @@ class Ref(NamedTuple):
     target: Any = None
 
     def __str__(self) -> str:
+        if self.kind is RefKind.BIG:
+            return f"{self.kind}({self.target:#x})"  # decimal has a limit on its digits
         target = self.target[0] if self.kind is RefKind.LINK else self.target
         text = repr(target)[1:] if isinstance(target, bytes) else "" if target is None else target
         return f"{self.kind}({text})"

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from interp.bytecode import ops
+from interp.bytecode.literals import fits_word
 from interp.bytecode.steps import local_slots, slot_name
 from interp.lowering import address
 from interp.machine.subs import LoadedSub
@@ -65,7 +66,7 @@ def constant_type(value: Immediate | bytes) -> Type:
     if value is None or isinstance(value, bool):
         return Type.NIL if value is None else Type.BOOLEAN
     if isinstance(value, int):
-        return Type.INTEGER if is_small(value) else Type.WIDE
+        return Type.INTEGER if is_small(value) else Type.WIDE if fits_word(value) else Type.BIG
     return Type.STRING
 
 

@@ -3,7 +3,13 @@
 from typing import Any
 
 from interp.lowering import Value
-from interp.machine.words import clipped_text, decode_immediate, field_names, is_pointer
+from interp.machine.words import (
+    boxed_integer,
+    clipped_text,
+    decode_immediate,
+    field_names,
+    is_pointer,
+)
 from interp.native.heap import objects, values
 from interp.native.heap.objects import Kind
 from interp.native.heap.values import PAYLOAD, Tag
@@ -12,6 +18,7 @@ from interp.native.state.code import Code
 from interp.native.state.thread import Thread
 
 DEEPEST = 50
+MOST_BITS = 14_000  # Python refuses to print an integer that is much longer
 
 
 class Opaque:
@@ -53,8 +60,10 @@ class Copier:
     def _copy_object(self, value: Value, depth: int) -> Any:
         at = value & PAYLOAD
         match objects.kind_of(objects.Object(at)):
-            case Kind.WIDE_INT:
-                return objects.WideInt(at).integer
+            case Kind.WIDE_INT | Kind.BIG_INT:
+                integer = boxed_integer(value)
+                bits, most = integer.bit_length(), min(8 * max(self.most, 40), MOST_BITS)
+                return integer if bits <= most else Opaque(f"integer of {bits:,} bits")
             case Kind.LIST:
                 return self._copy_list(value, depth)
             case Kind.MAP:

@@ -195,7 +195,10 @@ def test_the_example_runcores(capsys):
 
 @pytest.mark.parametrize(
     ("page", "lang", "expected"),
-    [("assembly", "asm", ["3\n", "1\n", "Operands must"]), ("lox", "lox", ["failed: "])],
+    [
+        ("assembly", "asm", ["3\n", "1\n", "Operands must", f"{2**100}\n"]),
+        ("lox", "lox", ["failed: "]),
+    ],
 )
 def test_guest_examples(page, lang, expected):
     for example, start in zip(blocks(f"docs/{page}.md", lang), expected, strict=True):

@@ -18,6 +18,7 @@ WHOLE_EDGES = [
     for sign in (1, -1)
     if -(2**63) <= sign * (2**power + offset) < 2**63
 ]
+BIG_EDGES = [2**63, -(2**63) - 1, 2**64, 1 - 2**64, 2**70 + 1, -(2**95), 10**21, 10**309]
 DOUBLE_EDGES = [0.0, -0.0, -0.0, math.nan, math.inf, -math.inf, 0.5, -1.5, 2.0**63, 1e21, 1e308]
 DOUBLE_EDGES += [5e-324, 2.0**52 - 0.5]
 STRINGS = [b"", b"a", b"b", b"ab", b"key", b"1.5", b"a,b,c", "é".encode(), b"long " * 30]
@@ -37,6 +38,7 @@ class Generator:
         self.syntax = Assembly() if self.assembly else Lox()
         self.integers = self.random.choice([0.1, 0.8, 1, 1]) if self.assembly else 0
         self.mischief = self.random.choice([0, 0.01, 0.03, 0.08])
+        self.grows = self.assembly and seed % 3 == 0  # it has big integers
         self.names = count()
         self.main = self.function = Function("script")
         self.variables, self.routines = [], []
@@ -159,6 +161,16 @@ class Generator:
                 (1, lambda: op("add", whole(), "dup")),
             )
 
+        def any_size():
+            return self.pick(
+                (6, lambda: op(f"big_{self.one_of('add', 'sub', 'mul')}", whole(), whole())),
+                (1, lambda: op("big_idiv", whole(), op("bor", whole(), self.literal(1)))),
+                (2, lambda: op("big_shl", whole(), self.small(0, 66))),
+                (1, lambda: op("big_int", self.value("number", depth))),
+                (1, lambda: op("big_int", self.builtin("str", whole()))),
+                (1, lambda: self.syntax.constant(self.one_of(*BIG_EDGES))),
+            )
+
         modulus = self.literal(self.one_of(2, 3, 7, 256, 1000003, -5, 2**32))
         return self.pick(
             (6, lambda: op(self.one_of("add", "add", "sub"), whole(), whole())),
@@ -173,6 +185,7 @@ class Generator:
             (0.5, lambda: self.builtin("find", self.value("string", 0), self.value("string", 0))),
             (0.3, lambda: self.builtin("ord", self.builtin("chr", self.below(256)))),
             (4 * self.assembly, assembly_only),
+            (8 * self.grows, any_size),
         )
 
     def new_number(self, depth):

@@ -8,6 +8,7 @@ import gc
 import io
 import math
 import operator
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from interp.bytecode.program import Sub
 MAX_DEPTH = 200_000
 MAX_NESTING = 200
 MAX_SIZE = 1_000_000  # of a string or a list
+MAX_BITS = 14_000  # of an integer, which Python must be willing to print
 OP_LIMIT = "(op limit)"
 CALLS = ("call", "tail_call", "invoke", "invoke_super")
 
@@ -171,6 +173,19 @@ def checked(integer):
     return integer if -(2**63) <= integer < 2**63 else fail("Integer overflow.")
 
 
+def big(integer):
+    if integer.bit_length() > MAX_BITS:
+        raise TooBig
+    return integer
+
+
+def double(x):
+    try:
+        return float(x)
+    except OverflowError:
+        return math.inf if x > 0 else -math.inf
+
+
 def divide(a, b):
     return a / b if b else a * math.copysign(math.inf, b)
 
@@ -182,15 +197,15 @@ def rounded(direction):
 floor, ceil = rounded(math.floor), rounded(math.ceil)
 
 
-def arithmetic(on_floats, on_ints, complaint="Operands must be numbers."):
+def arithmetic(on_floats, on_ints, complaint="Operands must be numbers.", limit=checked):
     def apply(a, b):
         if on_ints and type(a) is int and type(b) is int:
             if b == 0 and on_ints in (operator.floordiv, operator.mod):
                 fail("Division by zero.")
-            return checked(on_ints(a, b))
-        if on_ints is operator.add and string(a) and string(b):
+            return limit(on_ints(a, b))
+        if on_ints is operator.add and limit is checked and string(a) and string(b):
             return bounded(a + b)
-        return on_floats(float(a), float(b)) if number(a) and number(b) else fail(complaint)
+        return on_floats(double(a), double(b)) if number(a) and number(b) else fail(complaint)
 
     return apply
 
@@ -200,7 +215,18 @@ def unary(function):
 
 
 def to_int(x):
-    return int(x) if -(2**63) <= x < 2**63 else fail("%s doesn't fit in an integer.", x)
+    return int(x) if type(x) is int or whole(x // 1) else fail("%s doesn't fit in an integer.", x)
+
+
+def big_int(x):
+    if string(x):
+        if not re.fullmatch(rb"-?[0-9]+", x):
+            fail("Can't read '%s' as an integer.", x)
+        if len(x) > MAX_BITS // 4:
+            raise TooBig
+    elif not number(x):
+        fail("Operand must be a number or a string.")
+    return to_int(x) if type(x) is float and not math.isfinite(x) else int(x)
 
 
 def bitwise(function, shifts=False):
@@ -210,6 +236,17 @@ def bitwise(function, shifts=False):
         if shifts and b < 0:
             fail("Negative shift count.")
         return (function(int(a), min(int(b), 64) if shifts else int(b)) + 2**63) % 2**64 - 2**63
+
+    return apply
+
+
+def at_any_size(function, shifts=False):
+    def apply(a, b):
+        if not all(type(x) is int or whole(x) for x in (a, b)):
+            fail("Operands must be whole numbers that fit in 64 bits.")
+        if shifts and b < 0:
+            fail("Negative shift count.")
+        return big(function(int(a), min(int(b), MAX_BITS + 1) if shifts else int(b)))
 
     return apply
 
@@ -315,19 +352,25 @@ SIMPLE = {
     "mul": arithmetic(operator.mul, operator.mul),
     "div": arithmetic(divide, None),
     "idiv": arithmetic(lambda a, b: floor(divide(a, b)), operator.floordiv),
-    "mod": arithmetic(lambda a, b: a % b if b else math.nan, operator.mod),
+    "mod": arithmetic(lambda a, b: a % b if b else math.nan, operator.mod, limit=big),
+    "big_add": arithmetic(operator.add, operator.add, limit=big),
+    "big_sub": arithmetic(operator.sub, operator.sub, limit=big),
+    "big_mul": arithmetic(operator.mul, operator.mul, limit=big),
+    "big_idiv": arithmetic(lambda a, b: floor(divide(a, b)), operator.floordiv, limit=big),
+    "big_shl": at_any_size(operator.lshift, shifts=True),
+    "big_int": big_int,
     "neg": unary(lambda x: checked(-x) if type(x) is int else -x),
     "to_int": unary(to_int),
-    "to_float": unary(float),
+    "to_float": unary(double),
     "wrap_add": bitwise(operator.add),
     "wrap_sub": bitwise(operator.sub),
     "wrap_mul": bitwise(operator.mul),
-    "band": bitwise(operator.and_),
-    "bor": bitwise(operator.or_),
-    "bxor": bitwise(operator.xor),
-    "bnot": bnot,
+    "band": at_any_size(operator.and_),
+    "bor": at_any_size(operator.or_),
+    "bxor": at_any_size(operator.xor),
+    "bnot": lambda x: ~x if type(x) is int else bnot(x),
     "shl": bitwise(operator.lshift, shifts=True),
-    "shr": bitwise(operator.rshift, shifts=True),
+    "shr": at_any_size(operator.rshift, shifts=True),
     "ushr": bitwise(lambda bits, count: bits % 2**64 >> count, shifts=True),
     "eq": equal,
     "ne": lambda a, b: not equal(a, b),
@@ -354,7 +397,7 @@ def ieee(function):
     """Where Python raises an error, C gives a NaN or an infinity."""
 
     def apply(*numbers):
-        x, *others = map(float, numbers)
+        x, *others = map(double, numbers)
         try:
             return function(x, *others)
         except (ValueError, OverflowError) as error:
@@ -427,7 +470,7 @@ def builtins(run):
         "str": (show, "", (anything,)),
         "num": (parse, "a string", (string,)),
         "fixed": (
-            lambda x, digits: b"%.*f" % (int(digits), x),
+            lambda x, digits: b"%.*f" % (int(digits), double(x)),
             *("a number and a count of digits from 0 to 1100", (number, between(0, 1100))),
         ),
         "chr": (lambda x: bytes([int(x)]), "a whole number from 0 to 255", (between(0, 255),)),
@@ -454,7 +497,7 @@ def builtins(run):
         **{"pow": (ieee(math.pow), *two), "atan2": (ieee(math.atan2), *two)},
         **{"min": (min, *two), "max": (max, *two)},
         **{
-            name: (as_double(SIMPLE[name]), "", (anything, anything))
+            name: (as_double(bitwise(SIMPLE[name], "sh" in name)), "", (anything, anything))
             for name in ("band", "bor", "bxor", "shl", "shr")
         },
         "bnot": (as_double(bnot), "", (anything,)),

@@ -55,6 +55,7 @@ def test_mutated_text(worker, suffix):
 
 # A value of every kind.
 CONSTANTS = ["nil", "true", "0", "-1", "0x7fffffffffffffff", "1.0", "0.5", "nan", '""', '"m"']
+CONSTANTS += ["-0x10000000000000001n"]
 VALUES = [f"push {constant}" for constant in CONSTANTS] + [
     *("push 2\npush 1\nlist 2", "map", "push 1\nnew_cell", "closure method", "load_global len"),
     *("load_global Class", "load_global Class\ncall 0", "load_global Class\ncall 0\nget_field m"),
@@ -102,7 +103,7 @@ def actions():
 @pytest.mark.parametrize(("arity", "action"), list(actions()))
 def test_every_type(worker, arity, action):
     text = with_every_value(arity, action)
-    if "load_global List" in action:  # too long a list ends the run, and would hide the rest
+    if {"load_global List", "big_shl"} & {*action}:  # too large a result would end the run
         text = text.replace("0x7fffffffffffffff", "0x8000000000000000")
     expected = reference.run(engines.compile_text(text, "types.txt"))
     for mode in ("no-jit", "eager"):

@@ -15,6 +15,7 @@ from interp.native.heap.values import (
     is_falsy,
     is_float,
 )
+from interp.native.ops.big_values import big_difference, is_big
 from interp.native.ops.numbers import (
     NOT_NUMBERS,
     as_int,
@@ -35,6 +36,8 @@ def difference(left: Value, right: Value) -> float:
         if not is_float(right):
             return -difference(right, left)
         return 0.0 if as_float(left) == as_float(right) else as_float(left) - as_float(right)
+    if is_big(left) or is_big(right):
+        return big_difference(left, right)
     if is_float(right) and not fits_int(as_float(right)):
         return -as_float(right)
     other = int(as_float(right)) if is_float(right) else as_int(right)
@@ -91,7 +94,7 @@ def ordering(which: ops.Op, holds: Callable[[float, float], bool]) -> None:
             return from_bool(holds(float(compare_text(left, right)), 0.0))
         if is_number(left) and is_number(right):
             return from_bool(holds(difference(left, right), 0.0))
-        return error(tc, NOT_NUMBERS)
+        return error(tc, NOT_NUMBERS, left, right)
 
     def floats(tc: Thread, left: Value, right: Value) -> Value:
         return from_bool(holds(as_float(left), as_float(right)))

@@ -23,6 +23,7 @@ from interp.native.heap.values import (
     is_pointer,
     tagged,
 )
+from interp.native.ops.big_values import hash_big, is_big
 from interp.native.ops.comparison import equal
 from interp.native.ops.lists import new_array
 from interp.native.ops.numbers import is_number, to_double
@@ -48,6 +49,8 @@ def is_nan(value: Value) -> bool:
 def hash_of(tc: Thread, key: Value) -> int:
     word = int(key)
     if is_pointer(key) and not is_kind(key, Kind.WIDE_INT):
+        if is_big(key):
+            return unsigned_shift(hash_big(key) * GOLDEN, 32)
         word = object_at(key).bits >> HASH_SHIFT
         if not word:
             word = hash_text(key) if is_string(key) else give_identity(tc, key)

@@ -1,5 +1,6 @@
 """Integers and doubles, and the arithmetic ops."""
 
+import math
 from collections.abc import Callable
 
 from interp.bytecode import ops
@@ -21,18 +22,33 @@ from interp.native.heap.values import (
     is_float,
     tagged,
 )
-from interp.native.ops.strings import join_two
+from interp.native.ops.big_arithmetic import (
+    BY_ZERO,
+    Exact,
+    exact_add,
+    exact_idiv,
+    exact_mod,
+    exact_mul,
+    exact_shift,
+    exact_sub,
+    read_big,
+)
+from interp.native.ops.big_values import big_to_double, is_big
+from interp.native.ops.strings import is_string, join_two
 from interp.native.registry import ALLOCATES, PURE, fast_path, op
 from interp.native.state.thread import Thread
 from interp.native.types import is_whole
 
 MIN_INT = -(2**63)
 NOT_NUMBERS = "Operands must be numbers."
+NOT_A_NUMBER = "Operand must be a number."
 OVERFLOW = "Integer overflow."
+TOO_LARGE = "%v doesn't fit in an integer."
 
 
 @inline
 def is_int(value: Value) -> bool:
+    """Of up to 64 bits."""
     return has_tag(value, Tag.INT) or is_kind(value, Kind.WIDE_INT)
 
 
@@ -59,12 +75,14 @@ def box_int(tc: Thread, integer: int) -> Value:
 
 @inline
 def is_number(value: Value) -> bool:
-    return is_float(value) or is_int(value)
+    return is_float(value) or is_int(value) or is_big(value)
 
 
 @inline
 def to_double(number: Value) -> float:
-    return as_float(number) if is_float(number) else float(as_int(number))
+    if is_float(number):
+        return as_float(number)
+    return big_to_double(number) if is_big(number) else float(as_int(number))
 
 
 @inline
@@ -74,7 +92,7 @@ def fits_int(number: float) -> bool:
 
 @inline
 def is_integral(value: Value) -> bool:
-    """An integer, or a double that equals one."""
+    """An integer of up to 64 bits, or a double that equals one."""
     number = as_float(value)
     return (float(int(number)) == number and fits_int(number)) or is_int(value)
 
@@ -94,13 +112,22 @@ def both_small(left: Value, right: Value) -> bool:
     return has_tag(left, Tag.INT) and has_tag(right, Tag.INT)
 
 
+@inline
+def within_64_bits(tc: Thread, result: Value) -> Value:
+    return error(tc, OVERFLOW) if is_big(result) else result
+
+
 def arithmetic(
     which: ops.Op,
     on_floats: Callable[[float, float], float],
     on_ints: Callable[[int, int], int] | None = None,
     overflows: Callable[[int, int], bool] | None = None,
+    exactly: Exact | None = None,
+    *,
+    grows: bool = False,
 ) -> None:
-    divides, joins = which in (ops.IDIV, ops.MOD), which is ops.ADD
+    """If the op `grows`, its result may be a big integer."""
+    divides, joins = which in (ops.IDIV, ops.BIG_IDIV, ops.MOD), which is ops.ADD
     complaint = "Operands must be two numbers or two strings." if joins else NOT_NUMBERS
 
     def general(tc: Thread, left: Value, right: Value) -> Value:
@@ -109,13 +136,15 @@ def arithmetic(
         if on_ints is not None and overflows is not None:
             if is_int(left) and is_int(right):
                 if divides and as_int(right) == 0:
-                    return error(tc, "Division by zero.")
-                if overflows(as_int(left), as_int(right)):
-                    return error(tc, OVERFLOW)
-                return from_int(tc, on_ints(as_int(left), as_int(right)))
-        if is_number(left) and is_number(right):
-            return from_float(on_floats(to_double(left), to_double(right)))
-        return error(tc, complaint)
+                    return error(tc, BY_ZERO)
+                if not overflows(as_int(left), as_int(right)):
+                    return from_int(tc, on_ints(as_int(left), as_int(right)))
+        if not (is_number(left) and is_number(right)):
+            return error(tc, complaint, left, right)
+        if exactly is not None and not (is_float(left) or is_float(right)):
+            result = exactly(tc, left, right)
+            return result if grows else within_64_bits(tc, result)
+        return from_float(on_floats(to_double(left), to_double(right)))
 
     def floats(tc: Thread, left: Value, right: Value) -> Value:
         return from_float(on_floats(as_float(left), as_float(right)))
@@ -219,34 +248,51 @@ def never(left: int, right: int) -> bool:
     return False
 
 
-arithmetic(ops.ADD, float_add, int_add, add_overflows)
-arithmetic(ops.SUB, float_sub, int_sub, sub_overflows)
-arithmetic(ops.MUL, float_mul, int_mul, mul_overflows)
+arithmetic(ops.ADD, float_add, int_add, add_overflows, exact_add)
+arithmetic(ops.SUB, float_sub, int_sub, sub_overflows, exact_sub)
+arithmetic(ops.MUL, float_mul, int_mul, mul_overflows, exact_mul)
 arithmetic(ops.DIV, float_div)
-arithmetic(ops.IDIV, float_idiv, int_idiv, idiv_overflows)
-arithmetic(ops.MOD, float_mod, int_mod, never)
+arithmetic(ops.IDIV, float_idiv, int_idiv, idiv_overflows, exact_idiv)
+arithmetic(ops.MOD, float_mod, int_mod, never, exact_mod, grows=True)
+arithmetic(ops.BIG_ADD, float_add, int_add, add_overflows, exact_add, grows=True)
+arithmetic(ops.BIG_SUB, float_sub, int_sub, sub_overflows, exact_sub, grows=True)
+arithmetic(ops.BIG_MUL, float_mul, int_mul, mul_overflows, exact_mul, grows=True)
+arithmetic(ops.BIG_IDIV, float_idiv, int_idiv, idiv_overflows, exact_idiv, grows=True)
 
 
 @op(ops.NEG, ALLOCATES)
 def neg(tc: Thread, number: Value) -> Value:
     if is_float(number):
         return from_float(-as_float(number))
-    if not is_int(number):
-        return error(tc, "Operand must be a number.")
-    return error(tc, OVERFLOW) if as_int(number) == MIN_INT else from_int(tc, -as_int(number))
+    if is_int(number) and as_int(number) != MIN_INT:
+        return from_int(tc, -as_int(number))
+    if not is_number(number):
+        return error(tc, NOT_A_NUMBER, number)
+    return within_64_bits(tc, exact_sub(tc, from_small(0), number))
 
 
 @op(ops.TO_INT, ALLOCATES)
 def to_int(tc: Thread, number: Value) -> Value:
     if not is_float(number):
-        return number if is_int(number) else error(tc, "Operand must be a number.")
+        return number if is_number(number) else error(tc, NOT_A_NUMBER, number)
     if not fits_int(as_float(number)):
-        return error(tc, "%v doesn't fit in an integer.", number)
+        return error(tc, TOO_LARGE, number)
     return from_int(tc, int(as_float(number)))
+
+
+@op(ops.BIG_INT, ALLOCATES)
+def big_int(tc: Thread, value: Value) -> Value:
+    if is_string(value):
+        return read_big(tc, value)
+    if not is_number(value):
+        return error(tc, "Operand must be a number or a string.", value)
+    if 2.0**63 <= libc.fabs(as_float(value)) < math.inf:
+        return exact_shift(tc, value, 0)
+    return to_int(tc, value)
 
 
 @op(ops.TO_FLOAT, PURE)
 def to_float(tc: Thread, number: Value) -> Value:
     if not is_number(number):
-        return error(tc, "Operand must be a number.")
+        return error(tc, NOT_A_NUMBER, number)
     return from_float(to_double(number))

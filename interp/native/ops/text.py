@@ -8,6 +8,8 @@ from interp.native.heap.objects import JOINED, Bound, Map, items_of, object_at
 from interp.native.heap.state import Buffer
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, TRUE, UNDEFINED, as_float
 from interp.native.numerals.writing import LONGEST_NUMERAL, write_double, write_integer
+from interp.native.ops.big_arithmetic import room_to_write, write_big
+from interp.native.ops.big_values import is_big
 from interp.native.ops.classes import class_of, table_of
 from interp.native.ops.lists import is_list, list_items
 from interp.native.ops.maps import is_map
@@ -58,6 +60,20 @@ def put_int(tc: Thread, out: Buffer, integer: int) -> None:
 
 
 @native
+def put_big(tc: Thread, out: Buffer, big: Value) -> None:
+    """The digits are made in the buffer's spare room. An interrupt leaves them out."""
+    if out.used == OVERFLOWED or not has_room(out, room_to_write(big)):
+        out.used = OVERFLOWED
+        return
+    end = out.data + out.used + room_to_write(big)
+    start = address(write_big(tc, Ptr[U8](end), big))
+    if start:
+        put(out, start, end - start)
+    else:
+        put_text(out, "...")
+
+
+@native
 def put_simple(tc: Thread, out: Buffer, value: Value) -> None:
     kind = type_of(value)
     if kind == Type.STRING:
@@ -66,6 +82,8 @@ def put_simple(tc: Thread, out: Buffer, value: Value) -> None:
         put_scratch(tc, out, write_double(scratch_end(tc), as_float(value)))
     elif kind == Type.INTEGER or kind == Type.WIDE:
         put_int(tc, out, as_int(value))
+    elif kind == Type.BIG:
+        put_big(tc, out, value)
     elif kind == Type.NIL or kind == Type.BOOLEAN:
         put_text(out, "nil" if value == NIL else "true" if value == TRUE else "false")
     elif kind == Type.CLOSURE or kind == Type.BOUND:
@@ -100,7 +118,7 @@ def put_value(tc: Thread, out: Buffer, value: Value) -> Value:
             work.used += 24
         else:
             out.used = OVERFLOWED
-        if out.used - start > tc.heap.limit or (work.used and tc.interrupt):
+        if out.used - start > tc.heap.limit or ((work.used or is_big(value)) and tc.interrupt):
             out.used = OVERFLOWED
         value = next_item(out, work)
     if out.used != OVERFLOWED:

@@ -29,7 +29,7 @@ TYPE_TESTS = {Type.INTEGER: ir.HAS_TAG[Tag.INT]} | {
     for kind, type in TYPE_OF_KIND.items()
 }
 FALSY = mask(Type.NIL, Type.BOOLEAN)
-SMALLS = mask(Type.INTEGER)
+SMALLS, BIGS = mask(Type.INTEGER), mask(Type.BIG)
 
 
 def literal(b: Builder, value: Immediate | bytes) -> Node:
@@ -37,6 +37,8 @@ def literal(b: Builder, value: Immediate | bytes) -> Node:
         return b.nil
     if isinstance(value, bytes):
         return b.address(RefKind.STRING, value, STRINGS)
+    if constant_type(value) is Type.BIG:
+        return b.address(RefKind.BIG, value, BIGS)
     if constant_type(value) is Type.WHOLE:
         return b.constant(WHOLE, int(value))
     return b.constant(

@@ -150,9 +150,8 @@ def _counters(b: Builder, body: set[int]) -> list[int]:
     for number in sorted(body):
         step, types = sub.steps[number], seen[number].types
         if seen[number].reached:
-            counts = (
-                step.op in (ops.ADD, ops.SUB) and step.inputs[0] == step.dst and step.has_constant
-            )
+            adds = step.op in (ops.ADD, ops.SUB, ops.BIG_ADD, ops.BIG_SUB)
+            counts = adds and step.inputs[0] == step.dst and step.has_constant
             whole = types[0] == types[RESULT] == 1 << Type.WHOLE
             verdicts[step.dst] = verdicts.get(step.dst, True) and counts and whole
     return [slot for slot, verdict in verdicts.items() if verdict]

@@ -12,6 +12,7 @@ from jit.ir.graph import DOUBLE, INT, WHOLE, WHOLE_RANGE, WORD_RANGE, Bounds, No
 from jit.records import Bet
 from jit.specialise.building.builder import Builder
 from jit.specialise.building.conversions import (
+    BIGS,
     as_double,
     expected_types,
     integral,
@@ -56,6 +57,11 @@ def _stays_whole(b: Builder) -> bool:
     return b.may_bet(Bet.NO_OVERFLOW) and not _has_had_fractions(b)
 
 
+def _stays_a_word(b: Builder) -> bool:
+    """If not, the op's function is called, to raise the error or make a big integer."""
+    return b.may_bet(Bet.NO_OVERFLOW) and not b.at.seen.types[RESULT] & BIGS
+
+
 def _refined(b: Builder, node: Node, bounds: Bounds) -> Node:
     """A node may be shared with paths that know less, so bounds from this one are only a fact."""
     bounds = (max(bounds[0], node.bounds[0]), min(bounds[1], node.bounds[1]))
@@ -71,12 +77,17 @@ def add(b: Builder, left: Node, right: Node) -> Node | None:
     return _compute(b, ADDING, left, right)
 
 
-@specialises(ops.SUB)
+@specialises(ops.BIG_ADD)
+def big_add(b: Builder, left: Node, right: Node) -> Node | None:
+    return _compute(b, ADDING, left, right)
+
+
+@specialises(ops.SUB, ops.BIG_SUB)
 def sub(b: Builder, left: Node, right: Node) -> Node | None:
     return _compute(b, SUBTRACTING, left, right)
 
 
-@specialises(ops.MUL)
+@specialises(ops.MUL, ops.BIG_MUL)
 def mul(b: Builder, left: Node, right: Node) -> Node | None:
     return _compute(b, MULTIPLYING, left, right)
 
@@ -95,7 +106,7 @@ def _compute(b: Builder, operation: Operation, left: Node, right: Node) -> Node 
         return b.pure(operation.on_doubles, as_double(b, x), as_double(b, y))
     reason = Bet.NO_OVERFLOW
     if not within(bounds, WORD_RANGE):
-        if not b.may_bet(reason):  # integers, whose overflow is an error
+        if not _stays_a_word(b):
             return None
         guard(b, b.negated(b.pure(operation.overflows, x, y)), reason, "no overflow")
     result = b.pure(operation.on_words, x, y, rep=x.rep)
@@ -110,11 +121,11 @@ def _compute(b: Builder, operation: Operation, left: Node, right: Node) -> Node 
     return _refined(b, result, bounds)
 
 
-@specialises(ops.DIV, ops.IDIV)
+@specialises(ops.DIV, ops.IDIV, ops.BIG_IDIV)
 def div(b: Builder, left: Node, right: Node) -> Node | None:
     if not (pair := two_numbers(b, left, right)):
         return None
-    (x, y), rounds = pair, b.at.step.op is ops.IDIV
+    (x, y), rounds = pair, b.at.step.op is not ops.DIV
     if rounds and x.rep is y.rep is INT:
         if not _positive_divisor(b, y):
             return None
@@ -171,13 +182,17 @@ def to_float(b: Builder, operand: Node) -> Node | None:
     return as_double(b, x) if x and x.rep is INT else x
 
 
-@specialises(ops.TO_INT)
+@specialises(ops.TO_INT, ops.BIG_INT)
 def to_int(b: Builder, operand: Node) -> Node | None:
     x = number(b, operand, 0)
     if not x or x.rep is not DOUBLE:
         return x and _refined(b, b.pure(ir.SAME, x, rep=INT), b.bounds_of(x))
     fits = b.pure(ir.OLT, b.pure(ir.FABS, x), b.constant(DOUBLE, 2.0**63))
-    return b.pure(ir.TRUNCATE, x, rep=INT) if bet_on_no_error(b, fits) else None
+    if b.at.step.op is ops.BIG_INT and _stays_a_word(b):
+        guard(b, fits, Bet.NO_OVERFLOW, "no overflow")
+    elif b.at.step.op is ops.BIG_INT or not bet_on_no_error(b, fits):
+        return None
+    return b.pure(ir.TRUNCATE, x, rep=INT)
 
 
 @specialises(ops.BNOT)
@@ -190,6 +205,20 @@ def bnot(b: Builder, operand: Node) -> Node | None:
 def bitwise(b: Builder, left: Node, right: Node) -> Node | None:
     x, y = integral(b, left, 0), integral(b, right, 1)
     return x and y and on_words(b, b.at.step.op, x, y)
+
+
+@specialises(ops.BIG_SHL)
+def big_shl(b: Builder, left: Node, right: Node) -> Node | None:
+    if not _stays_a_word(b):
+        return None
+    x, y = integral(b, left, 0), integral(b, right, 1)
+    if not (x and y and (result := on_words(b, ops.SHL, x, y))):
+        return None
+    (low, high), longest = b.bounds_of(x), min(max(b.bounds_of(y)[1], 0), 63)
+    if not within((low << longest, high << longest), WORD_RANGE):
+        back = b.pure(ir.ASHR, result, y)
+        guard(b, b.compare(ir.EQ, back, x), Bet.NO_OVERFLOW, "no overflow")
+    return result
 
 
 def on_words(b: Builder, op: ops.Op, x: Node, y: Node) -> Node | None:

@@ -9,14 +9,14 @@ from interp.native.types import ANY, BOOLEANS, FLOATS, INTS, STRINGS, Type
 from jit.ir import ops as ir
 from jit.ir.graph import BOOL, DOUBLE, INT, WHOLE_RANGE, Node
 from jit.specialise.building.builder import Builder
-from jit.specialise.building.conversions import as_double, boxed, expect, truth, within
+from jit.specialise.building.conversions import BIGS, as_double, boxed, expect, truth, within
 from jit.specialise.building.objects import is_virtual
 from jit.specialise.building.runtime_calls import slow_path
 from jit.specialise.ops import strings
 from jit.specialise.ops.arithmetic import two_numbers
 from jit.specialise.ops.table import specialises
 
-NUMBERS = FLOATS | INTS
+NUMBERS = FLOATS | INTS | BIGS
 BY_IDENTITY = ANY & ~NUMBERS & ~STRINGS
 TESTS: dict[ops.Op, tuple[ir.Binary, ir.Binary, Callable[[int, int], bool]]] = {
     ops.LT: (ir.SLT, ir.OLT, operator.lt),

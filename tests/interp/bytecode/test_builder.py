@@ -73,7 +73,6 @@ def test_text_constants_become_utf8_and_names_stay_text():
         (lambda b: b.main.emit("push"), "takes a constant"),
         (lambda b: b.main.emit("invoke", "m"), "takes a name and a count"),
         (lambda b: b.main.emit("invoke", 1, "m"), "needs a name, then a count"),
-        (lambda b: b.main.emit("push", 2**63), "fits 64 bits"),
         (lambda b: b.main.emit("push", [1]), "not list"),
         (lambda b: b.main.emit("push", "\ud800"), "fits UTF-8"),
         (lambda b: b.main.emit("call", 256), "at most 255 arguments"),

@@ -76,9 +76,9 @@ def test_refused(text, start):
 
 @pytest.mark.parametrize("op", ops.OPS.values(), ids=repr)
 def test_no_op_takes_a_wild_operand(op):
-    wild = [2**63, -(2**63) - 1, "\ud800", [], ("m", -1), ("m", 256), (1, 1), Sub("f", "p", 1)]
+    wild = ["\ud800", [], ("m", -1), ("m", 256), (1, 1), Sub("f", "p", 1)]
     if op is not ops.PUSH:
-        wild += [-1, True, 0.0, b"x", MAX_SLOTS + 1]
+        wild += [2**63, -(2**63) - 1, -1, True, 0.0, b"x", MAX_SLOTS + 1]
     for operand in wild:
         assert refusal(handmade(op, operand)).startswith(f"p:1: '{op.name}' ")
 
