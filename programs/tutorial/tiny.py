@@ -1,16 +1,15 @@
 """Tiny: a Lisp of integers and tail calls, compiled with the Builder. See docs/tutorial.md.
 
-python programs/tutorial/tiny.py PROGRAM [DUMP]
+python -m interp --lang programs.tutorial.tiny:Tiny PROGRAM
 """
 
 import re
-import sys
-from pathlib import Path
 from typing import NamedTuple
 
-from interp import VM, Builder, Error, Program, SubBuilder
+from interp import Builder, CompileError, Diagnostic, Language, SubBuilder
 
 OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "idiv", "%": "mod", "<": "lt", "=": "eq"}
+UNCLOSED = "this ( is never closed"
 
 
 class Form(NamedTuple):
@@ -18,36 +17,37 @@ class Form(NamedTuple):
 
     value: "int | str | list[Form]"
     line: int
+    column: int
 
 
-class TinyError(Error):
-    def __init__(self, line: int, message: str) -> None:
-        super().__init__(f"line {line}: {message}")
+def fault(file: str, form: Form, message: str) -> CompileError:
+    return CompileError([Diagnostic(file, form.line, form.column, message)])
 
 
-def read(text: str) -> list[Form]:
+def read(text: str, file: str) -> list[Form]:
     top: list[Form] = []
-    unclosed = [(top, 0)]  # each open list, and the line of its bracket
+    unclosed = [(top, 0, 0)]  # each open list, and where its bracket is
     for line, code in enumerate(text.split("\n"), 1):
-        for token in re.findall(r"[()]|[^\s()]+", code.partition(";")[0]):
+        for found in re.finditer(r"[()]|[^\s()]+", code.partition(";")[0]):
+            token, column = found[0], found.start() + 1
             if token == "(":
-                unclosed.append(([], line))
+                unclosed.append(([], line, column))
             elif token != ")":
-                is_integer = re.fullmatch(r"-?\d+", token)
-                unclosed[-1][0].append(Form(int(token) if is_integer else token, line))
+                is_integer = re.fullmatch(r"-?\d{1,99}", token)
+                unclosed[-1][0].append(Form(int(token) if is_integer else token, line, column))
             elif len(unclosed) > 1:
                 form = Form(*unclosed.pop())
                 unclosed[-1][0].append(form)
             else:
-                raise TinyError(line, "this ) closes nothing")
+                raise fault(file, Form(token, line, column), "this ) closes nothing")
     if len(unclosed) > 1:
-        raise TinyError(unclosed[-1][1], "this ( is never closed")
+        raise fault(file, Form(*unclosed[-1]), UNCLOSED)
     return top
 
 
 def compile_form(sub: SubBuilder, form: Form, is_tail: bool = False) -> None:
     """Leave the form's value on the stack or, in tail position, return it."""
-    sub.at(form.line)
+    sub.at(form.line, column=form.column)
     match form.value:
         case int(integer):
             sub.emit("push", integer)
@@ -60,16 +60,17 @@ def compile_form(sub: SubBuilder, form: Form, is_tail: bool = False) -> None:
         case [Form(str(operator)), left, right] if operator in OPERATORS:
             compile_form(sub, left)
             compile_form(sub, right)
-            sub.at(form.line).emit(OPERATORS[operator])
+            sub.at(form.line, column=form.column).emit(OPERATORS[operator])
         case [Form(str(name)), *_] if name in ("if", "define", *OPERATORS):
-            raise TinyError(form.line, f"this is not how '{name}' is used")
+            raise fault(sub.file, form, f"this is not how '{name}' is used")
         case [callee, *arguments]:
             for each in (callee, *arguments):
                 compile_form(sub, each)
-            sub.at(form.line).emit("tail_call" if is_tail else "call", len(arguments))
+            sub.at(form.line, column=form.column)
+            sub.emit("tail_call" if is_tail else "call", len(arguments))
             return
         case _:
-            raise TinyError(form.line, "() calls nothing")
+            raise fault(sub.file, form, "() calls nothing")
     if is_tail:
         sub.emit("ret")
 
@@ -86,34 +87,30 @@ def compile_if(sub: SubBuilder, condition: Form, then: Form, other: Form, is_tai
     sub.place(end)
 
 
-def compile_program(text: str, file: str) -> Program:
+def compile_program(text: str, file: str) -> Builder:
     """A definition becomes a global sub. Any other form is evaluated and printed."""
     builder = Builder(file, text)
-    for form in read(text):
+    for form in read(text, file):
         match form.value:
             case [Form("define"), Form([Form(str(name)), *parameters]), body]:
                 names = [each.value for each in parameters if isinstance(each.value, str)]
                 if len(names) < len(parameters):
-                    raise TinyError(form.line, "a parameter must be a name")
+                    raise fault(file, form, "a parameter must be a name")
                 sub = builder.sub(name, names, is_global=True, line=form.line)
                 compile_form(sub, body, is_tail=True)
             case _:
                 compile_form(builder.main, form)
                 builder.main.emit("print")
-    return builder.build()
+    return builder
 
 
-def main(path: str, dump: str | None = None) -> None:
-    program = compile_program(Path(path).read_text(encoding="utf-8"), path)
-    with VM(runcore="subprof" if dump else "plain") as vm:
-        vm.run(program)
-        sys.stderr.write(vm.runcore.report("finished", dump))
+class Tiny(Language):
+    """A Lisp of integers and tail calls."""
 
+    name, suffixes = "tiny", [".tiny"]
 
-if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        sys.exit(__doc__)
-    try:
-        main(*sys.argv[1:])
-    except (Error, OSError) as error:
-        sys.exit(str(error))
+    def compile(self, text: str, file: str) -> Builder:
+        return compile_program(text, file)
+
+    def is_unfinished(self, text: str, error: CompileError) -> bool:
+        return error.diagnostics[0].message == UNCLOSED

@@ -2,16 +2,17 @@
 
 import doctest
 import re
-import runpy
+import subprocess
+import sys
 
 import pytest
 
-from interp import VM, Error, GuestError
+from interp import VM, CompileError, GuestError
 from interp.cli.options import _parser
 from tests import ROOT
 
 FOLDER = ROOT / "programs/tutorial"
-TINY = runpy.run_path(str(FOLDER / "tiny.py"))
+TINY = "programs.tutorial.tiny:Tiny"
 
 
 def page(name):
@@ -20,15 +21,16 @@ def page(name):
 
 def run(text):
     with VM() as vm:
-        vm.run(TINY["compile_program"](text, "t.tiny"))
+        vm.run(text, lang=TINY, file="t.tiny")
 
 
 def test_the_example_is_profiled_by_its_own_lines(tmp_path, capsys):
     from profiler.cli import main
 
     dump = str(tmp_path / "collatz.json")
-    TINY["main"](str(FOLDER / "collatz.tiny"), dump)
-    assert capsys.readouterr().out == "261\n"
+    command = [sys.executable, "-m", "interp", "--lang", TINY, FOLDER / "collatz.tiny"]
+    command += ["--runcore", "subprof", "--output", dump]
+    assert subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout == "261\n"
     assert main([dump, "--by", "line"]) == 0
     report = capsys.readouterr().out
     rows = re.findall(r"([\d,]+) +([\d,]+) .*(collatz\.tiny:\d+) ", page("docs/tutorial.md"))
@@ -50,13 +52,14 @@ def test_a_runtime_error_has_the_source_line():
 
 @pytest.mark.parametrize("text", ["(", ")", "()", "(if 1)", "(define (f 1) 2)", "9" * 20])
 def test_a_bad_program_is_refused(text):
-    with pytest.raises(Error, match="1: "):
+    with pytest.raises(CompileError, match="^t.tiny:1:1: "):
         run(text)
 
 
 def test_the_tutorial_quotes_the_real_code():
     blocks = re.findall(r"```python\n(.*?)```", page("docs/tutorial.md"), re.DOTALL)
     source = " ".join(page("programs/tutorial/tiny.py").split())
+    assert page("programs/tutorial/tiny.py").count("\n") < 150
     assert blocks and all(" ".join(block.split()) in source for block in blocks)
 
 
