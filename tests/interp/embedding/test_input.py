@@ -1,11 +1,11 @@
-"""`getc` and `readline` give the same, however the input arrives."""
+"""The built-ins that read give the same, however the input arrives."""
 
 import io
 import random
 
 import pytest
 
-from interp import VM, JitOptions
+from interp import VM, JitOptions, LimitError
 
 each_tier = pytest.mark.parametrize("jit", [False, JitOptions(eager=True)], ids=["no-jit", "eager"])
 
@@ -72,3 +72,27 @@ def test_no_line_is_lost_when_the_heap_must_be_collected_first(jit):
             for (var line = readline(); line; line = readline()) seen = seen + line[len(line) - 1];
         """)
         assert vm["seen"] == "0123456789" * 10
+
+
+@each_tier
+@pytest.mark.parametrize("longest", [1, 3, 100])
+def test_read_all_gives_the_rest_byte_for_byte(jit, longest):
+    data = b"ab\r\n\xef\xbb\xbf\xff\0\r\nz"
+    chunks = [data[at : at + longest] for at in range(0, len(data), longest)]
+    with VM(jit=jit, stdin=Chunks(*chunks)) as vm:
+        vm.run("var seen = [getc(), readline(), read_all(), read_all(), getc(), readline()];")
+        assert vm["seen"] == [97, "b", data[4:].decode(errors="surrogateescape"), "", -1, None]
+
+
+def test_read_all_stops_at_the_heap_limit():
+    stdin = Chunks(*[b"x" * 50_000] * 100)
+    with VM(max_heap=256 << 10, stdin=stdin) as vm, pytest.raises(LimitError, match="memory"):
+        vm.run("try { read_all(); } catch (e) {}")
+    assert stdin.reads == 6
+
+
+def test_write_error_has_no_line_end_and_keeps_its_place_in_the_output():
+    both = io.BytesIO()
+    with VM(stdout=both, stderr=both) as vm:
+        vm.run('write(1); write_error([2, "a"]); write_error(chr(255)); print 3;')
+    assert both.getvalue() == b"1[2, a]\xff3\n"

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.support import lazy
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lazy.COMPILED.clear()
