@@ -21,10 +21,13 @@ class TracebackLine(NamedTuple):
     is_main: bool = False
     text: str = ""  # as its language words it
     is_imported: bool = False  # its file is not that of its program
+    column: int = 0  # if it is known
+    qualified_name: str = ""
 
     def __str__(self) -> str:
-        name = self.name if self.is_main else f"{self.name}()"
-        return self.text or f"[line {self.line}] in {name} ({self.file})"
+        name = (self.qualified_name or self.name) + ("" if self.is_main else "()")
+        where = f"{self.file}:{self.line}:{self.column}" if self.column else self.file
+        return self.text or f"[line {self.line}] in {name} ({where})"
 
 
 class RunError(Error):

@@ -34,7 +34,8 @@ def _run(argv: Sequence[str] | None) -> None:
         raise Failure(BAD_FILE, f"{args.log}: {error}") from None
     if not log.complete:
         say("jit", f"warning: {args.log} is cut off; it is read as far as it goes")
-    subs = None if args.sub is None else {sub.sub_id for sub in log.all(Sub, sub=args.sub)}
+    named = (sub for sub in log.all(Sub) if args.sub in (sub.sub, sub.plain_name or sub.sub))
+    subs = None if args.sub is None else {sub.sub_id for sub in named}
     if subs is not None and not subs:
         raise Failure(USAGE, f"{args.log} has no sub named {args.sub}")
     if args.format == "text":

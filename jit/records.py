@@ -146,7 +146,7 @@ class Compilation:
 
     def has_sub(self, name: str | None) -> bool:
         """Whether it has the code of a sub of this name, if there is a name."""
-        return name in (None, *map(str, self.subs))
+        return name in (None, *map(str, self.subs), *(each.sub.name for each in self.subs))
 
     def deopts(self) -> list[Deopt]:
         found = []

@@ -125,7 +125,7 @@ def _text(report: Report, args: argparse.Namespace) -> str:
     subs = {
         index: sub
         for index, sub in enumerate(report.profile.subs)
-        if args.sub in (None, sub.name, report.name(index))
+        if args.sub in (None, sub.name, sub.qualified_name, report.name(index))
     }
     if args.sub is not None and not subs:
         raise Failure(USAGE, f"{args.dump} has no sub named {args.sub}")

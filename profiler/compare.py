@@ -32,7 +32,12 @@ class Comparison:
 
     def changes(self, by: str) -> list[Change]:
         """The subs or lines that differ, in ops if both runs counted them; the most first."""
-        old, new = _keyed(self.old, by), _keyed(self.new, by)
+        # An older dump of the same program may have only its subs' plain names.
+        qualify = all(
+            any(sub.qualified_name != sub.name for sub in report.profile.subs)
+            for report in (self.old, self.new)
+        )
+        old, new = _keyed(self.old, by, qualify), _keyed(self.new, by, qualify)
         absent = Row(0, "", 0)
         found = []
         for key, row in (old | new).items():
@@ -91,7 +96,7 @@ class Comparison:
         return cells | {"%": growth, title: label}
 
 
-def _keyed(report: Report, by: str) -> dict[object, Row]:
+def _keyed(report: Report, by: str, qualify: bool) -> dict[object, Row]:
     """Rows under keys that survive an edit, a move or a renaming of the program.
 
     A sub is known by its name and a line by its sub and its text, each with a number that tells it
@@ -104,7 +109,7 @@ def _keyed(report: Report, by: str) -> dict[object, Row]:
         return key, seen[key]
 
     subs = report.profile.subs
-    keys = [numbered(sub.name) for sub in subs]
+    keys = [numbered(sub.qualified_name if qualify else sub.name) for sub in subs]
     if by == "sub":
         return dict(zip(keys, report.subs, strict=True))
     rows = {}

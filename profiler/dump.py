@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from typing import Any
 
 import attrs
 
@@ -11,10 +12,13 @@ from profiler.support.files import StrPath, write_atomically
 from profiler.terms import CUT, NO_OP, ROOT, Tier
 
 FORMAT = "interp-profile"
-VERSION = 1
+VERSION = 2
 _BEFORE_JSON = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"  # byte-order marks and blanks
 _MARKERS = {"caller": ROOT, "parent": ROOT, "sub": CUT, "site": NO_OP, "op": NO_OP}
-_read_profile = schema.reader(Profile, _MARKERS)
+_ABSENT = {1: {"column", "qualified_name"}, 2: set()}  # the fields that each version lacks
+_READERS = {
+    version: schema.reader(Profile, _MARKERS, absent=_ABSENT[version]) for version in _ABSENT
+}
 
 
 class DumpError(Exception):
@@ -45,15 +49,15 @@ def loads(data: bytes) -> Profile:
         raise DumpError(f"damaged dump: not valid JSON: {error}") from None
     if not isinstance(dump, dict) or dump.get("format") != FORMAT:
         raise DumpError("not a profile dump")
-    version = dump.get("version")
+    version: Any = dump.get("version")
     _require(type(version) is int and version > 0, "version", "is not a version number")
-    if version != VERSION:
+    if version > VERSION:
         raise DumpError(
             f"the dump is version {version}, and this profiler reads up to version {VERSION}: "
             "upgrade interp to read it"
         )
     _require(dump.keys() <= {"format", "version", "crc32", "profile"}, "it", "has an unknown field")
-    profile = _read(dump.get("profile"))
+    profile = _read(dump.get("profile"), version)
     if "crc32" in dump:
         _require(dump["crc32"] == _checksum(dump["profile"]), "crc32", "does not match the content")
     return profile
@@ -73,9 +77,9 @@ def _require(condition: bool, where: str, problem: str) -> None:
         raise DumpError(f"damaged dump: {where} {problem}")
 
 
-def _read(body: object) -> Profile:
+def _read(body: object, version: int = VERSION) -> Profile:
     try:
-        profile: Profile = _read_profile(body, "profile")
+        profile: Profile = _READERS[version](body, "profile")
     except schema.Mismatch as mismatch:
         raise DumpError(f"damaged dump: {mismatch}") from None
     _check_references(profile)

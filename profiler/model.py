@@ -37,6 +37,7 @@ class Op:
     count: int = 0  # times executed; 0 unless `Profile.counted`
     ticks: Ticks = Factory(no_ticks)
     allocated: int = 0  # bytes
+    column: int = 0  # if it is known
 
 
 @define
@@ -45,6 +46,7 @@ class Sub:
     file: str
     line: int
     ops: list[Op] = Factory(list)  # all of them, whether or not they ran
+    qualified_name: str = Factory(lambda sub: sub.name, takes_self=True)  # what reports call it
 
 
 @define

@@ -135,6 +135,12 @@ class Report:
         found = owner if op == NO_OP else owner.ops[op]
         return found.file, found.line
 
+    def column(self, sub: int, op: int) -> int:
+        return 0 if sub < 0 or op == NO_OP else self.profile.subs[sub].ops[op].column
+
+    def place(self, sub: int, op: int) -> str:
+        return place(*self.position(sub, op), self.column(sub, op))
+
     def source(self, file: str, line: int) -> str:
         lines = self.sources.get(file, [])
         return lines[line - 1] if 0 < line <= len(lines) else ""
@@ -146,7 +152,10 @@ class Report:
 def _distinct_names(subs: Iterable[Sub]) -> dict[int, str]:
     """One-line names that tell subs apart, since other tools merge functions of the same name."""
     known = dict(enumerate(subs))
-    names = {index: printable(sub.name).strip() or "(anonymous)" for index, sub in known.items()}
+    names = {
+        index: printable(sub.qualified_name).strip() or "(anonymous)"
+        for index, sub in known.items()
+    }
     names |= {ROOT: "(root)", CUT: "(frames left out)"}
     places = {index: f" ({place(sub.file, sub.line)})" for index, sub in known.items()}
     for suffixes in places, {index: f" #{index}" for index in known}:
@@ -160,10 +169,13 @@ def at_assembly_positions(profile: Profile) -> Profile:
 
     def moved(sub: Sub) -> Sub:
         file = profile.program
-        ops = [evolve(op, file=file, line=op.asm_line) if op.asm_line else op for op in sub.ops]
+        ops = [
+            evolve(op, file=file, line=op.asm_line, column=0) if op.asm_line else op
+            for op in sub.ops
+        ]
         if sub.file == file or not ops or not ops[0].asm_line:
             return evolve(sub, ops=ops)
-        return Sub(sub.name, file, ops[0].line, ops)
+        return evolve(sub, file=file, line=ops[0].line, ops=ops)
 
     lines = {
         (index, op.line): op.asm_line

@@ -76,7 +76,8 @@ class _Reader:
         for each in self.machine.subs:
             code = enumerate(each.sub.code)
             listing = (f"{at:5}  line {op.line:<5} {describe(each.sub, at)}" for at, op in code)
-            yield format.Sub("sub", *_at(Place(each, 0)), "\n".join(listing))
+            plain_name = "" if each.sub.name == str(each) else each.sub.name
+            yield format.Sub("sub", *_at(Place(each, 0)), "\n".join(listing), plain_name)
         for unit, compilation in enumerate(self.jit.compilations, 1):
             yield from self.decisions(unit, compilation, machine_code)
         yield from self.unused_plans()
@@ -169,7 +170,7 @@ class _Reader:
 
     def callee(self, kind: int, target: int) -> str:
         if kind in (Type.CLOSURE, Type.BOUND):
-            return "bound " * (kind == Type.BOUND) + name_text(Code(target).name)
+            return "bound " * (kind == Type.BOUND) + str(self.machine.subs[Code(target).number])
         if kind == Type.CLASS:
             return f"class {name_text(MethodTable(target).class_name)}"
         if kind == Type.BUILTIN:
@@ -189,10 +190,11 @@ class _Reader:
         return ", ".join(found)
 
 
-def _at(place: Place) -> tuple[str, int, str, int]:
+def _at(place: Place) -> tuple[str, int, str, int, int]:
     sub = place.sub.sub
     file, line = place.sub.position(place.index) if place.step else (sub.file, sub.line)
-    return sub.name, place.sub.number, file, line
+    column = place.sub.column(place.index) if place.step else 0
+    return sub.qualified_name, place.sub.number, file, line, column
 
 
 def _op(place: Place) -> str:

@@ -21,7 +21,9 @@ class Trace(Stepper):
         if len(stack) > MOST_OPERANDS:
             stack[:-MOST_OPERANDS] = [...]
         where = _one_line(f"{frame.file.rpartition('/')[2]}:{frame.line}")
-        what = "  " * min(frame.depth, MOST_INDENT) + f"{_one_line(frame.name)}: {frame.op}"
+        where += f":{frame.column}" if frame.column else ""
+        name = _one_line(frame.qualified_name)
+        what = "  " * min(frame.depth, MOST_INDENT) + f"{name}: {frame.op}"
         print(f"{where:<16} {what:<36} {_show(stack)}", file=sys.stderr)
 
 

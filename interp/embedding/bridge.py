@@ -220,9 +220,14 @@ class Bridge:
         frames, subs = {}, {}
         for step in set(steps):  # a deep stack has few different ones
             each, index = self.machine.locate(Step(step))
-            file, line = each.position(index)
-            frame = TracebackLine(each.sub.name, file, line, each.sub is each.program.subs[0])
-            frame = frame._replace(is_imported=file != each.program.file)
+            (file, line), sub, program = each.position(index), each.sub, each.program
+            frame = TracebackLine(
+                *(sub.name, file, line),
+                is_main=sub is program.subs[0],
+                is_imported=file != program.file,
+                column=each.column(index),
+                qualified_name=sub.qualified_name,
+            )
             frames[step], subs[step] = self.languages.word_frame(frame, each), each
         return [frames[step] for step in steps], [subs[step] for step in steps]
 

@@ -85,7 +85,7 @@ def describe_frame(machine: Machine, pc: int) -> str:
     places = []
     for step in steps_at(pc):
         loaded, index = machine.locate(step)
-        places.append("{} ({}:{})".format(loaded.sub.name, *loaded.position(index)))
+        places.append("{} ({}:{})".format(loaded, *loaded.position(index)))
     return " > ".join(places) + " compiled" * (pc & COMPILED) if places else "native code"
 
 

@@ -36,7 +36,7 @@ class LoadedSub:
         return (self.layout or self.lay_out(self))[1]
 
     def __str__(self) -> str:
-        return self.sub.name
+        return self.sub.qualified_name
 
     def step(self, number: int) -> Step:
         return Step(self.first + number * size_of(Step))
@@ -46,3 +46,8 @@ class LoadedSub:
         code = self.sub.code
         where = code[min(index, len(code) - 1)] if code else self.sub
         return where.file, where.line
+
+    def column(self, index: int) -> int:
+        """Of an op, or 0 if it is unknown."""
+        code = self.sub.code
+        return code[min(index, len(code) - 1)].column if code else 0

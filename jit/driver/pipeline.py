@@ -164,7 +164,7 @@ class Pipeline:
             record.entry.native.info.pending = record.unit
 
     def name_for_perf(self, record: Compilation) -> None:
-        name = " ".join(record.entry.sub.sub.name.split())
+        name = " ".join(str(record.entry.sub).split())
         name += f" (loop at line {record.entry.line})" * record.is_loop
         with open(f"/tmp/perf-{os.getpid()}.map", "a", encoding="utf-8") as file:
             print(f"{record.start:x} {record.size:x} {name}", file=file)

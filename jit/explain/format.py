@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, TypeVar
 from profiler.support import schema
 
 FORMAT, VERSION = "interp-speshlog", 1
+OPTIONAL = {"column": 0, "plain_name": ""}  # fields that are left out when they have these values
 LONGEST_HEADER, LONGEST_LINE = 1 << 16, 1 << 29  # bytes
 
 
@@ -40,15 +41,17 @@ class Source(Record):
 
 @dataclass
 class Located(Record):
-    sub: str
+    sub: str  # its qualified name
     sub_id: int  # names aren't unique
     file: str
     line: int
+    column: int
 
 
 @dataclass
 class Sub(Located):
     bytecode: str
+    plain_name: str  # if it differs
 
 
 @dataclass
@@ -142,7 +145,8 @@ class Log:
 
 
 def encode(record: Record) -> str:
-    return json.dumps(vars(record))
+    fields = vars(record).items()
+    return json.dumps({name: value for name, value in fields if OPTIONAL.get(name) != value})
 
 
 def lines(log: Log) -> Iterator[str]:
@@ -211,7 +215,8 @@ def _header(line: bytes) -> Header:
 def _build(of: type[R], found: dict[str, Any], number: int) -> R:
     """Fields that the class doesn't have are passed over."""
     try:
-        record: R = _READERS[of]({name: found.get(name) for name in of.__match_args__}, "")
+        fields = {name: found.get(name, OPTIONAL.get(name)) for name in of.__match_args__}
+        record: R = _READERS[of](fields, "")
     except schema.Mismatch as mismatch:
         name = mismatch.where.removeprefix(".")
         raise LogError(f"the log is damaged: line {number} has no valid {name!r}") from None

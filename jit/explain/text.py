@@ -100,7 +100,7 @@ class _Report:
         # Whoever asks about one sub wants all that there is to say of it.
         most = MOST_FINDINGS if subs is None else len(found)
         for number, (where, text) in enumerate(found[:most], 1):
-            yield f"{number}. {place(where.file, where.line)} in {where.sub}: {text}"
+            yield f"{number}. {place(where.file, where.line, where.column)} in {where.sub}: {text}"
             yield self.source(where)
         if len(found) > most:
             yield f"...and {len(found) - most:,} more: --sub NAME gives all of a sub's findings."
@@ -145,7 +145,7 @@ class _Report:
                     firsts = [each[0] for each in grouped(same, lambda e: e.value).values()]
                     marked = (e.value + f" #{e.signature}" * (e.signature in later) for e in firsts)
                     facts.append(f"{name} = {either(marked)}")
-                yield f"      :   {at_step[0].op}: {', '.join(facts)}"
+                yield f"      :   {at_step[0].op}{_column(at_step[0])}: {', '.join(facts)}"
 
     def unit(self, plan: Plan, events: list[Entry]) -> Iterator[str]:
         what = f"the loop at line {plan.line}, entered by OSR" if plan.loop else "the whole sub"
@@ -174,7 +174,12 @@ class _Report:
 
 
 def _where(decision: Decision, plan: Plan) -> str:
-    return f"line {decision.line}" + f" in {decision.sub}" * (decision.sub_id != plan.sub_id)
+    line = f"line {decision.line}{_column(decision)}"
+    return line + f" in {decision.sub}" * (decision.sub_id != plan.sub_id)
+
+
+def _column(where: Located) -> str:
+    return f" (column {where.column})" if where.column else ""
 
 
 def _note(each: Decision) -> str:

@@ -36,6 +36,9 @@ def data(report: Report, levels: bool = False) -> dict[str, Any]:
         totals = counted(calls=row.hits, total_ops=row.total_ops)
         return names | cost(row) | totals | {"total_ticks": row.total_ticks}
 
+    def column(sub: int, op: int) -> dict[str, int]:
+        return {"column": known} if (known := report.column(sub, op)) else {}
+
     def call(edge: Call) -> dict[str, Any]:
         found = asdict(edge) | counted(calls=edge.calls, ops=edge.ops)
         found |= position(edge.caller, edge.site) | {"recursive": edge.callee_level > 0}
@@ -52,10 +55,15 @@ def data(report: Report, levels: bool = False) -> dict[str, Any]:
         "subs": [sub(row) for row in report.subs],
         "lines": [cost(row) | counted(hits=row.hits) for row in report.lines],
         "ops": [
-            cost(row) | {"op": row.op, "text": profile.subs[row.sub].ops[row.op].text}
+            cost(row)
+            | {"op": row.op, "text": profile.subs[row.sub].ops[row.op].text}
+            | column(row.sub, row.op)
             for row in report.rows("op")
         ],
         "calls": [call(edge) for edge in report.edges(levels)],
         "compiles": [asdict(event) | position(event.sub, NO_OP) for event in profile.compiles],
-        "deopts": [asdict(event) | position(event.sub, event.op) for event in profile.deopts],
+        "deopts": [
+            asdict(event) | position(event.sub, event.op) | column(event.sub, event.op)
+            for event in profile.deopts
+        ],
     }

@@ -14,8 +14,9 @@ def render(report: Report, weight: str, by: str = "sub") -> str:
     for index, frame in enumerate(frames(report.profile, weight)):
         name = report.name(frame.sub)
         if by != "sub" and frame.op != NO_OP:
+            column = report.column(frame.sub, frame.op) if by == "op" else 0
             name += f"+{frame.op}" if by == "op" else ""
-            name += f" ({place(*report.position(frame.sub, frame.op))})"
+            name += f" ({place(*report.position(frame.sub, frame.op), column)})"
         # The format has no quoting, so a semicolon would start another frame.
         paths[index] = paths[frame.parent] + ";" + name.replace(";", r"\x3b")
         costs[paths[index][1:]] += sum(frame.cost)

@@ -58,7 +58,7 @@ def costs(report: Report, by: str, rows: Sequence[Row], top: int, keep: str = ""
             code = report.source(row.file, row.line).strip()
             return found | {by: f"{where} {name}  {printable(code)}"}
         code = report.profile.subs[row.sub].ops[row.op].text
-        return found | {by: f"{name}+{row.op} {printable(code)}  {where}"}
+        return found | {by: f"{name}+{row.op} {printable(code)}  {report.place(row.sub, row.op)}"}
 
     allocates = any(row.allocated for row in rows)
     spare = ["tier", "allocated", "total ops", "total time", "hits"]
@@ -156,7 +156,7 @@ def jit(report: Report, subs: Collection[int]) -> str:
     deopts = [
         {
             "count": f"{event.count:,}",
-            "deopt": f"{place(*report.position(event.sub, event.op))} {report.name(event.sub)}: "
+            "deopt": f"{report.place(event.sub, event.op)} {report.name(event.sub)}: "
             + printable(f"expected {event.expected}, found {event.found}"),
         }
         for event in sorted(report.profile.deopts, key=lambda event: -event.count)

@@ -1,6 +1,6 @@
 """Turns parsed JSON into annotated classes, coercing nothing, so that reports can trust it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 Reader = Callable[[Any, str], Any]  # of a value, and of where it is: "profile.subs[0].name"
@@ -12,8 +12,13 @@ class Mismatch(Exception):
         self.where = where
 
 
-def reader(kind: Any, markers: Mapping[str, int], least: int = 0) -> Reader:
-    """Numbers can't be negative, except that a field in `markers` may go as low as its marker."""
+def reader(
+    kind: Any, markers: Mapping[str, int], least: int = 0, absent: Collection[str] = ()
+) -> Reader:
+    """Numbers can't be negative, except that a field in `markers` may go as low as its marker.
+
+    Fields named in `absent` must not be there, and get their defaults.
+    """
     origin, arguments = get_origin(kind), get_args(kind)
 
     def record(value: Any, where: str) -> Any:
@@ -43,8 +48,12 @@ def reader(kind: Any, markers: Mapping[str, int], least: int = 0) -> Reader:
         return value
 
     if origin in (list, dict):
-        item = reader(arguments[-1], markers)
+        item = reader(arguments[-1], markers, 0, absent)
         return items
     hints = {} if origin else get_type_hints(kind)
-    fields = {name: reader(of, markers, markers.get(name, 0)) for name, of in hints.items()}
+    fields = {
+        name: reader(of, markers, markers.get(name, 0), absent)
+        for name, of in hints.items()
+        if name not in absent
+    }
     return record if fields else scalar

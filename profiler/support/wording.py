@@ -12,9 +12,9 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def place(file: str, line: int) -> str:
+def place(file: str, line: int, column: int = 0) -> str:
     """A position without its folders, which would crowd out everything else."""
-    return f"{printable(file.rpartition('/')[2])}:{line}"
+    return f"{printable(file.rpartition('/')[2])}:{line}" + (f":{column}" if column else "")
 
 
 def duration(seconds: float) -> str:

@@ -30,7 +30,7 @@ class GuestFrame:
         self._pause, self._sub, self._header = pause, sub, header
         self.caller = caller
         self.depth: int = caller.depth + 1 if caller else 0
-        self.name = sub.sub.name
+        self.name, self.qualified_name = sub.sub.name, sub.sub.qualified_name
         self.file, self.line = sub.sub.file, sub.sub.line
         self.index = -1  # of the op that is about to run or, in a caller, of the call
         self.ended = False
@@ -41,6 +41,11 @@ class GuestFrame:
         self.index = index
         self.file, self.line = self._sub.position(index)
         return afresh or (self.file, self.line) != before
+
+    @property
+    def column(self) -> int:
+        """0 if it is unknown."""
+        return self._sub.column(self.index) if self.index >= 0 else 0
 
     @property
     def op(self) -> str:

@@ -50,12 +50,24 @@ def test_round_trip(make, tmp_path):
 def test_version_1_stays_readable():
     report = Report(dump.load(VERSION_1))
     assert (report.total_ops, report.total_ticks, report.subs[1].hits) == (96, 960, 25)
+    assert all(sub.qualified_name == sub.name for sub in report.profile.subs)
+
+
+def test_version_2_stays_readable():
+    report = Report(dump.load(VERSION_1.with_name("profile-v2.json")))
+    assert (report.total_ops, report.name(1), report.place(1, 2)) == (
+        8,
+        "Point>>twice:",
+        "p.st:4:9",
+    )
 
 
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("version", 2, "version 2, and this profiler reads up to version 1"),
+        ("version", 3, "version 3, and this profiler reads up to version 2"),
+        ("version", 2, "lacks the field 'qualified_name'"),
+        ("profile subs 0 qualified_name", "a", "unknown field 'qualified_name'"),
         ("version", True, "not a version number"),
         ("format", "other", "not a profile dump"),
         ("profile", [], "profile is not an object"),

@@ -71,12 +71,12 @@ function subLink(sub, level) {
   return el("button", { className: "link", onclick }, text);
 }
 
-function placeLink({ file, line }) {
+function placeLink({ file, line, column }) {
   const onclick = () => {
     showSource(file, line);
     $("source-section").scrollIntoView({ block: "nearest" });
   };
-  const text = `${file.split("/").pop()}:${line}`;
+  const text = `${file.split("/").pop()}:${line}${column ? `:${column}` : ""}`;
   return line > 0 && el("button", { className: "link place", title: file, onclick }, text);
 }
 

@@ -38,8 +38,11 @@ def read_profile(recording: Recording) -> Profile:
 
 def _describe(loaded: LoadedSub) -> Sub:
     sub = loaded.sub
-    ops = [Op(describe(sub, at), op.file, op.line, op.asm_line) for at, op in enumerate(sub.code)]
-    return Sub(sub.name, sub.file, sub.line, ops)
+    ops = [
+        Op(describe(sub, at), op.file, op.line, op.asm_line, column=op.column)
+        for at, op in enumerate(sub.code)
+    ]
+    return Sub(sub.name, sub.file, sub.line, ops, sub.qualified_name)
 
 
 def _add_counts(profile: Profile, counts: Counts) -> None:

@@ -55,7 +55,7 @@ class Recording(NamedTuple):
                 calls[call.callee] += call.calls
         return [
             SubTotals(
-                *(each.sub.name, each.sub.file, each.sub.line),
+                *(each.sub.qualified_name, each.sub.file, each.sub.line),
                 [tier * self.seconds_per_tick for tier in ticks[each.number]],
                 sum(self.counts.ops.get(each, ())) if self.counts else 0,
                 calls[each.number],
