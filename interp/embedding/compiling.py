@@ -25,13 +25,19 @@ class Recipe:
             kinds = "None, numbers, strings or bytes, or lists, tuples or dicts of those"
             raise TypeError(f"the inputs of a cached program must be {kinds}") from None
         self.make, self.inputs = make, inputs
+        self.given_file: str | None = None  # one whose text is known to be among the inputs
+
+    def covers(self, program: Program, file: str) -> bool:
+        """Whether the inputs stand for one of the program's sources, so it needn't be read."""
+        is_quoted = file == program.file and program.sources[file] in self.inputs
+        return is_quoted or file == self.given_file or file.startswith("<")
 
     def program(self, language: Language, cache: bool) -> Program:
         if not (cache and language.cacheable):
             return self._make(language)
         from interp.embedding.stored_programs import remembered
 
-        return remembered(lambda: self._make(language), language, self.make, self.key, self.inputs)
+        return remembered(lambda: self._make(language), language, self.make, self.key, self.covers)
 
     def _make(self, language: Language) -> Program:
         with blaming(language, "compile"):
@@ -64,4 +70,6 @@ def compile_source(
         except RecursionError as error:
             raise refusal(file, 0, "the program is nested too deeply to compile") from error
 
-    return Recipe(make, text, file, is_entry, is_file).program(language, cache)
+    recipe = Recipe(make, text, file, is_entry, is_file)
+    recipe.given_file = clean_file_name(file)
+    return recipe.program(language, cache)

@@ -6,7 +6,7 @@ modules that it ran, are known only afterwards: those are listed in the entry, a
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache as once
 from typing import Any
 
@@ -108,11 +108,9 @@ def _stamp(file: str) -> tuple[str, int, int] | None:
     return (file, status.st_size, status.st_ctime_ns) if status.st_ctime_ns < STARTED else None
 
 
-def locate_sources(program: Program, inputs: Sequence[Any]) -> list[str] | None:
+def locate_sources(program: Program, covers: Callable[[Program, str], bool]) -> list[str] | None:
     """Where the files that the compile read really are. None if one doesn't read the same now."""
-    sources = {file: text for file, text in program.sources.items() if not file.startswith("<")}
-    if sources.get(program.file) in inputs:
-        sources.pop(program.file, None)
+    sources = {file: text for file, text in program.sources.items() if not covers(program, file)}
     try:
         if not all(os.path.isfile(it) and read_source(it) == sources[it] for it in sources):
             return None

@@ -1,7 +1,7 @@
 """Keeps compiled programs in the cache folder. The verifier sees them again, as it does any."""
 
 import marshal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -21,7 +21,7 @@ def remembered(
     language: Language,
     make: Callable[..., Any],
     key: bytes,
-    inputs: Sequence[Any],
+    covers: Callable[[Program, str], bool],
 ) -> Program:
     """What the front end gives. It runs only if the cache lacks that."""
     if not (maker := freshness.describe_maker(language, make)):
@@ -32,11 +32,11 @@ def remembered(
         modules, places, data = marshal.loads(stored)
         if freshness.modules_are_same(modules):
             program = decode(data)
-            if freshness.locate_sources(program, inputs) == places:
+            if freshness.locate_sources(program, covers) == places:
                 return program
     program = front_end()
     modules = {} if is_ours else freshness.loaded_modules()
-    places = freshness.locate_sources(program, inputs)
+    places = freshness.locate_sources(program, covers)
     # A compile that changes its language must run every time.
     if None not in (modules, places) and freshness.describe_maker(language, make) == maker:
         with suppress(ValueError):  # it has an operand that the verifier will refuse

@@ -12,7 +12,8 @@ from interp import VM, UsageError
 from interp.cli import main, options
 from tests import ROOT
 
-NEED = 'load_global need\npush "late"\ncall 1\ncall 0\npush LOUD\nload_global args\ncall 0\nlist 3\nprint'
+NEED = 'load_global need\npush "late"\ncall 1\ncall 0\n'
+NEED += "push LOUD\nload_global args\ncall 0\nlist 3\nprint"
 PLUG_INS = """
 from tests.support.lazy import Lazy
 class Greedy(Lazy): suffixes, options = [".txt", ".lox", ".both"], {"disasm": {}}

@@ -77,8 +77,10 @@ def test_a_dump_with_only_plain_names_can_be_compared():
 
 @NAMES
 def test_the_log(name, capsys):
-    with VM(runcore="speshlog", jit=JitOptions(eager=True)) as vm:
-        vm.run(program(*[1] * 30))
+    with VM(runcore="speshlog", jit=False) as vm:
+        vm.run(program())
+        vm["twice"] = vm["twice:"]
+        vm.run("for (var i = 0; i < 2000; i = i + 1) twice(i);")
         data = "\n".join(format.lines(log := vm.runcore.log())).encode()
     assert format.read(io.BytesIO(data)) == log
     assert log.all(format.Entry, kind="invoke", value="Point>>twice:")
