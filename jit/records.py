@@ -4,7 +4,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from interp.machine.subs import LoadedSub
-from interp.native.state.code import Step, types_seen
+from interp.native.state.code import Step
 from interp.native.state.units import Unit
 from interp.native.types import TYPE_NAMES
 
@@ -77,7 +77,10 @@ class GuardRecord(NamedTuple):
             return TYPE_NAMES[actual]
         if self.reason is Bet.PATH:
             return "a new one" if self.expected == KNOWN_PATH else "one"
-        new = types_seen(self.place.native.info)[self.position] & ~self.logged
+        info = self.place.native.info
+        new = (info.seen_a, info.seen_b, info.seen_c, info.seen_result)[
+            self.position
+        ] & ~self.logged
         names = (name for kind, name in enumerate(TYPE_NAMES) if new >> kind & 1)
         return " or ".join(names) or "something else"
 
