@@ -131,7 +131,9 @@ section("Closures")
 CLOSURE = Op("closure", SUB_NAME, "capture... -- closure", "Pair a sub with its captured values.")
 LOAD_CAPTURE = Op("load_capture", CAPTURE, "-- value", "Read a value of the running closure.")
 THIS_CLOSURE = Op("this_closure", NONE, "-- closure", "Push the running closure.", MOVES)
-ARITY = Op("arity", NONE, "closure -- integer", "Count the parameters that a call must fill.")
+ARITY = Op(
+    "arity", NONE, "closure -- integer", "Count its parameters, but for one that takes the rest."
+)
 NEW_CELL = Op("new_cell", NONE, "value -- cell", "Box a variable that closures share and change.")
 LOAD_CELL = Op("load_cell", NONE, "cell -- value", "Read a cell.")
 STORE_CELL = Op("store_cell", NONE, "value cell --", "Write a cell.")
@@ -255,7 +257,7 @@ CAUGHT = Op(
     "caught",
     NONE,
     "pending tag -- value",
-    "Read what it carries. It fails unless the tag is that very one. A throw's is nil.",
+    "Read what it carries. It fails unless its tag equals this one. A throw's is nil.",
 )
 
 section("Lists, maps and strings")

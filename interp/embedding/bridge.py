@@ -296,6 +296,7 @@ class Bridge:
         tc, value = self._tc, self.converter.to_guest([thing])[0]
         self._thrown = Thrown(Handle(self.converter, value), cause, frames)
         tc.failure.status, tc.result, tc.failure.trace_length = Status.THROWING, value, 0
+        tc.failure.message = None  # type: ignore[assignment]
         return FAIL
 
     def _halt(self, error: BaseException) -> Value:

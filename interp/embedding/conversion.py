@@ -7,6 +7,7 @@ import ctypes
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+from interp.bytecode.literals import Symbol
 from interp.errors import LimitError, UsageError
 from interp.lowering import Ptr, Value, address
 from interp.machine.machine import Machine
@@ -174,6 +175,8 @@ class Converter:
             data = encode(thing)
             start = ctypes.cast(data, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
             return Value(natives.new_string(self.tc, start, len(data)))
+        if isinstance(thing, Symbol):
+            return self.machine.constant(thing)
         if isinstance(thing, Handle):
             if thing._converter is not self:
                 raise UsageError("the handle belongs to another VM")

@@ -122,6 +122,10 @@ class _Walk:
         elif kind == Kind.CLASS:
             name, size = describe(value).strip("<>"), size + self.size(objects.Class(at).methods)
             edges = _methods(MethodTable(objects.Class(at).table), objects.Class(at).methods)
+            edges = [*edges, ("internal", "fields", objects.Class(at).stand_in)]
+        elif kind == Kind.PENDING:
+            pending = objects.Pending(at)
+            edges = [("internal", it, getattr(pending, it)) for it in ("tag", "value", "cause")]
         elif kind == Kind.CELL:
             edges = [("internal", "value", objects.Cell(at).value)]
         elif kind == Kind.BOUND:

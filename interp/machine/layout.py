@@ -13,6 +13,8 @@ from interp.machine.arena import writable
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.state.code import Code, Step, StepHooks, StepInfo, StepKind
+from interp.native.state.globals import rule_numbers
+from interp.native.types import TESTED_TYPES
 
 STEP_SIZE, INFO_SIZE = size_of(Step), size_of(StepInfo)
 STEP = row_format(Step, "info handler operand target unit countdown dst a b c inputs writes")
@@ -38,13 +40,16 @@ class Layout:
     def make(self, each: LoadedSub) -> tuple[list[StepSpec], int]:
         """Gives the steps, and the address of the first."""
         machine, sub, fold = self.machine, each.sub, not self.machine.hooks.op
-        steps = translate(sub, each.flow, fold)
+        steps = translate(sub, each.flow, fold, machine.hooks.counts, self.constant_name)
         find_live_slots(steps, 0 if fold else local_slots(sub))
         start_locals_as_nil(steps, sub.arity)
         size = (len(steps) + 1) * STEP_SIZE + len(steps) * INFO_SIZE
         first = machine.allocate(size + 63) + 63 & -64
         self._pack(each, steps, first, writable(first, size))
         return steps, first
+
+    def constant_name(self, maker: Sub) -> str:
+        return f"(constant {self.codes[maker].number})"
 
     def _pack(self, each: LoadedSub, steps: list[StepSpec], first: int, memory: memoryview) -> None:
         """The steps, a blank one, and then their infos."""
@@ -157,6 +162,8 @@ class Layout:
 
     def _operand(self, op: ops.Op, operand: Any) -> int:
         kind = op.operand
+        if op.choices:
+            return TESTED_TYPES[operand] if op is ops.IS_TYPE else rule_numbers(operand)[0]
         if kind is ops.NAME or kind is ops.NAME_COUNT:
             return self._name(operand if kind is ops.NAME else operand[0], op.names_global)
         if kind is ops.SUB_NAME:
@@ -178,10 +185,11 @@ def hook_flags(machine: Machine, each: LoadedSub, steps: list[StepSpec]) -> list
         real = step.op is not ops.ENTER and step.index < len(each.sub.code) and not step.catches
         starts, here = real and step.first >= 0, each.position(step.index)
         is_ready = step.live & named == named  # it isn't clearing locals, before the first op
+        is_next = step.index != index or step.op is ops.NOP  # a `jump_if_ok` has two paths
         flags.append(
             StepHooks.BLOCK * bool(hooks.block and starts)
             | StepHooks.LINE * bool(hooks.line and real and (starts or here != line))
-            | StepHooks.OP * bool(hooks.op and real and step.index != index and is_ready)
+            | StepHooks.OP * bool(hooks.op and real and is_next and is_ready)
             | StepHooks.CHECK * bool(hooks.check and step.op not in (*NEVER_STOP, ops.ENTER))
         )
         line = here if real else line

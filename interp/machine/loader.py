@@ -3,24 +3,29 @@
 from _thread import allocate_lock
 
 from interp.bytecode import ops
-from interp.bytecode.program import Program
+from interp.bytecode.literals import Symbol
+from interp.bytecode.program import Program, Sub
 from interp.bytecode.steps import StepSpec, handler_name
 from interp.bytecode.verifier import verify
-from interp.lowering import address
+from interp.lowering import Ptr, address
 from interp.lowering.types import row_format
 from interp.machine.arena import writable
 from interp.machine.layout import Layout
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
+from interp.native.heap.state import NARROW_FRAME
 from interp.native.heap.values import NIL
 from interp.native.state.code import Code, Step, StepInfo, StepKind
+from interp.native.state.globals import Global, Rule, rule_global, rule_numbers
 from interp.native.state.thread import Request
 
 # Asking the host for a sub means waiting for the GIL, which the JIT's worker often has. In a
 # smaller program, that costs more than laying out the subs that are never called.
 LAZY_FROM = 20_000  # ops
 
-CODE = row_format(Code, "arity size name number captures next")
+CODE = row_format(
+    Code, "arity takes size name number captures rules defaults required has_rest uses_closure next"
+)
 STAND_IN = row_format(Step, "info handler operand")
 STAND_IN_INFO = row_format(StepInfo, "code kind")
 
@@ -30,12 +35,13 @@ class Loader:
         self.machine = machine
         self._lock, self._vm = allocate_lock(), machine.thread.vm
         self._enter_first = machine.library.addresses[handler_name("enter_first")]
+        self._rules: dict[str, int] = {}  # the address of each language's
         machine.requests[Request.LAY_OUT] = self._answer
 
     def load(self, program: Program) -> LoadedSub:
         """Verify and load a program, define its global subs, and give its main sub."""
         machine, flows = self.machine, verify(program)
-        self._make_constants(program)
+        makers = self._make_constants(program)
         codes = {sub: machine.new(Code) for sub in program.subs}
         layout = Layout(machine, codes)
 
@@ -55,19 +61,26 @@ class Loader:
         is_lazy = is_lazy and sum(len(sub.code) for sub in program.subs) >= LAZY_FROM
         for each in loaded:
             self._describe(each)
+        for maker in makers:
+            machine.global_named(layout.constant_name(maker))
+        for each in loaded:
             if is_lazy and each is not loaded[0]:
                 self._stand_in(each)
             else:
                 lay_out(each)
         for each in loaded:
             if each.sub.is_global:
-                machine.set_global(each.sub.name, machine.closure_of(each))
+                machine.set_global(each.sub.global_name(each.sub.name), machine.closure_of(each))
         return loaded[0]
 
-    def _make_constants(self, program: Program) -> None:
-        """All that lies in the heap, which only the program's thread may change."""
+    def _make_constants(self, program: Program) -> list[Sub]:
+        """All that lies in the heap, which only the program's thread may change.
+
+        Gives the subs that `constant` ops call, whose globals can't be named yet.
+        """
         machine, names, strings = self.machine, [sub.name for sub in program.subs], []
         variables: list[str] = []
+        makers = []
         for sub in program.subs:
             for each in sub.code:
                 kind = each.op.operand
@@ -76,19 +89,53 @@ class Loader:
                         strings.append(value)
                     elif type(value) is int:
                         machine.constant(value)
+                    elif type(value) is Symbol:
+                        names.append(value.name)
                 elif kind is ops.NAME:
-                    (variables if each.op.names_global else names).append(each.operand)
+                    if each.op.names_global:
+                        variables.append(sub.global_name(each.operand))
+                    elif each.op is ops.RULE:
+                        self._add_rule(sub, each.operand)
+                    else:
+                        names.append(each.operand)
+                elif each.op is ops.ONCE:
+                    makers.append(each.operand)
                 elif kind is ops.NAME_COUNT:
                     names.append(each.operand[0])
         machine.intern([*map(str.encode, dict.fromkeys(names + variables)), *strings])
         for name in dict.fromkeys(variables):
             machine.global_named(name)
+        return makers
+
+    def _rules_of(self, sub: Sub) -> int:
+        language = rule_global(sub.namespace, "")
+        if language not in self._rules:
+            self._rules[language] = self.machine.allocate(8 * (max(Rule) + 1))
+        return self._rules[language]
+
+    def _add_rule(self, sub: Sub, name: str) -> None:
+        rule = self.machine.global_named(rule_global(sub.namespace, name))
+        for number in rule_numbers(name):
+            Ptr[Global](self._rules_of(sub))[number] = rule
 
     def _describe(self, each: LoadedSub) -> None:
-        sub, name = each.sub, self.machine.constant(each.sub.name.encode())
-        memory = writable(address(each.code), CODE.size)
-        fields = sub.arity, each.size, name, each.number, len(sub.captures), address(self._vm.codes)
-        CODE.pack_into(memory, 0, *fields)
+        machine, sub = self.machine, each.sub
+        CODE.pack_into(
+            writable(address(each.code), CODE.size),
+            0,
+            sub.arity,
+            -1 if sub.has_rest or each.size > NARROW_FRAME else sub.arity,
+            each.size,
+            machine.constant(sub.name.encode()),
+            each.number,
+            len(sub.captures),
+            self._rules_of(sub),
+            machine.words([*map(machine.constant, sub.defaults)]) if sub.defaults else 0,
+            sub.required,
+            sub.has_rest,
+            each.flow.uses_closure,
+            address(self._vm.codes),
+        )
         self._vm.codes = each.code
 
     def _stand_in(self, each: LoadedSub) -> None:

@@ -9,6 +9,7 @@ from itertools import accumulate
 from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
+from interp.bytecode.literals import Constant, Symbol
 from interp.bytecode.steps import handler_name
 from interp.lowering import Ptr, Struct, Value, address
 from interp.lowering.library import prototype_of
@@ -17,7 +18,7 @@ from interp.machine import build
 from interp.machine.arena import Arena
 from interp.machine.natives import address_of, natives
 from interp.machine.subs import LoadedSub
-from interp.machine.words import encode_immediate, integer_object, is_small
+from interp.machine.words import encode_immediate, integer_object, is_small, string_bytes
 from interp.native import errors
 from interp.native.heap import values
 from interp.native.heap.objects import INTERNED, OWN_TAGS, STRUCTS, Kind, String
@@ -28,7 +29,7 @@ from interp.native.state.code import Step
 from interp.native.state.globals import Global
 from interp.native.state.hooks import Hooks
 from interp.native.state.log import LOG_SIZE, LogEntry
-from interp.native.state.thread import NO_LIMIT, Halt, Thread, VMState
+from interp.native.state.thread import NO_LIMIT, Halt, Request, Thread, VMState
 from interp.native.state.units import SCRATCH_OFFSET, DeoptPoint
 from interp.native.types import LOX_TYPE_NAMES
 
@@ -115,7 +116,8 @@ class Machine:
         vm.type_names = Ptr[Value](
             self.words([self.constant(it.encode()) for it in LOX_TYPE_NAMES])
         )
-        vm.init = self.constant(b"init")
+        vm.init, vm.symbols = self.constant(b"init"), self.new_root()
+        self.requests[Request.INTERN] = self._intern_result
         live, pack = self.bitmap((1 << BOUNDARIES) - 1), packer(DeoptPoint)
         points = b"".join(pack(live=live, size=count, kept=count) for count in range(BOUNDARIES))
         vm.boundaries = DeoptPoint(self.store(points))
@@ -133,6 +135,13 @@ class Machine:
         except BaseException as error:
             self.escape(error)
             return values.FAIL
+
+    def _intern_result(self, a: int, b: int) -> int:
+        try:
+            self.thread.result = self.constant(Symbol(string_bytes(self.thread.result).decode()))
+        except UnicodeDecodeError:
+            self.thread.result = values.NIL
+        return values.NIL
 
     def escape(self, error: BaseException) -> None:
         """An exception can't pass through native frames, so halt the guest and raise it after."""
@@ -189,10 +198,12 @@ class Machine:
             raise MemoryError
         return int(ctypes.memmove(start, data, len(data)))
 
-    def constant(self, value: None | bool | int | float | bytes) -> Value:
+    def constant(self, value: Constant) -> Value:
         """A value that never moves. Strings are interned."""
         if type(value) is float:
             return encode_immediate(value)
+        if isinstance(value, Symbol):
+            return values.symbol_named(self.constant(value.name.encode()))
         if isinstance(value, bytes):
             if value not in self._constants:
                 self.intern([value])

@@ -4,6 +4,7 @@ import ctypes
 import struct
 from collections.abc import Iterator
 
+from interp.bytecode.literals import Symbol
 from interp.lowering import Value
 from interp.lowering.types import offset_of
 from interp.native.heap.objects import (
@@ -72,10 +73,12 @@ def encode_immediate(thing: Immediate) -> Value:
     return Value(thing & PAYLOAD | INT_BITS)
 
 
-def decode_immediate(value: Value) -> Immediate:
+def decode_immediate(value: Value) -> Immediate | Symbol:
     """For a value that isn't a pointer."""
     if not FIRST_TAGGED <= value < 0:
         return as_float(value)
+    if FIRST_SPECIAL <= value < UNDEFINED:
+        return Symbol(name_text(value))
     return as_small(value) if value < FIRST_SPECIAL else SPECIALS.get(value)
 
 

@@ -5,15 +5,25 @@ from interp.native.heap.values import FAIL
 from interp.native.state.thread import Halt, Request, Status, Thread
 
 NAN_KEY = "A map key can't be nan."
+NOT_A_NAME = "A name must be a symbol."
 STACK_OVERFLOW = "Stack overflow."
 
 
 @native(cold=True)
-def error(tc: Thread, message: str, a: int = 0, b: int = 0) -> Value:
-    """A runtime error. In the message, %d is a number, %s a C string and %v a value."""
+def error(tc: Thread, message: str, a: int = 0, b: int = 0, c: int = 0) -> Value:
+    """A runtime error. In the message, %d is a number, %s a C string and %v a value.
+
+    Arguments that it doesn't show are evidence, for the host to explain an uncaught error with.
+    """
     tc.failure.status, tc.failure.message = Status.ERROR, message
-    tc.failure.message_a, tc.failure.message_b = a, b
+    tc.failure.message_a, tc.failure.message_b, tc.failure.message_c = a, b, c
     return FAIL
+
+
+@inline
+def begin_throw(tc: Thread, value: Value) -> None:
+    tc.failure.status, tc.result = Status.THROWING, value
+    tc.failure.trace_length, tc.failure.message = 0, str(0)
 
 
 @inline

@@ -5,6 +5,7 @@ from array import array
 from functools import cache
 from typing import NamedTuple
 
+from interp.bytecode.literals import Symbol
 from interp.lowering import address
 from interp.lowering.engine import Engine
 from interp.lowering.linker import Image
@@ -83,6 +84,8 @@ class Linker:
                 return address(target.native.is_current)
             case RefKind.STRING | RefKind.BIG:
                 return machine.constant(target)
+            case RefKind.SYMBOL:
+                return machine.constant(Symbol(target))
             case RefKind.BUILTIN:
                 return machine.builtins[target]
             case RefKind.SHAPE:

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
+from interp.bytecode.literals import write_constant
 from interp.lowering import address
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
@@ -34,8 +35,10 @@ class Names:
             if isinstance(thing, LoadedSub):
                 self._name_subs()
             elif isinstance(thing, KnownTable):
-                methods = ((name, self.of(sub)) for name, sub in thing.added)
-                self._names[thing] = "table", thing.name, *methods
+                entries = (
+                    (name, it if isinstance(it, bool) else self.of(it)) for name, it in thing.added
+                )
+                self._names[thing] = "table", thing.name, *entries
             else:
                 self._names[thing] = "shape", self.of(thing.table), thing.capacity, *thing.fields
         return self._names[thing]
@@ -55,16 +58,19 @@ class Names:
             sub = each.sub
             where = sub.file, sub.name, *sub.locals[: sub.arity]
             self._namesakes[where] += 1
-            form = len(sub.captures), each.size > NARROW_FRAME
-            name = self._names[each] = "sub", *where, self._namesakes[where], *form
+            form = len(sub.captures), each.size > NARROW_FRAME, each.flow.uses_closure, sub.has_rest
+            details = sub.namespace, *map(write_constant, sub.defaults)
+            name = self._names[each] = "sub", *where, self._namesakes[where], *form, *details
             self._things[name] = each
 
-    def _table(self, class_name: str, *methods: tuple[str, Name]) -> KnownTable:
+    def _table(self, class_name: str, *entries: tuple[str, Name | bool]) -> KnownTable:
         tables = self._named(self.machine.thread.vm.tables, class_name)
-        for name, sub in methods:
-            code = address(self.find(sub).code)
+        for name, entry in entries:
+            wanted = (
+                (0, entry) if isinstance(entry, bool) else (address(self.find(entry).code), False)
+            )
             grown = (it for each in tables for it in self._named(each.child, name))
-            tables = [it for it in grown if address(it.code) == code]
+            tables = [it for it in grown if (address(it.code), it.is_nil) == wanted]
         return self.shapes.table(address(tables[0]))
 
     def _shape(self, table: Name, capacity: int, *fields: str) -> KnownShape:

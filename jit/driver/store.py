@@ -85,7 +85,7 @@ class Store:
         watched, facts = self.machine.hooks.watches_steps, []
         for number, it in enumerate(sub.steps):
             operand = None if isinstance(it.operand, Sub) else it.operand
-            flow = it.target, it.when, it.catch, it.first, it.charge, it.live
+            flow = it.target, it.when, it.catch, it.fallback, it.first, it.charge, it.live
             hooks = watched and sub.step(number).info.hooks
             facts.append((it.op.name, it.inputs, operand, it.dst, flow, hooks))
         return cache.digest(ascii((sub.size, facts)).encode())

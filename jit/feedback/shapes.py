@@ -25,11 +25,17 @@ class KnownTable:
     def __init__(self, machine: Machine, table: MethodTable) -> None:
         self.native, self.name = table, name_text(table.class_name)
         self.methods: dict[str, Method] = {}
-        self.added: list[tuple[str, LoadedSub]] = []  # in order, with those since replaced
+        self.defaults: dict[str, int | None] = {}  # each declared field's number there, unless nil
+        # In order, with those since replaced: a method's sub, or whether a field's default is nil
+        self.added: list[tuple[str, LoadedSub | bool]] = []
         while parent := table.parent:
-            name, sub = name_text(table.name), machine.subs[table.code.number]
-            self.methods.setdefault(name, Method(sub, table.index))
-            self.added.insert(0, (name, sub))
+            name = name_text(table.name)
+            if table.code:
+                sub = machine.subs[table.code.number]
+                self.methods.setdefault(name, Method(sub, table.index))
+            else:
+                self.defaults.setdefault(name, None if table.is_nil else table.index)
+            self.added.insert(0, (name, sub if table.code else table.is_nil))
             table = parent
 
     def __str__(self) -> str:

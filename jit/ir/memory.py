@@ -5,7 +5,7 @@ from operator import or_
 from typing import NamedTuple, NewType
 
 from interp.lowering.types import offset_of
-from interp.native.heap.objects import Array, Bound, Cell, Class, Closure, Instance, List
+from interp.native.heap.objects import Array, Bound, Cell, Class, Closure, Instance, List, Pending
 from interp.native.registry import Writes
 
 Memory = NewType("Memory", int)  # a set of kinds, as bits
@@ -57,5 +57,7 @@ BOUND_RECEIVER = word(Bound, "receiver", IMMUTABLE)
 BOUND_METHOD = word(Bound, "method", IMMUTABLE)
 CLASS_TABLE = word(Class, "table", CLASSES)
 CLASS_METHODS = word(Class, "methods", CLASSES)
+CLASS_STAND_IN = word(Class, "stand_in", CLASSES)
+PENDING_TAG, PENDING_VALUE = word(Pending, "tag", IMMUTABLE), word(Pending, "value", IMMUTABLE)
 INSTANCE_OWNER = word(Instance, "owner", SHAPES)
 OVERFLOW_CLASS = word(Array, "items", SHAPES, 0)

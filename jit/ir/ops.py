@@ -13,7 +13,16 @@ from typing import Any
 
 from interp.lowering.types import offset_of
 from interp.native.heap.objects import KIND_BITS, Array, Kind, Object, String, View, WideInt
-from interp.native.heap.values import FALSE, PAYLOAD, PAYLOAD_BITS, Tag, tagged
+from interp.native.heap.values import (
+    FALSE,
+    NIL,
+    PAYLOAD,
+    PAYLOAD_BITS,
+    TRUE,
+    UNDEFINED,
+    Tag,
+    tagged,
+)
 from interp.native.state.globals import Global
 from interp.native.state.thread import Thread
 from interp.native.state.units import NO_GUARD
@@ -190,6 +199,15 @@ NOT = Unary("not", (TEST,), TEST, "{r} = xor i1 {0}, true")
 EITHER = Binary("either", (TEST, TEST), TEST, "{r} = or i1 {0}, {1}")
 BOTH = Binary("both", (TEST, TEST), TEST, "{r} = and i1 {0}, {1}")
 IS_FLOAT = Unary("is_float", (VALUE,), TEST, f"{{r}} = icmp ult i64 {{0}}, {tagged(0, Tag.OBJECT)}")
+
+
+def _is_among(name: str, first: int, last: int) -> Unary:
+    text = f"{{r}}a = sub i64 {{0}}, {first}\n{{r}} = icmp ule i64 {{r}}a, {last - first}"
+    return Unary(name, (VALUE,), TEST, text)
+
+
+IS_NIL, IS_BOOLEAN = _is_among("is_nil", NIL, NIL), _is_among("is_boolean", TRUE, FALSE)
+IS_SYMBOL = _is_among("is_symbol", tagged(0, Tag.SPECIAL), UNDEFINED - 1)
 EQUAL = Binary("equal", (VALUE, VALUE), TEST)  # as the guest's `eq`
 # The same, with a test for whether the runtime must be asked, and the answer if not
 EQUAL_IF = Op[Node, Node, Node, Node]("equal_if", (VALUE, VALUE, TEST, TEST), TEST)

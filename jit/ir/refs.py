@@ -16,6 +16,7 @@ class RefKind(StrEnum):
     ASSUMPTION = auto()  # a global's name, or a KnownTable: the address of its Assumption
     STRING = auto()  # bytes: the interned string
     BIG = auto()  # an int: the big integer
+    SYMBOL = auto()  # a name: the symbol
     BUILTIN = auto()  # a name: the built-in that the VM started with
     TABLE = auto()  # a KnownTable: the address of its MethodTable
     SHAPE = auto()  # a KnownShape: its key

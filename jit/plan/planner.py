@@ -5,11 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from interp.bytecode import ops
-from interp.bytecode.literals import fits_word
+from interp.bytecode.literals import Constant, fits_word
 from interp.bytecode.steps import local_slots, slot_name
 from interp.lowering import address
 from interp.machine.subs import LoadedSub
-from interp.machine.words import Immediate, is_small
+from interp.machine.words import is_small
 from interp.native.state.code import SIGNATURE_WIDTH
 from interp.native.state.units import REGISTER_PARAMETERS
 from interp.native.types import ANY, FLOATS, INTS, TYPE_NAMES, WHOLE_LIMIT, Type, TypeSet, mask
@@ -59,7 +59,7 @@ def raw_form(seen: TypeSet) -> Rep:
     return INT if seen and not seen & ~INTS else BOXED
 
 
-def constant_type(value: Immediate | bytes) -> Type:
+def constant_type(value: Constant) -> Type:
     if isinstance(value, float):
         whole = value.is_integer() and abs(value) < WHOLE_LIMIT and repr(value) != "-0.0"
         return Type.WHOLE if whole else Type.DOUBLE
@@ -67,7 +67,7 @@ def constant_type(value: Immediate | bytes) -> Type:
         return Type.NIL if value is None else Type.BOOLEAN
     if isinstance(value, int):
         return Type.INTEGER if is_small(value) else Type.WIDE if fits_word(value) else Type.BIG
-    return Type.STRING
+    return Type.STRING if isinstance(value, bytes) else Type.SYMBOL
 
 
 @cache

@@ -48,7 +48,9 @@ class ControlFlow:
             following = [step.target] * (step.target >= 0)
             if step.falls_through:
                 following.append(1 if number in self.restarts else number + 1)
-            following[:0] = [step.catch] * (step.catch >= 0)
+            following[:0] = [
+                each for each in (step.catch, step.fallback, *step.others) if each >= 0
+            ]
             self.successors[number] = [each for each in following if wanted(each)]
             path.append((number, iter(self.successors[number])))
             on_path.add(number)

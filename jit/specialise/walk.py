@@ -14,32 +14,45 @@ from interp.lowering import address, size_of
 from interp.machine.subs import LoadedSub
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL
+from interp.native.ops.indexing import table_index
 from interp.native.registry import OP_FUNCTIONS, Writes
 from interp.native.state.code import StepHooks
 from interp.native.state.units import REGISTER_PARAMETERS, Deferred
 from interp.native.types import Type
 from jit.feedback.facts import has_no_op_limit
 from jit.ir import ops as ir
-from jit.ir.graph import INT, Block, Node
-from jit.ir.memory import ALLOCATION
+from jit.ir.graph import INT, WORD, Block, Node
+from jit.ir.memory import ALLOCATION, PENDING_TAG, PENDING_VALUE
 from jit.ir.refs import Ref, RefKind
 from jit.plan.planner import raw_form
 from jit.records import KNOWN_PATH, NO_THROW, Bet, Inlining
 from jit.specialise.building.builder import Builder, Context
-from jit.specialise.building.conversions import boxed, convert, literal
+from jit.specialise.building.conversions import boxed, convert, expect, integral, literal
 from jit.specialise.building.counts import defer, flush
-from jit.specialise.building.guards import checkpoint, deoptimise, guard, live_slots, record_bet
+from jit.specialise.building.guards import (
+    USUAL_TARGETS,
+    checkpoint,
+    deoptimise,
+    guard,
+    live_slots,
+    record_bet,
+)
 from jit.specialise.building.merging import close_loop, join, open_loop, seal_loop
-from jit.specialise.building.objects import find_removable
+from jit.specialise.building.objects import find_removable, read
 from jit.specialise.building.runtime_calls import slow_path, thread_word, wait
 from jit.specialise.building.state import Activation, Cursor, Loop, State
 from jit.specialise.flow import ControlFlow
 from jit.specialise.inlining import FREE, FRUGAL, why_not_inline, will_call
-from jit.specialise.ops import arithmetic, calls, indexing, variables  # noqa: F401  (fast forms)
+from jit.specialise.ops import arithmetic, calls, indexing, pending, types, variables  # noqa: F401  (fast forms)
 from jit.specialise.ops.comparison import learn_from_branch
 from jit.specialise.ops.table import outcomes
 
 MAX_STEPS = 12_000  # in a unit. The interpreter runs the rest, whose loops can have their own.
+# An instance needn't be shown to these, to find that it falls back.
+REFUSE_INSTANCES = {
+    op for title, _, these in ops.SECTIONS if title in ("Arithmetic", "Bits") for op in these
+}
+REFUSE_INSTANCES |= {ops.LT, ops.LE, ops.GT, ops.GE, ops.GET_INDEX, ops.SET_INDEX, ops.LENGTH}
 STEP_HOOKS = {StepHooks.BLOCK: "block", StepHooks.LINE: "line", StepHooks.OP: "op"}
 
 
@@ -186,14 +199,18 @@ class Specialiser:
     def build_step(self, walk: Walk, at: Cursor) -> None:
         b, step, op = self.b, at.step, at.step.op
         self.before_step(at)
-        if step.catch >= 0 or walk.outer_try:
+        if step.fallback in walk.flow.successors:
+            at.fall_back = partial(self.go, walk, step.fallback)
+        elif step.fallback >= 0:
+            at.has_unseen_catch = self.unseen(walk, step.fallback)
+        elif step.catch >= 0 or walk.outer_try:
             self.find_handler(walk, at)
         known = b.state.variables
         inputs = at.inputs = [
             literal(b, source[0]) if isinstance(source, tuple) else known.get(source, b.nil)
             for source in step.inputs
         ]
-        if op is ops.ENTER or op is ops.NOP or op is ops.CATCH:
+        if op is ops.ENTER or op is ops.NOP:
             self.go(walk, at.number + 1, transfers=op is ops.ENTER)
         elif op is ops.JUMP or op is ops.LOOP:
             if op is ops.LOOP:
@@ -204,6 +221,12 @@ class Specialiser:
             self.ret(walk, inputs[0])
         elif op is ops.THROW:
             self.throw(walk, inputs[0])
+        elif op is ops.CATCH:
+            self.begin_catch(walk, inputs[0])
+        elif op is ops.JUMP_TABLE:
+            self.jump_table(walk, inputs[0])
+        elif at.fall_back and op in REFUSE_INSTANCES and expect(b, inputs[0], 0, Type.INSTANCE):
+            at.fall_back()
         else:
             for outcome in outcomes(b, op, inputs):
                 if op.is_call:
@@ -324,6 +347,35 @@ class Specialiser:
             self.go(walk, ways[outcome])
         return None
 
+    def jump_table(self, walk: Walk, key: Node) -> None:
+        b, at, count = self.b, self.b.at, self.b.at.step.operand
+        index = integral(b, key, 0) or b.emit(
+            ir.CallRuntime(table_index, None), boxed(b, key), rep=WORD
+        )
+        checkpoint(b)
+
+        def search(ways: list[int]) -> None:
+            """A processor predicts comparisons far better than one jump with many targets."""
+            if len(ways) > USUAL_TARGETS:
+                half = len(ways) // 2
+                states = b.branch(b.compare(ir.SLT, index, ways[half]))
+                for state, part in zip(states, (ways[:half], ways[half:]), strict=True):
+                    b.state, b.at = state, at
+                    search(part)
+                return
+            for way in ways:
+                b.state, otherwise = b.branch(b.compare(ir.EQ, index, way))
+                self.go(walk, at.number + 1 + way)
+                b.state, b.at = otherwise, at
+            if len(ways_seen) < count:
+                test = b.negated(b.compare(ir.ULT, index, count))
+                guard(b, test, Bet.PATH, KNOWN_PATH, hoists=False)
+            self.go(walk, at.number + 1 + count)
+
+        search(
+            ways_seen := [way for way in range(count) if not self.unseen(walk, at.number + 1 + way)]
+        )
+
     def assign(self, walk: Walk, result: Node) -> None:
         at = self.b.at
         if at.step.dst >= 0:
@@ -368,17 +420,36 @@ class Specialiser:
         else:
             at.has_unseen_catch = self.unseen(catcher, inside.step.catch)
 
-    def catch(self, walk: Walk, catcher: Walk, value: Node) -> None:
+    def catch(self, walk: Walk, catcher: Walk, value: Node, is_new: bool) -> None:
+        b, places = self.b, self.b.at.places
         while walk is not catcher:
             walk = self.leave_frame(walk)
-        number = self.b.at.step.catch
-        self.b.state.variables[walk.frame.sub.steps[number].operand] = value
+        number = b.at.step.catch
+        landing = walk.frame.sub.steps[number]
+        if landing.op is not ops.CATCH:
+            value = pending.hold(b, value, is_new, places[b.at.depth :])
+        b.state.variables[landing.operand] = value
         self.go(walk, number, transfers=False)
+
+    def begin_catch(self, walk: Walk, value: Node) -> None:
+        """Pass an escape on, and take a throw that was held up out of its pending value."""
+        b, at = self.b, self.b.at
+        if pending.is_escape(b, value):
+            return self.throw(walk, value)
+        for answer in types.test_type(b, value, pending.PENDINGS):
+            if answer:
+                b.state, escaping = b.branch(b.compare(ir.EQ, read(b, value, PENDING_TAG), b.nil))
+                self.assign(walk, read(b, value, PENDING_VALUE))
+                b.state, b.at = escaping, at
+                self.throw(walk, value)
+            else:
+                self.assign(walk, value)
+        return None
 
     def throw(self, walk: Walk, value: Node) -> None:
         b, at = self.b, self.b.at
         if at.catch:
-            at.catch(value)
+            at.catch(value, True)
         elif at.step.catch >= 0 or walk.outer_try:
             deoptimise(b, Bet.PATH if at.has_unseen_catch else Bet.NONE, NO_THROW)
         else:

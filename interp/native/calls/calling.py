@@ -8,7 +8,7 @@ from interp.native.errors import STACK_OVERFLOW, error
 from interp.native.gc.collector import collect
 from interp.native.heap.allocation import allocated_bytes
 from interp.native.heap.objects import Builtin
-from interp.native.heap.state import COMPILED, LAZY_DEOPT, NARROW_FRAME, PC_FLAGS, Frame
+from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, Frame
 from interp.native.heap.values import FAIL, PAYLOAD
 from interp.native.ops.variables import code_of, is_closure
 from interp.native.state.code import Code, Step
@@ -22,11 +22,6 @@ MAX_NESTING = 200  # of built-ins and host functions that call back
 @prototype(collects=True)
 def reentrant_builtin(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int) -> Value:
     """The type of a built-in that may call guest code. Its arguments' slots are roots."""
-
-
-@inline
-def accepts(code: Code, count: int) -> bool:
-    return code.arity == count and code.size <= NARROW_FRAME
 
 
 @inline
@@ -75,10 +70,10 @@ def own_bytes(tc: Thread) -> int:
 
 
 @native(collects=True)
-def call_reentrant(tc: Thread, caller: Frame, step: Step, callee: Value, count: int) -> Value:
+def call_reentrant(tc: Thread, caller: Frame, step: Step, callee: Value) -> Value:
     if tc.native.nesting >= MAX_NESTING or stack_pointer() < tc.native.limit - tc.native.room:
         return error(tc, STACK_OVERFLOW)
-    arguments, builtin = tc.arguments, Builtin(callee & PAYLOAD)
+    arguments, count, builtin = tc.arguments, tc.argument_count, Builtin(callee & PAYLOAD)
     open_boundary(tc, caller + 1, arguments, count)
     tc.native.nesting += 1
     before = own_bytes(tc)
@@ -97,13 +92,15 @@ def call_any(tc: Thread, caller: Frame, step: Step, row: Ptr[Value], count: int)
     The caller's pc is set. A failure has become a throw or a halt by the time this returns.
     """
     tc.frame = caller
-    callee = resolve(tc, step, row) if step else resolve_value(tc, row[0], row, count - 1)
+    callee = resolve(tc, step, row) if step else resolve_value(tc, step, row[0], row, count - 1)
     if callee == FAIL and tc.failure.status == Status.NO_MEMORY:
         open_boundary(tc, caller + 1, row, count)
         fits = collect(tc, True)
         tc.frame, callee = caller, FAIL
         if fits:
-            callee = resolve(tc, step, row) if step else resolve_value(tc, row[0], row, count - 1)
+            callee = (
+                resolve(tc, step, row) if step else resolve_value(tc, step, row[0], row, count - 1)
+            )
     if callee != FAIL and tc.arguments:
         if step:
             tc.site = step
@@ -111,13 +108,13 @@ def call_any(tc: Thread, caller: Frame, step: Step, row: Ptr[Value], count: int)
             code_of(callee).is_looked_up = True
             open_frame(caller + 1, tc.arguments, code_of(callee), callee)
             return call_code(tc, caller + 1, code_of(callee))
-        callee = call_reentrant(tc, caller, step, callee, count - 1)
+        callee = call_reentrant(tc, caller, step, callee)
     if tc.broken:
         invalidate(tc, caller + 1)
     if callee != FAIL and step and caller.pc & LAZY_DEOPT:
         tc.failure.status, tc.result, callee = Status.RETURNED, callee, FAIL
     if callee == FAIL:
-        start_throwing(tc)
+        start_throwing(tc, step)
     return callee
 
 
@@ -128,7 +125,7 @@ def call_back(tc: Thread, row: Ptr[Value], count: int) -> Value:
     if address(frame + 1) >= tc.frame_limit:
         if frame + 1 >= tc.stack.last_frame:
             error(tc, STACK_OVERFLOW)
-            start_throwing(tc)
+            start_throwing(tc, Step(0))
             return FAIL
         open_boundary(tc, frame + 1, row, count)
         stopped = poll(tc) == FAIL
@@ -136,7 +133,7 @@ def call_back(tc: Thread, row: Ptr[Value], count: int) -> Value:
         if stopped:
             return FAIL
     before = own_bytes(tc)
-    if is_closure(row[0]) and accepts(code_of(row[0]), count - 1):
+    if is_closure(row[0]) and code_of(row[0]).takes == count - 1:
         code = code_of(row[0])
         code.is_looked_up = True
         open_frame(frame + 1, row + 1, code, row[0])

@@ -2,16 +2,19 @@
 
 from interp.lowering import Ptr, Value, address, handler, indirect, likely, native
 from interp.lowering.functions import inline_handler
-from interp.native.calls.calling import accepts, call_any, call_code, call_unit
+from interp.native.calls.calling import call_any, call_code, call_unit
 from interp.native.calls.polling import poll
+from interp.native.errors import begin_throw
 from interp.native.heap.allocation import is_young, remember
 from interp.native.heap.objects import Bound, Kind, is_kind, object_at
 from interp.native.heap.state import LAZY_DEOPT, Frame
 from interp.native.heap.values import FAIL, NIL, PAYLOAD
-from interp.native.ops.classes import class_of, field_at, is_instance, method_at
-from interp.native.ops.shapes import is_field, member_of
-from interp.native.ops.text import error_message
+from interp.native.ops.classes import class_of, field_at, method_at, stand_in
+from interp.native.ops.messages import error_message
+from interp.native.ops.pending import hold
+from interp.native.ops.shapes import member_of
 from interp.native.ops.variables import code_of, is_closure
+from interp.native.state.classes import A_FIELD
 from interp.native.state.code import Code, Step
 from interp.native.state.thread import Status, Thread
 from interp.native.state.units import REGISTER_PARAMETERS, Form, Link, Unit
@@ -62,7 +65,7 @@ def catch_error(tc: Thread, step: Step, counts: int) -> Value:
     """An op has given FAIL in a `try`. Gives the message to catch, if that was for an error."""
     if tc.failure.status != Status.ERROR:
         return FAIL
-    message = error_message(tc)
+    message, tc.failure.trace_length = error_message(tc, step), 0
     if message != FAIL and counts:
         step.info.failures += 1
         tc.ops -= step.info.refund
@@ -70,11 +73,29 @@ def catch_error(tc: Thread, step: Step, counts: int) -> Value:
 
 
 @native
+def has_refused(tc: Thread) -> Value:
+    """An op that has a fallback has given FAIL. Gives FAIL again unless that was for an error."""
+    return NIL if tc.failure.status == Status.ERROR else FAIL
+
+
+@native
+def hold_compiled(tc: Thread, thrown: Value, is_new: int, count: int, steps: Ptr[Step]) -> Value:
+    """`hold`, for a throw that also leaves these steps. If it `is_new`, it starts at the first."""
+    failure = tc.failure
+    if is_new:
+        begin_throw(tc, thrown)
+    for at in range(count):
+        failure.trace[failure.trace_length + at] = steps[at]
+    failure.trace_length += count
+    return hold(tc, thrown)
+
+
+@native
 def sub_to_call(tc: Thread, callee: Value, count: int) -> Value:
     """The Code of a closure that takes this many arguments, or else FAIL."""
     return (
         Value(address(code_of(callee)))
-        if is_closure(callee) and accepts(code_of(callee), count)
+        if is_closure(callee) and code_of(callee).takes == count
         else FAIL
     )
 
@@ -120,9 +141,9 @@ def jump_from(tc: Thread, caller: Frame, slots: Ptr[Value], step: int, code: int
 def call_value(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int) -> int:
     """`call_any` of `c`, with a short way for a closure or a bound method."""
     callee = Value(c)
-    if is_closure(callee) and accepts(code_of(callee), count - 1):
+    if is_closure(callee) and code_of(callee).takes == count - 1:
         return jump_from(tc, caller, row + 1, step, address(code_of(callee)), callee)
-    if is_kind(callee, Kind.BOUND) and accepts(code_of(Bound(callee & PAYLOAD).method), count):
+    if is_kind(callee, Kind.BOUND) and code_of(Bound(callee & PAYLOAD).method).takes == count:
         row[0], method = Bound(callee & PAYLOAD).receiver, Bound(callee & PAYLOAD).method
         return jump_from(tc, caller, row, step, address(code_of(method)), method)
     return call_any(tc, caller, Step(step), row, count)
@@ -140,14 +161,15 @@ def invoke_megamorphic(
     tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int
 ) -> int:
     """`call_any`, with a short way through the cache of members."""
-    if is_instance(row[0]):
-        member = member_of(tc, object_at(row[0]).extent, Step(step).operand)
+    instance = stand_in(Step(step), row[0])
+    if instance != NIL:
+        member = member_of(tc, object_at(instance).extent, Step(step).operand)
         code = member.code
-        if likely(address(code) != 0) and accepts(code, count):
-            closure = method_at(class_of(row[0]), member.index) if code.captures else NIL
+        if likely(address(code) != 0) and code.takes == count:
+            closure = method_at(class_of(instance), member.index) if code.uses_closure else NIL
             return jump_from(tc, caller, row, step, address(code), closure)
-        if is_field(member):
-            return call_value(tc, caller, row, step, count, field_at(row[0], member.index)[0])
+        if member.index == A_FIELD:
+            return call_value(tc, caller, row, step, count, field_at(instance, member.place)[0])
     return call_any(tc, caller, Step(step), row, count)
 
 

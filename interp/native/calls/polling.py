@@ -5,7 +5,8 @@ from interp.lowering.intrinsics import memory_fence
 from interp.native.errors import ask_host, halt
 from interp.native.gc.collector import collect
 from interp.native.heap.values import FAIL, NIL
-from interp.native.ops.text import error_message
+from interp.native.ops.messages import error_message
+from interp.native.state.code import Step
 from interp.native.state.thread import Halt, Request, Status, Thread
 
 
@@ -32,11 +33,11 @@ def poll(tc: Thread) -> Value:
 
 
 @native(cold=True)
-def start_throwing(tc: Thread) -> None:
+def start_throwing(tc: Thread, step: Step) -> None:
     """Turn a failed op's reason into a thrown message, or a halt."""
     if tc.failure.status == Status.ERROR:
         tc.heap.ignore_limit = True
-        tc.result = error_message(tc)
+        tc.result = error_message(tc, step)
         tc.heap.ignore_limit = False
         tc.failure.status, tc.failure.trace_length = (
             Status.NO_MEMORY if tc.result == FAIL else Status.THROWING,

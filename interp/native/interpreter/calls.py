@@ -9,8 +9,8 @@ from interp.lowering.functions import inline_handler, inlined
 from interp.native.calls.calling import call_reentrant, open_frame
 from interp.native.calls.resolving import call_simple, resolve
 from interp.native.heap.objects import Builtin, Kind, is_kind, object_at
-from interp.native.heap.state import NARROW_FRAME, Activity, Frame
-from interp.native.heap.values import FAIL, PAYLOAD
+from interp.native.heap.state import Activity, Frame
+from interp.native.heap.values import FAIL, NIL, PAYLOAD
 from interp.native.interpreter.dispatch import (
     Slots,
     after_allocating,
@@ -31,20 +31,19 @@ from interp.native.interpreter.dispatch import (
 )
 from interp.native.interpreter.unwinding import failed, polled
 from interp.native.ops.classes import (
-    cached_member,
     class_of,
-    has_cached_field,
-    has_cached_shape,
     is_class,
-    is_instance,
     method_at,
     new_instance,
-    read_member,
+    stand_in,
     table_of,
 )
-from interp.native.ops.shapes import find_method, is_entry_for
+from interp.native.ops.fields import cached_member, has_cached_field, has_cached_shape, read_member
+from interp.native.ops.shapes import is_entry_for
+from interp.native.ops.tables import find_method
 from interp.native.ops.variables import code_of, is_closure
 from interp.native.registry import BUILTINS, UNKNOWN, BuiltinFunction, Writes
+from interp.native.state.classes import A_FIELD
 from interp.native.state.code import Code, Step, StepKind
 from interp.native.state.thread import Thread
 from interp.native.tiering import feedback
@@ -72,12 +71,6 @@ def push_frame(
     return start
 
 
-@inline
-def suits(code: Code, count: int) -> bool:
-    """`resolve` would accept a call of it."""
-    return code.arity == count and code.size <= NARROW_FRAME
-
-
 @step(ops.CALL)
 def call(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     if must_poll(tc, frame):
@@ -91,7 +84,7 @@ def call(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
 @handler
 def call_another(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     first, callee = slots + pc.a + 1, slots[pc.a]
-    if likely(is_closure(callee) and suits(code_of(callee), pc.row_length - 1)):
+    if likely(is_closure(callee) and code_of(callee).takes == pc.row_length - 1):
         if likely(feedback.skips_look(pc)):
             pc.callee = code_of(callee)
             start = push_frame(tc, frame, pc, first, pc.callee, callee)
@@ -177,7 +170,9 @@ def invoke(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
 @inline_handler
 def invoke_cached(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     row, code = slots + pc.a, pc.callee
-    closure = method_at(class_of(row[0]), pc.member) if unlikely(code.captures != 0) else row[0]
+    closure = row[0]
+    if unlikely(code.uses_closure):
+        closure = method_at(class_of(stand_in(pc, row[0])), pc.member)
     return dispatch(tc, frame + 1, row, push_frame(tc, frame, pc, row, code, closure))
 
 
@@ -187,9 +182,7 @@ def remember_member(tc: Thread, pc: Step, receiver: Value) -> bool:
     member = cached_member(tc, pc, receiver)
     if unlikely(not is_entry_for(member, object_at(receiver).extent, pc.operand)):
         return False
-    if unlikely(
-        not member.code or not suits(member.code, pc.row_length) or member.index >= 1 << 16
-    ):
+    if unlikely(not member.code or member.code.takes != pc.row_length or member.index >= 1 << 16):
         return False
     pc.shape_key, pc.member, pc.callee = member.key, member.index, member.code
     return True
@@ -197,12 +190,15 @@ def remember_member(tc: Thread, pc: Step, receiver: Value) -> bool:
 
 @handler
 def invoke_another(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-    if likely(feedback.skips_look(pc) and is_instance(slots[pc.a])):
-        if remember_member(tc, pc, slots[pc.a]):
+    instance = stand_in(pc, slots[pc.a])
+    if has_cached_shape(pc, instance):
+        return invoke_cached(tc, frame, slots, pc)
+    if likely(feedback.skips_look(pc) and instance != NIL):
+        if remember_member(tc, pc, instance):
             return invoke_cached(tc, frame, slots, pc)
-        if has_cached_field(tc, pc, slots[pc.a]):
-            first, held = slots + pc.a + 1, read_member(tc, pc, slots[pc.a])
-            if is_closure(held) and suits(code_of(held), pc.row_length - 1):
+        if has_cached_field(tc, pc, instance) and cached_member(tc, pc, instance).index == A_FIELD:
+            first, held = slots + pc.a + 1, read_member(tc, pc, instance)
+            if is_closure(held) and code_of(held).takes == pc.row_length - 1:
                 start = push_frame(tc, frame, pc, first, code_of(held), held)
                 return dispatch(tc, frame + 1, first, start)
     return call_slowly(tc, frame, slots, pc)
@@ -225,10 +221,15 @@ def tail_call(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     return call_slowly(tc, frame, slots, pc)
 
 
+@step(ops.CALL_LIST)
+def call_list(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    return call_slowly(tc, frame, slots, pc)
+
+
 @inline
-def remember_method(pc: Step, owner: Value, name: Value) -> bool:
+def remember_method(pc: Step, owner: Value, name: Value, count: int) -> bool:
     method = find_method(table_of(owner), name)
-    if not method or method.code.size > NARROW_FRAME or method.index >= 1 << 16:
+    if not method or method.code.takes != count or method.index >= 1 << 16:
         return False
     pc.table, pc.member, pc.callee = address(table_of(owner)), method.index, method.code
     return True
@@ -238,11 +239,13 @@ def remember_method(pc: Step, owner: Value, name: Value) -> bool:
 def specialise(tc: Thread, pc: Step, first: Value, last: Value) -> None:
     """`resolve` has accepted a row with these ends, so the step needn't ask of the like again."""
     if pc.info.kind == StepKind.INVOKE_SUPER:
-        remember_method(pc, last, pc.operand)
+        remember_method(pc, last, pc.operand, pc.row_length - 1)
     elif pc.info.kind == StepKind.INVOKE:
-        remember_member(tc, pc, first)
+        remember_member(tc, pc, stand_in(pc, first))
+    elif pc.info.kind != StepKind.CALL:
+        return
     elif is_closure(first):
-        if code_of(first).size <= NARROW_FRAME:
+        if code_of(first).takes == pc.row_length - 1:
             pc.callee = code_of(first)
             become(tc, pc, address(call))
     elif is_kind(first, Kind.BUILTIN) and not tc.arguments:
@@ -251,7 +254,7 @@ def specialise(tc: Thread, pc: Step, first: Value, last: Value) -> None:
     elif is_class(first) and not tc.arguments:  # it has no `init`
         pc.table, pc.callee = address(table_of(first)), Code(0)
         become(tc, pc, address(construct))
-    elif is_class(first) and remember_method(pc, first, tc.vm.init):
+    elif is_class(first) and remember_method(pc, first, tc.vm.init, pc.row_length):
         become(tc, pc, address(construct))
 
 
@@ -265,14 +268,14 @@ def call_slowly(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     record_activity(tc, Activity.BUILTIN if is_kind(first, Kind.BUILTIN) else Activity.GUEST)
     callee = resolve(tc, pc, slots + pc.a)
     after_allocating(tc, pc, before)
-    if callee != FAIL and pc.info.kind != StepKind.TAIL_CALL:
+    if callee != FAIL:
         specialise(tc, pc, first, last)
     if callee != FAIL and tc.arguments:
         tc.failure.retrying, tc.site = Step(0), pc
         if is_closure(callee):
             tc.result = callee
             return call_resolved(tc, frame, slots, pc)
-        callee = call_reentrant(tc, frame, pc, callee, pc.row_length - 1)
+        callee = call_reentrant(tc, frame, pc, callee)
         tc.failure.retrying = pc  # it may have had effects
     record_activity(tc, Activity.GUEST)
     if callee == FAIL:

@@ -1,7 +1,7 @@
 """Moves, jumps, and the start and end of a sub. Loops and subs count their way to compiled code."""
 
 from interp.bytecode import ops
-from interp.lowering import Value, handler, unlikely
+from interp.lowering import Value, below, handler, unlikely
 from interp.lowering.functions import inline_handler
 from interp.native.calls.polling import poll
 from interp.native.errors import ask_host, halt
@@ -20,6 +20,7 @@ from interp.native.interpreter.dispatch import (
     transfer,
 )
 from interp.native.interpreter.unwinding import polled, resume, unwind
+from interp.native.ops.indexing import table_index
 from interp.native.state.code import Step
 from interp.native.state.thread import Halt, Request, Status, Thread
 from interp.native.state.units import Unit
@@ -61,6 +62,12 @@ def branch_if_false(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     if is_falsy(slots[pc.a]):
         return transfer(tc, frame, slots, pc.target)
     return transfer(tc, frame, slots, pc + 1)
+
+
+@step(ops.JUMP_TABLE)
+def jump_table(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    way = table_index(tc, slots[pc.a])
+    return transfer(tc, frame, slots, pc + 1 + (way if below(way, pc.operand) else int(pc.operand)))
 
 
 @step(ops.LOOP)

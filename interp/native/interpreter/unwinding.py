@@ -3,9 +3,10 @@
 from interp.bytecode import ops
 from interp.lowering import Value, handler, inline, native
 from interp.native.calls.polling import collect_or_halt, poll, start_throwing
-from interp.native.errors import STACK_OVERFLOW, error, halt
+from interp.native.errors import STACK_OVERFLOW, begin_throw, error, halt
+from interp.native.heap.objects import Pending
 from interp.native.heap.state import COMPILED, PC_FLAGS, Frame
-from interp.native.heap.values import FAIL
+from interp.native.heap.values import FAIL, PAYLOAD
 from interp.native.interpreter.dispatch import (
     Slots,
     check_assumptions,
@@ -19,6 +20,7 @@ from interp.native.interpreter.dispatch import (
     stop_at,
     transfer,
 )
+from interp.native.ops.pending import hold, is_escape, is_pending
 from interp.native.state.code import Step, StepKind
 from interp.native.state.thread import Halt, Status, Thread
 from interp.native.state.units import Deferred, DeferredWork, DeoptPoint
@@ -40,14 +42,16 @@ def polled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
 
 @handler
 def failed(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-    """The step has done nothing. If it lacked memory it gets one more try, and otherwise throws."""
+    """The step has done nothing. If it lacked memory it gets one more try, or else it throws."""
     stop_at(tc, frame, pc)
     if tc.failure.status == Status.NO_MEMORY and tc.failure.retrying != pc:
         if collect_or_halt(tc, True) != FAIL:
             tc.failure.retrying = pc
             return dispatch_unwatched(tc, frame, slots, pc)
     tc.failure.retrying = Step(0)
-    start_throwing(tc)
+    if pc.info.fallback and tc.failure.status == Status.ERROR:
+        return transfer(tc, frame, slots, pc.info.fallback)
+    start_throwing(tc, pc)
     if hooks.counts:
         pc.info.failures += 1
         tc.ops -= pc.info.refund
@@ -56,12 +60,16 @@ def failed(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
 
 @step(ops.THROW)
 def throw(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-    tc.failure.status, tc.result, tc.failure.trace_length = Status.THROWING, slots[pc.a], 0
+    begin_throw(tc, slots[pc.a])
     return unwind(tc, frame, slots, pc)
 
 
 @step(ops.CATCH)
 def catch(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    if is_escape(slots[pc.a]):
+        return throw(tc, frame, slots, pc)
+    if is_pending(slots[pc.a]):
+        slots[pc.a] = Pending(slots[pc.a] & PAYLOAD).value
     return dispatch(tc, frame, slots, pc + 1)
 
 
@@ -80,6 +88,10 @@ def unwind(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         if frame.pc & COMPILED:
             return FAIL
         pc = Step(frame.pc & ~PC_FLAGS)
+    if pc.info.catch.info.kind != StepKind.CATCH:  # it is a `finally`
+        failure.trace[failure.trace_length] = pc
+        failure.trace_length += 1
+        tc.result = hold(tc, tc.result)
     pc = pc.info.catch
     frame.slots[pc.a] = tc.result
     return dispatch(tc, frame, frame.slots, pc)

@@ -1,4 +1,8 @@
-"""The ops on classes and instances."""
+"""The ops that make classes and instances, and what finds a value's methods.
+
+Methods are always found through an instance's shape. A value that is no instance may have one as
+its *stand-in*: a class's is an instance of its metaclass, and any other's is its language's rule.
+"""
 
 from interp.bytecode import ops
 from interp.lowering import (
@@ -13,7 +17,7 @@ from interp.lowering import (
     size_of,
     unlikely,
 )
-from interp.native.errors import error, no_memory
+from interp.native.errors import NOT_A_NAME, error, no_memory
 from interp.native.heap.allocation import allocate, store
 from interp.native.heap.objects import (
     MAX_CAPACITY,
@@ -26,31 +30,49 @@ from interp.native.heap.objects import (
     kind_of,
     object_at,
 )
-from interp.native.heap.values import FAIL, NIL, PAYLOAD, Tag, has_tag, tagged
-from interp.native.ops.lists import new_array
-from interp.native.ops.shapes import (
-    cache_entry,
-    empty_table,
-    find_method,
-    guess_capacity,
-    is_entry_for,
-    is_field,
-    member_of,
-    new_root,
-    retire_table,
-    shape_with_key,
-    with_field,
-    with_method,
+from interp.native.heap.values import (
+    FAIL,
+    NIL,
+    PAYLOAD,
+    TRUE,
+    UNDEFINED,
+    Tag,
+    has_tag,
+    is_symbol,
+    name_of,
+    tagged,
 )
-from interp.native.ops.strings import length_of
-from interp.native.ops.variables import code_of, is_closure
-from interp.native.registry import ALLOCATES, Effects, Writes, fast_path, op
-from interp.native.state.classes import NOWHERE, Member, MethodTable
-from interp.native.state.code import Step
+from interp.native.ops.lists import new_array
+from interp.native.ops.maps import is_map
+from interp.native.ops.shapes import (
+    guess_capacity,
+    member_of,
+    same_fields,
+    shape_new_instances,
+    shape_with_key,
+)
+from interp.native.ops.tables import (
+    copy_table,
+    current_table,
+    empty_table,
+    entry_at,
+    find_entry_like,
+    find_method,
+    retire_table,
+    with_entry,
+)
+from interp.native.ops.variables import code_of, is_closure, set_global
+from interp.native.registry import ALLOCATES, PURE, op
+from interp.native.state.classes import NOWHERE, MethodTable, Shape
+from interp.native.state.code import Code, Step
+from interp.native.state.globals import Rule
 from interp.native.state.thread import Thread
+from interp.native.types import type_of
 
 UNDEFINED_PROPERTY = "Undefined property '%v'."
 NOT_A_SUPERCLASS = "Superclass must be a class."
+NOT_A_CLASS = "Operand must be a class."
+TOO_MANY_FIELDS = f"A class can declare at most {MAX_CAPACITY} fields."
 FEW_FIELDS = 8
 
 
@@ -87,6 +109,50 @@ def field_at(instance: Value, index: int) -> Ptr[Value]:
     return held.fields + index if beyond < 0 else items_of(held.owner) + 1 + beyond
 
 
+@inline
+def rule_of(step: Step, number: int) -> Value:
+    """Or else UNDEFINED."""
+    rule = step.info.code.rules[number]
+    return rule.value if rule else UNDEFINED
+
+
+@inline
+def rule_for(value: Value) -> int:
+    return int(Rule.TRUE) if value == TRUE else int(type_of(value))
+
+
+@inline
+def stand_in(step: Step, value: Value) -> Value:
+    """The instance that has the value's methods, or else nil."""
+    if likely(is_instance(value)):
+        return value
+    if is_class(value) and Class(value & PAYLOAD).stand_in != NIL:
+        return Class(value & PAYLOAD).stand_in
+    found = rule_of(step, rule_for(value))
+    return found if is_instance(found) else NIL
+
+
+@native
+def catch_up(tc: Thread, instance: Value) -> MethodTable:
+    """If its class has changed, give the instance a shape that says so. Gives its table."""
+    shape = shape_with_key(tc, object_at(instance).extent)
+    if shape.table.is_current.broken:
+        table = refresh(tc, class_of(instance))
+        shape = same_fields(tc, shape, table) if table else Shape(0)
+        if not shape:
+            return MethodTable(0)
+        object_at(instance).extent = shape.key
+    return shape.table
+
+
+@inline
+def refresh(tc: Thread, owner: Value) -> MethodTable:
+    table = current_table(tc, table_of(owner))
+    if table:
+        Class(owner & PAYLOAD).table = address(table)
+    return table
+
+
 @op(ops.CLASS, ALLOCATES)
 def new_class(tc: Thread, step: Step) -> Value:
     if not step.first_table:
@@ -103,28 +169,64 @@ def new_class(tc: Thread, step: Step) -> Value:
 
 
 @native
-def add_method(tc: Thread, owner: Value, name: Value, closure: Value) -> Value:
+def add_entry(tc: Thread, owner: Value, name: Value, code: Code, value: Value) -> Value:
+    """A method's closure or, if there is no code, a field's default."""
     held, old = Class(owner & PAYLOAD), table_of(owner)
-    table = with_method(tc, old, name, code_of(closure))
+    table = with_entry(tc, old, name, code, value == NIL)
+    if table and table.depth > 2 * table.count + FEW_FIELDS:  # or every search would grow longer
+        table = copy_table(tc, table)
     if not table:
         return no_memory(tc)
+    if table.fields > MAX_CAPACITY:
+        return error(tc, TOO_MANY_FIELDS)
     if table.count > old.count:
         methods = new_array(tc, table.count, items_of(held.methods), old.count)
         if methods == FAIL:
             return FAIL
         store(tc, pointer_to(held.methods), methods)
-    store(tc, items_of(held.methods) + find_method(table, name).index, closure)
+    store(tc, items_of(held.methods) + find_entry_like(table, name, code).index, value)
     if table != old and old.root and not old.is_current.broken:
         retire_table(tc, old)
     held.table = address(table)
     return NIL
 
 
-@op(ops.METHOD)
-def method(tc: Thread, step: Step, owner: Value, closure: Value) -> Value:
+@inline
+def add_method(tc: Thread, owner: Value, name: Value, closure: Value) -> Value:
     if not is_class(owner) or not is_closure(closure) or code_of(closure).arity == 0:
         return error(tc, "A method needs a class, and a closure that takes a receiver.")
+    return add_entry(tc, owner, name, code_of(closure), closure)
+
+
+@op(ops.METHOD)
+def method(tc: Thread, step: Step, owner: Value, closure: Value) -> Value:
     return add_method(tc, owner, step.operand, closure)
+
+
+@op(ops.SET_METHOD)
+def set_method(tc: Thread, owner: Value, name: Value, closure: Value) -> Value:
+    return (
+        add_method(tc, owner, name_of(name), closure) if is_symbol(name) else error(tc, NOT_A_NAME)
+    )
+
+
+@op(ops.FIND_METHOD, PURE)
+def method_or_nil(tc: Thread, owner: Value, name: Value) -> Value:
+    if not (is_class(owner) and is_symbol(name)):
+        return error(tc, NOT_A_NAME if is_class(owner) else NOT_A_CLASS)
+    table = table_of(owner)
+    if table.root and not table.is_current.broken:  # then the cache of members can serve
+        index = member_of(tc, table.root.key, name_of(name)).index
+        return NIL if index == NOWHERE else method_at(owner, index)
+    entry = find_method(table, name_of(name))
+    return method_at(owner, entry.index) if entry else NIL
+
+
+@op(ops.FIELD)
+def declare_field(tc: Thread, step: Step, owner: Value, default: Value) -> Value:
+    if not is_class(owner):
+        return error(tc, NOT_A_CLASS)
+    return add_entry(tc, owner, step.operand, Code(0), default)
 
 
 @op(ops.INHERIT)
@@ -133,23 +235,81 @@ def inherit(tc: Thread, owner: Value, parent: Value) -> Value:
         return error(tc, NOT_A_SUPERCLASS)
     if not is_class(owner):
         return error(tc, "Only classes can inherit.")
+    if table_of(owner).fields + table_of(parent).fields > MAX_CAPACITY:
+        return error(tc, TOO_MANY_FIELDS)
     for index in range(table_of(parent).count):
-        entry = table_of(parent)
-        while entry.index != index:
-            entry = entry.parent
-        if add_method(tc, owner, entry.name, method_at(parent, index)) == FAIL:
+        entry = entry_at(table_of(parent), index)
+        if add_entry(tc, owner, entry.name, entry.code, method_at(parent, index)) == FAIL:
             return FAIL
     return NIL
+
+
+@op(ops.METACLASS)
+def metaclass(tc: Thread, owner: Value, meta: Value) -> Value:
+    if not is_class(owner):
+        return error(tc, NOT_A_CLASS)
+    instance = instantiate(tc, meta)
+    if instance == FAIL:
+        return FAIL
+    store(tc, pointer_to(Class(owner & PAYLOAD).stand_in), instance)
+    return NIL
+
+
+@op(ops.RULE)
+def set_rule(tc: Thread, step: Step, value: Value) -> Value:
+    number = int(step.operand)
+    rule = step.info.code.rules[number]
+    if number == Rule.MESSAGES:
+        return set_global(tc, rule, value) if is_map(value) else error(tc, "Operand must be a map.")
+    if number > Rule.TRUE:
+        return set_global(tc, rule, value) if is_symbol(value) else error(tc, NOT_A_NAME)
+    instance = instantiate(tc, value)
+    if instance == FAIL:
+        return FAIL
+    rule.table = address(table_of(value))
+    return set_global(tc, rule, instance)
+
+
+@op(ops.CLASS_OF, PURE)
+def class_of_value(tc: Thread, step: Step, value: Value) -> Value:
+    instance = stand_in(step, value)
+    return class_of(instance) if instance != NIL else error(tc, "%v has no class.", value)
+
+
+@op(ops.NEW, ALLOCATES)
+def instantiate(tc: Thread, owner: Value) -> Value:
+    if not is_class(owner):
+        return error(tc, NOT_A_CLASS)
+    instance, described = new_instance(tc, owner), Class(owner & PAYLOAD).stand_in
+    if described != NIL:
+        shape_with_key(tc, object_at(described).extent).table.describes = table_of(owner)
+    return instance
+
+
+@native
+def first_instance(tc: Thread, owner: Value) -> MethodTable:
+    table = refresh(tc, owner)
+    if table and not table.fresh:
+        shape_new_instances(tc, table, guess_capacity(tc, table))
+    return table if table and table.fresh else MethodTable(0)
+
+
+@native
+def fill_defaults(tc: Thread, instance: Instance, owner: Value) -> None:
+    field = table_of(owner).last_field
+    while field:
+        store(tc, instance.fields + field.place, method_at(owner, field.index))
+        field = field.earlier_field
 
 
 @inline
 def new_instance(tc: Thread, owner: Value) -> Value:
     table = table_of(owner)
-    if not table.root:
-        new_root(tc, table, guess_capacity(tc, table))
-        if not table.root:
+    if unlikely(not table.fresh):
+        table = first_instance(tc, owner)
+        if not table:
             return no_memory(tc)
-    key = table.root.key
+    key = table.fresh.key
     size = size_of(Instance) + 8 * (key & MAX_CAPACITY)
     instance = Instance(address(allocate(tc, size, Kind.INSTANCE, key)))
     if not instance:
@@ -161,20 +321,24 @@ def new_instance(tc: Thread, owner: Value) -> Value:
         libc.memset(address(instance.fields), NIL, 8 * FEW_FIELDS)
     else:
         libc.memset(address(instance.fields), NIL, 8 * (key & MAX_CAPACITY))
+    if unlikely(table.has_defaults):
+        fill_defaults(tc, instance, owner)
     return tagged(address(instance), Tag.INSTANCE)
 
 
 @native
-def method_named(tc: Thread, owner: Value, name: Value) -> Value:
+def method_named(tc: Thread, receiver: Value, owner: Value, name: Value) -> Value:
     if not is_class(owner):
         return error(tc, NOT_A_SUPERCLASS)
     entry = find_method(table_of(owner), name)
-    return method_at(owner, entry.index) if entry else error(tc, UNDEFINED_PROPERTY, name)
+    if not entry:
+        return error(tc, UNDEFINED_PROPERTY, name, receiver, owner)
+    return method_at(owner, entry.index)
 
 
 @op(ops.GET_SUPER, ALLOCATES)
 def bind(tc: Thread, step: Step, receiver: Value, owner: Value) -> Value:
-    closure = method_named(tc, owner, step.operand)
+    closure = method_named(tc, receiver, owner, step.operand)
     if closure == FAIL:
         return FAIL
     bound = Bound(address(allocate(tc, size_of(Bound), Kind.BOUND, 0)))
@@ -183,111 +347,3 @@ def bind(tc: Thread, step: Step, receiver: Value, owner: Value) -> Value:
     store(tc, pointer_to(bound.receiver), receiver)
     store(tc, pointer_to(bound.method), closure)
     return tagged(address(bound), Tag.OBJECT)
-
-
-@op(ops.GET_FIELD, ALLOCATES, caches=True)
-def get_field(tc: Thread, step: Step, instance: Value) -> Value:
-    if not is_instance(instance):
-        return error(tc, "Only instances have properties.")
-    key = object_at(instance).extent
-    member = member_of(tc, key, step.operand)
-    if not is_field(member):
-        return bind(tc, step, instance, class_of(instance))
-    if member.index < key & MAX_CAPACITY:
-        step.shape_key, step.member = key, member.index
-    return field_at(instance, member.index)[0]
-
-
-@op(ops.SET_FIELD, Effects(Writes.FIELDS), caches=True)
-def set_field(tc: Thread, step: Step, instance: Value, value: Value) -> Value:
-    if not is_instance(instance):
-        return error(tc, "Only instances have fields.")
-    held = Instance(instance & PAYLOAD)
-    key = held.extent
-    member = member_of(tc, key, step.operand)
-    if member.place == NOWHERE:
-        grown = with_field(tc, shape_with_key(tc, key), step.operand)
-        if not grown:
-            return no_memory(tc)
-        member.place, member.grown_key = grown.count - 1, grown.key
-    index = member.place
-    if not is_field(member) and index >= key & MAX_CAPACITY:
-        if not make_room(tc, instance, index):
-            return no_memory(tc)
-    held.extent = member.grown_key
-    if index < key & MAX_CAPACITY:
-        step.shape_key, step.member, step.grown_key = key, index, held.extent
-    store(tc, field_at(instance, index), value)
-    return NIL
-
-
-@native
-def make_room(tc: Thread, instance: Value, index: int) -> bool:
-    """Make room outside the instance for a field, and give later instances more inside."""
-    held, table = Instance(instance & PAYLOAD), table_of(class_of(instance))
-    outside = index - (held.extent & MAX_CAPACITY)
-    if outside == 0 or outside + 1 == length_of(held.owner):
-        kept = items_of(held.owner) if outside else pointer_to(held.owner)
-        array = new_array(tc, 2 * outside + 4, kept, outside + 1)
-        if array == FAIL:
-            return False
-        store(tc, pointer_to(held.owner), array)
-    if table.root and table.root.key & MAX_CAPACITY <= index < MAX_CAPACITY // 2:
-        new_root(tc, table, index + 1 + index // 2)
-    return True
-
-
-@inline
-def has_cached_shape(step: Step, instance: Value) -> bool:
-    return is_instance(instance) and object_at(instance).extent == step.shape_key
-
-
-@fast_path(ops.GET_FIELD, has_cached_shape)
-def read_field(tc: Thread, step: Step, instance: Value) -> Value:
-    return Instance(instance & PAYLOAD).fields[step.member]
-
-
-@fast_path(ops.SET_FIELD, has_cached_shape)
-def write_field(tc: Thread, step: Step, instance: Value, value: Value) -> Value:
-    held = Instance(instance & PAYLOAD)
-    held.extent = step.grown_key
-    store(tc, held.fields + step.member, value)
-    return NIL
-
-
-@inline
-def cached_member(tc: Thread, step: Step, instance: Value) -> Member:
-    return cache_entry(tc, object_at(instance).extent, step.operand)
-
-
-@inline
-def has_cached_place(tc: Thread, step: Step, instance: Value, exists: bool) -> bool:
-    """For a step that meets many shapes: the thread's cache says where inside it the field goes."""
-    if unlikely(not is_instance(instance)):
-        return False
-    key, member = object_at(instance).extent, cached_member(tc, step, instance)
-    is_known = is_entry_for(member, key, step.operand) and (not exists or member.grown_key == key)
-    return likely(is_known) and likely(member.place < key & MAX_CAPACITY)
-
-
-@inline
-def has_cached_field(tc: Thread, step: Step, instance: Value) -> bool:
-    return has_cached_place(tc, step, instance, True)
-
-
-@inline
-def has_room_for_field(tc: Thread, step: Step, instance: Value) -> bool:
-    return has_cached_place(tc, step, instance, False)
-
-
-@fast_path(ops.GET_FIELD, has_cached_field)
-def read_member(tc: Thread, step: Step, instance: Value) -> Value:
-    return Instance(instance & PAYLOAD).fields[cached_member(tc, step, instance).place]
-
-
-@fast_path(ops.SET_FIELD, has_room_for_field)
-def write_member(tc: Thread, step: Step, instance: Value, value: Value) -> Value:
-    held, member = Instance(instance & PAYLOAD), cached_member(tc, step, instance)
-    held.extent, place = member.grown_key, member.place
-    store(tc, held.fields + place, value)
-    return NIL

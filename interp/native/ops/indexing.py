@@ -4,6 +4,7 @@ from interp.bytecode import ops
 from interp.lowering import Ptr, Value, address, below, inline, native
 from interp.native.errors import error
 from interp.native.heap.allocation import store
+from interp.native.heap.objects import MAX_EXTENT
 from interp.native.heap.values import NIL, Tag, as_float, as_small, from_small, has_tag
 from interp.native.ops.lists import is_list, list_items, new_list
 from interp.native.ops.maps import is_map, map_get, map_set
@@ -24,12 +25,18 @@ def is_index(container: Value, key: Value) -> bool:
     return is_integral(key) and below(to_word(key), length_of(container))
 
 
+@native
+def table_index(tc: Thread, key: Value) -> int:
+    """For `jump_table`: -1 if it can be no index."""
+    return to_word(key) if is_integral(key) and below(to_word(key), MAX_EXTENT) else -1
+
+
 @native(cold=True)
 def bad_index(tc: Thread, container: Value, key: Value) -> Value:
     kind = "List" if is_list(container) else "String"
     if is_integral(key):
-        return error(tc, "%s index %v is out of range.", address(kind), key)
-    return error(tc, "%s index must be a whole number.", address(kind))
+        return error(tc, "%s index %v is out of range.", address(kind), key, container)
+    return error(tc, "%s index must be a whole number.", address(kind), key)
 
 
 @op(ops.GET_INDEX, PURE)
@@ -37,7 +44,7 @@ def get_index(tc: Thread, container: Value, key: Value) -> Value:
     if is_map(container):
         return map_get(tc, container, key)
     if not is_list(container) and not is_string(container):
-        return error(tc, "Only lists, maps and strings can be indexed.")
+        return error(tc, "Only lists, maps and strings can be indexed.", container)
     if not is_index(container, key):
         return bad_index(tc, container, key)
     if is_list(container):
@@ -50,7 +57,7 @@ def set_index(tc: Thread, container: Value, key: Value, value: Value) -> Value:
     if is_map(container):
         return map_set(tc, container, key, value)
     if not is_list(container):
-        return error(tc, "Only the items of lists and maps can be set.")
+        return error(tc, "Only the items of lists and maps can be set.", container)
     if not is_index(container, key):
         return bad_index(tc, container, key)
     store(tc, list_items(container) + to_word(key), value)

@@ -46,14 +46,15 @@ def is_nan(value: Value) -> bool:
 
 
 @inline
-def hash_of(tc: Thread, key: Value) -> int:
+def hash_of(tc: Thread, key: Value, numbers: bool) -> int:
+    """Only if it `numbers` does an object that has no identity yet get one."""
     word = int(key)
     if is_pointer(key) and not is_kind(key, Kind.WIDE_INT):
         if is_big(key):
             return unsigned_shift(hash_big(key) * GOLDEN, 32)
         word = object_at(key).bits >> HASH_SHIFT
         if not word:
-            word = hash_text(key) if is_string(key) else give_identity(tc, key)
+            word = hash_text(key) if is_string(key) else give_identity(tc, key) if numbers else 0
     elif is_number(key):
         word = mix(from_float(to_double(key) + 0.0))  # the same for 1 and 1.0, and for 0 and -0
     return unsigned_shift(word * GOLDEN, 32)
@@ -122,7 +123,7 @@ def rebuild(tc: Thread, table: Map) -> bool:
     table.used = 0
     for at in range(0, 2 * count, 2):
         if old[at] != UNDEFINED:
-            add_entry(tc, table, old[at], hash_of(tc, old[at]), old[at + 1])
+            add_entry(tc, table, old[at], hash_of(tc, old[at], False), old[at + 1])
     return True
 
 
@@ -137,7 +138,7 @@ def new_map(tc: Thread) -> Value:
 
 @native
 def map_get(tc: Thread, held: Value, key: Value) -> Value:
-    entry = find_entry(Map(held & PAYLOAD), key, hash_of(tc, key))
+    entry = find_entry(Map(held & PAYLOAD), key, hash_of(tc, key, False))
     if entry:
         return entry[1]
     return error(tc, NAN_KEY) if is_nan(key) else NIL
@@ -145,12 +146,12 @@ def map_get(tc: Thread, held: Value, key: Value) -> Value:
 
 @native
 def map_find(tc: Thread, held: Value, key: Value) -> Ptr[Value]:
-    return find_entry(Map(held & PAYLOAD), key, hash_of(tc, key))
+    return find_entry(Map(held & PAYLOAD), key, hash_of(tc, key, False))
 
 
 @native
 def map_set(tc: Thread, held: Value, key: Value, value: Value) -> Value:
-    table, code = Map(held & PAYLOAD), hash_of(tc, key)
+    table, code = Map(held & PAYLOAD), hash_of(tc, key, True)
     entry = find_entry(table, key, code)
     if entry:
         store(tc, entry + 1, value)

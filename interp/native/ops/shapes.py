@@ -1,31 +1,22 @@
-"""Grows the trees of method tables and of shapes, and looks names up in them.
+"""Grows the trees of shapes, and looks names up in them.
 
 A shape fixes an instance's fields and, through its table, the sub of each method. Names are
 interned, so they compare as words. The JIT's worker reads the trees while they grow, so a node is
 complete before it is linked in.
 """
 
-from interp.lowering import Ptr, Value, address, inline, libc, native, size_of
+from interp.lowering import Ptr, Value, address, inline, native, size_of
 from interp.lowering.intrinsics import release_fence
 from interp.native.errors import ask_host
-from interp.native.heap.allocation import allocate_immortal, tenured_bytes
 from interp.native.heap.memory import has_room
 from interp.native.heap.objects import CAPACITY_BITS, MAX_CAPACITY
-from interp.native.ops.variables import break_assumption
-from interp.native.state.classes import MEMBER_CACHE, NOWHERE, Member, MethodTable, Shape
+from interp.native.ops.tables import find_field, find_method, new_metadata
+from interp.native.state.classes import A_FIELD, MEMBER_CACHE, NOWHERE, Member, MethodTable, Shape
 from interp.native.state.code import Code, StepKind
 from interp.native.state.thread import Request, Thread
 
 MAX_SHAPES = 1 << 31 - CAPACITY_BITS
 UNKNOWN_CAPACITY = 4
-
-
-@native
-def new_metadata(tc: Thread, size: int) -> int:
-    if tenured_bytes(tc.heap) + size > tc.heap.limit:
-        return 0
-    tc.heap.immortal_bytes += size
-    return allocate_immortal(tc.heap, size)
 
 
 @inline
@@ -47,12 +38,42 @@ def new_shape(tc: Thread, table: MethodTable, capacity: int) -> Shape:
 
 
 @native
-def new_root(tc: Thread, table: MethodTable, capacity: int) -> None:
-    root = new_shape(tc, table, capacity)
-    if root:
-        root.sibling = table.root
+def root_of(tc: Thread, table: MethodTable, capacity: int) -> Shape:
+    root = table.root
+    while root and root.key & MAX_CAPACITY != capacity:
+        root = root.sibling
+    if not root:
+        root = new_shape(tc, table, capacity)
+        if root:
+            root.sibling = table.root
+            release_fence()
+            table.root = root
+    return root
+
+
+@native
+def shape_new_instances(tc: Thread, table: MethodTable, capacity: int) -> None:
+    shape = root_of(tc, table, capacity)
+    for place in range(table.fields):
+        field = table.last_field
+        while field.place != place:
+            field = field.earlier_field
+        shape = with_field(tc, shape, field.name) if shape else shape
+    if shape:
         release_fence()
-        table.root = root
+        table.fresh = shape
+
+
+@native
+def same_fields(tc: Thread, old: Shape, table: MethodTable) -> Shape:
+    """The shape that differs from an old one only in its table."""
+    shape = root_of(tc, table, old.key & MAX_CAPACITY)
+    while shape and shape.count < old.count:
+        next = old
+        while next.count > shape.count + 1:
+            next = next.parent
+        shape = with_field(tc, shape, next.name)
+    return shape
 
 
 @native
@@ -71,46 +92,10 @@ def with_field(tc: Thread, shape: Shape, name: Value) -> Shape:
 
 
 @native
-def empty_table(tc: Thread, class_name: Value) -> MethodTable:
-    table = MethodTable(new_metadata(tc, size_of(MethodTable)))
-    if table:
-        table.class_name, table.name, table.sibling = class_name, class_name, tc.vm.tables
-        release_fence()
-        tc.vm.tables = table
-    return table
-
-
-@native
-def find_method(table: MethodTable, name: Value) -> MethodTable:
-    while table.parent and table.name != name:
-        table = table.parent
-    return table if table.parent else MethodTable(0)
-
-
-@native
-def with_method(tc: Thread, table: MethodTable, name: Value, code: Code) -> MethodTable:
-    present = find_method(table, name)
-    if present and present.code == code:
-        return table
-    child = table.child
-    while child and (child.name != name or child.code != code):
-        child = child.sibling
-    if not child:
-        child = MethodTable(new_metadata(tc, size_of(MethodTable)))
-        if child:
-            child.class_name, child.parent = table.class_name, table
-            child.name, child.code = name, code
-            child.index = present.index if present else table.count
-            child.count = max(table.count, child.index + 1)
-            child.sibling = table.child
-            release_fence()
-            table.child = child
-    return child
-
-
-@native
 def guess_capacity(tc: Thread, table: MethodTable) -> int:
-    """Count the names that the methods set on their receiver."""
+    """Unless it declares its fields, count the names that the methods set on their receiver."""
+    if table.fields:
+        return table.fields
     names, count = Ptr[Value](address(tc.scratch)), 0
     while table.parent:
         if not table.code.step_count:
@@ -158,21 +143,10 @@ def look_up(tc: Thread, member: Member, key: int, name: Value) -> None:
     while shape.parent and shape.name != name:
         shape = shape.parent
     if shape.parent:
-        member.index, member.place, member.grown_key = shape.count - 1, shape.count - 1, key
+        member.place, member.grown_key = shape.count - 1, key
+    if shape.parent and not find_field(shape.table, name):
+        member.index = A_FIELD
     elif not shape.table.is_current.broken:
         method = find_method(shape.table, name)
         if method:
             member.index, member.code = method.index, method.code
-
-
-@native
-def retire_table(tc: Thread, table: MethodTable) -> None:
-    """A class with instances is changing, so their shapes no longer say what their methods are."""
-    break_assumption(tc, table.is_current)
-    libc.memset(address(tc.members), 0, MEMBER_CACHE * size_of(Member))
-    code = tc.vm.codes
-    while code:
-        for at in range(code.step_count):
-            if (code.steps + at).info.kind == StepKind.INVOKE:
-                (code.steps + at).shape_key = 0
-        code = code.next

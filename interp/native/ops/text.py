@@ -6,7 +6,7 @@ from interp.native.errors import ask_host, halt, no_memory
 from interp.native.heap.memory import has_room
 from interp.native.heap.objects import JOINED, Bound, Map, items_of, object_at
 from interp.native.heap.state import Buffer
-from interp.native.heap.values import FAIL, NIL, PAYLOAD, TRUE, UNDEFINED, as_float
+from interp.native.heap.values import FAIL, NIL, PAYLOAD, TRUE, UNDEFINED, as_float, name_of
 from interp.native.numerals.writing import LONGEST_NUMERAL, write_double, write_integer
 from interp.native.ops.big_arithmetic import room_to_write, write_big
 from interp.native.ops.big_values import is_big
@@ -78,6 +78,10 @@ def put_simple(tc: Thread, out: Buffer, value: Value) -> None:
     kind = type_of(value)
     if kind == Type.STRING:
         put_string(out, value)
+    elif kind == Type.SYMBOL:
+        put_string(out, name_of(value))
+    elif kind == Type.PENDING:
+        put_text(out, "<pending>")
     elif kind == Type.WHOLE or kind == Type.DOUBLE:
         put_scratch(tc, out, write_double(scratch_end(tc), as_float(value)))
     elif kind == Type.INTEGER or kind == Type.WIDE:
@@ -155,26 +159,6 @@ def take_text(tc: Thread) -> Value:
     return (
         no_memory(tc) if tc.text.used == OVERFLOWED else new_string(tc, tc.text.data, tc.text.used)
     )
-
-
-@native
-def error_message(tc: Thread) -> Value:
-    pattern, argument, out = Ptr[U8](address(tc.failure.message)), tc.failure.message_a, tc.text
-    out.used = 0
-    while pattern[0]:
-        if pattern[0] != ord("%"):
-            put(out, address(pattern), 1)
-        else:
-            pattern += 1
-            if pattern[0] == ord("d"):
-                put_int(tc, out, argument)
-            elif pattern[0] == ord("s"):
-                put_text(out, str(argument))
-            else:
-                put_simple(tc, out, Value(argument))
-            argument = tc.failure.message_b
-        pattern += 1
-    return take_text(tc)
 
 
 @native

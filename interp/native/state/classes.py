@@ -5,22 +5,36 @@ from interp.native.state.code import Code
 from interp.native.state.globals import Assumption
 
 NOWHERE = 2**32 - 1
+A_FIELD = NOWHERE - 1
 MEMBER_CACHE = 2048
 
 
 class MethodTable(Struct):
-    """A class's methods. Classes that one op made, and that got the same subs, share a table."""
+    """A class's methods and declared fields. Each node adds one to its parent's, or replaces one.
+
+    Classes that one op made, and that got the same subs and fields, share a table.
+    """
 
     is_current: Embedded[Assumption]  # its instances still have these methods
     class_name: Value
     parent: "MethodTable"
     child: "MethodTable"
     sibling: "MethodTable"
-    name: Value  # of the method that this adds to the parent or replaces, or else the class's
-    code: Code
-    index: int
+    name: Value  # of its own entry, or else the class's
+    code: Code  # null for a field
+    index: int  # in the class's array, of the closure or the default
     count: int
-    root: "Shape"  # of new instances, once there are any. Its siblings are the earlier roots.
+    depth: int
+    is_nil: bool  # a field's default is
+    place: int  # of a field, in an instance
+    earlier_field: "MethodTable"
+    last_field: "MethodTable"  # these lead through all of the fields
+    fields: int
+    has_defaults: bool  # other than nil
+    root: "Shape"  # with no fields, once there are instances. It has a sibling for each capacity.
+    fresh: "Shape"  # of new instances
+    successor: "MethodTable"  # a copy, once it isn't current
+    describes: "MethodTable"  # a metaclass's hint to the JIT: its class's table at the last `new`
 
 
 class Shape(Struct):
@@ -41,6 +55,6 @@ class Member(Struct):
     name: Value
     code: Code  # of a method, or else null
     key: U32
-    index: U32  # of the field or method, or NOWHERE
+    index: U32  # of the method, or A_FIELD if `invoke` calls a field, or NOWHERE
     place: U32  # of the field that a store would set or add, or NOWHERE until that is known
     grown_key: U32  # of the shape after that store, or 0

@@ -110,13 +110,19 @@ class Code(Struct):
     """A loaded sub."""
 
     start: Step  # where a call goes: past `enter`, if that has nothing to do
-    arity: int
+    arity: int  # slots for parameters
+    takes: int  # a call with this many arguments needs nothing more checked or done, or else -1
     size: int  # slots
     name: Value
     number: int  # among the subs that the VM has loaded
     steps: Step
     step_count: int  # 0 until it is laid out. `start` and `steps` are then a stand-in `enter`.
     captures: int
+    rules: Ptr[Global]  # its language's, by Type or Rule. Those that no program sets are null.
+    defaults: Ptr[Value]  # of the optional parameters
+    required: int
+    has_rest: bool
+    uses_closure: bool
     next: "Code"
     is_looked_up: bool  # some caller finds it at run time, and so passes boxed values
     signatures: Ptr[int]  # the tuples of argument types logged so far

@@ -3,7 +3,7 @@
 from enum import IntEnum, auto
 
 from interp.lowering import U8, Embedded, Ptr, Struct, Value
-from interp.native.heap.state import Buffer, Frame, Mutator
+from interp.native.heap.state import Buffer, Frame, Mutator, Root
 from interp.native.state.classes import Member, MethodTable
 from interp.native.state.code import Code, Step
 from interp.native.state.log import FeedbackLog
@@ -42,6 +42,7 @@ class Request(IntEnum):
     CALL_HOST = auto()
     HEAP_FULL = auto()
     LAY_OUT = auto()  # the steps of the sub with this number
+    INTERN = auto()  # the string in Thread.result, which becomes its symbol, or else nil
 
 
 class Tiering(Struct):
@@ -60,6 +61,7 @@ class VMState(Struct):
     characters: Ptr[Value]  # the 256 one-byte strings
     type_names: Ptr[Value]  # by Type, for the built-in
     init: Value  # the name
+    symbols: Root  # a map from each name that has been made a symbol while running
     codes: Code
     shapes: Embedded[Buffer]  # by number
     tables: MethodTable  # those that classes start with, as siblings
@@ -90,9 +92,10 @@ class Failure(Struct):
     status: Status
     halt: Halt
     exit_code: int
-    message: str
+    message: str  # null if the guest or the host threw
     message_a: int
     message_b: int
+    message_c: int
     trace: Ptr[Step]  # the frames that the throw has left
     trace_length: int
     retrying: Step  # it has run out of memory once already
@@ -114,6 +117,7 @@ class Thread(Mutator):
     runcore: int  # the runcore's own state
     site: Step  # of the call that is being made
     arguments: Ptr[Value]  # of the call that was just resolved, or null if it is already over
+    argument_count: int  # of the same, if it calls a built-in
     result: Value  # that is being returned or thrown
     interrupt: Halt  # set from any thread, before it trips the poll
     broken: bool  # this thread has broken an assumption, and code may still rely on it

@@ -2,7 +2,7 @@
 
 from interp.lowering import Ptr, Value, address, handler, indirect, inline, native, size_of
 from interp.lowering.intrinsics import signal_fence
-from interp.native.errors import halt
+from interp.native.errors import begin_throw, halt
 from interp.native.heap.allocation import allocate, store
 from interp.native.heap.objects import Object, kind_of, object_at, tag_for, words_of
 from interp.native.heap.state import LAZY_DEOPT, PC_FLAGS, Frame
@@ -132,5 +132,5 @@ def throw_past(tc: Thread, frame: Frame, point: DeoptPoint) -> int:
 @handler
 def throw(tc: Thread, frame: Frame, slots: Ptr[Value], point: DeoptPoint, value: Value) -> int:
     """For a `throw` that no frame of the unit catches. The unit has run its `ret` hooks."""
-    tc.failure.status, tc.result, tc.failure.trace_length = Status.THROWING, value, 0
+    begin_throw(tc, value)
     return throw_past(tc, frame, point)

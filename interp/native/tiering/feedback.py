@@ -15,11 +15,13 @@ from interp.native.errors import ask_host
 from interp.native.heap.allocation import allocate_immortal
 from interp.native.heap.objects import Bound, object_at
 from interp.native.heap.state import Frame
-from interp.native.heap.values import PAYLOAD
+from interp.native.heap.values import NIL, PAYLOAD
 from interp.native.ops.classes import field_at, is_class, is_instance, table_of
-from interp.native.ops.shapes import is_field, member_of, shape_with_key
+from interp.native.ops.fields import holder_of_fields
+from interp.native.ops.shapes import member_of, shape_with_key
 from interp.native.ops.strings import GOLDEN
 from interp.native.ops.variables import code_of
+from interp.native.state.classes import A_FIELD
 from interp.native.state.code import (
     MAX_TARGETS,
     SIGNATURE_WIDTH,
@@ -35,6 +37,8 @@ from interp.native.state.thread import Request, Thread
 from interp.native.types import Type, mask, type_of
 
 CALLS = mask(StepKind.CALL, StepKind.TAIL_CALL, StepKind.INVOKE, StepKind.INVOKE_SUPER)
+CALLS |= mask(StepKind.CALL_LIST)
+BY_CALLEE = mask(StepKind.CALL, StepKind.TAIL_CALL, StepKind.CALL_LIST, StepKind.NEW)
 BY_SHAPE = mask(StepKind.GET_FIELD, StepKind.SET_FIELD, StepKind.INVOKE)
 MAX_SIGNATURES = 7
 DULL = 255  # samples of a slow path that find nothing new, after which they are spaced out
@@ -171,6 +175,8 @@ def observe_callee(tc: Thread, frame: Frame, step: Step, callee: Value) -> None:
         target = address(table_of(callee))
     elif kind == Type.BUILTIN:
         target = callee & PAYLOAD
+    elif kind == Type.INSTANCE:
+        target = address(shape_with_key(tc, object_at(callee).extent))
     observe_target(tc, frame, step, Event.INVOKE, kind, target)
 
 
@@ -192,17 +198,18 @@ def observe(tc: Thread, frame: Frame, step: Step) -> None:
     if kind == StepKind.INVOKE_SUPER:
         if is_class(slots[step.a + step.row_length - 1]):
             observe_callee(tc, frame, step, slots[step.a + step.row_length - 1])
-    elif kind == StepKind.CALL or kind == StepKind.TAIL_CALL:
+    elif BY_CALLEE >> kind & 1:
         observe_callee(tc, frame, step, first)
-    elif BY_SHAPE >> kind & 1 and is_instance(first):
+    elif BY_SHAPE >> kind & 1 and holder_of_fields(first) != NIL:
+        first = holder_of_fields(first)
         key = object_at(first).extent
         observe_target(
             tc, frame, step, Event.SHAPE, Type.INSTANCE, address(shape_with_key(tc, key))
         )
         if kind == StepKind.INVOKE:
             member = member_of(tc, key, step.operand)
-            if is_field(member):
-                observe_callee(tc, frame, step, field_at(first, member.index)[0])
+            if member.index == A_FIELD and not is_instance(field_at(first, member.place)[0]):
+                observe_callee(tc, frame, step, field_at(first, member.place)[0])
 
 
 @inline

@@ -1,6 +1,9 @@
 """Moves values between representations, guarding their types where they aren't known."""
 
-from interp.machine.words import Immediate, encode_immediate
+from functools import reduce
+
+from interp.bytecode.literals import Constant, Symbol
+from interp.machine.words import encode_immediate
 from interp.native.heap.objects import OWN_TAGS
 from interp.native.heap.values import FALSE, SMALL_LIMIT, Tag
 from interp.native.types import (
@@ -24,7 +27,8 @@ from jit.specialise.building.builder import Builder
 from jit.specialise.building.guards import guard, note_needless
 
 SMALL = (-SMALL_LIMIT, SMALL_LIMIT - 1)
-TYPE_TESTS = {Type.INTEGER: ir.HAS_TAG[Tag.INT]} | {
+TYPE_TESTS = {Type.NIL: ir.IS_NIL, Type.BOOLEAN: ir.IS_BOOLEAN, Type.SYMBOL: ir.IS_SYMBOL}
+TYPE_TESTS |= {Type.INTEGER: ir.HAS_TAG[Tag.INT]} | {
     type: ir.HAS_TAG[OWN_TAGS[kind]] if kind in OWN_TAGS else ir.IS_KIND[kind]
     for kind, type in TYPE_OF_KIND.items()
 }
@@ -32,13 +36,15 @@ FALSY = mask(Type.NIL, Type.BOOLEAN)
 SMALLS, BIGS = mask(Type.INTEGER), mask(Type.BIG)
 
 
-def literal(b: Builder, value: Immediate | bytes) -> Node:
+def literal(b: Builder, value: Constant) -> Node:
     if value is None:
         return b.nil
     if isinstance(value, bytes):
         return b.address(RefKind.STRING, value, STRINGS)
     if constant_type(value) is Type.BIG:
         return b.address(RefKind.BIG, value, BIGS)
+    if isinstance(value, Symbol):
+        return b.address(RefKind.SYMBOL, value.name, mask(Type.SYMBOL))
     if constant_type(value) is Type.WHOLE:
         return b.constant(WHOLE, int(value))
     return b.constant(
@@ -101,10 +107,17 @@ def is_known(b: Builder, node: Node, types: TypeSet) -> bool:
     return True
 
 
+def type_test(b: Builder, node: Node, types: TypeSet) -> Node:
+    """Whether a boxed value has one of these. The two types of double count as one."""
+    tests = [b.pure(ir.IS_FLOAT, node)] if types & FLOATS else []
+    tests += (b.pure(test, node) for type, test in TYPE_TESTS.items() if types >> type & 1)
+    return reduce(lambda some, other: b.pure(ir.EITHER, some, other), tests)
+
+
 def require(b: Builder, node: Node, type: Type, reason: Reason = Bet.TYPE) -> None:
     """Guard that a boxed value has one type."""
     if not is_known(b, node, 1 << type):
-        guard(b, b.pure(TYPE_TESTS[type], node), reason, TYPE_NAMES[type], node, 1 << type)
+        guard(b, type_test(b, node, 1 << type), reason, TYPE_NAMES[type], node, 1 << type)
 
 
 def expect(b: Builder, node: Node, position: int, type: Type) -> bool:

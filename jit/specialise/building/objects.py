@@ -8,7 +8,7 @@ from interp.native.types import FLOATS, TYPE_OF_KIND, Type
 from jit.feedback.shapes import KnownShape
 from jit.ir import ops as ir
 from jit.ir.graph import BOXED, IMMEDIATES, WORD, Node, Rep
-from jit.ir.memory import Memory, Word
+from jit.ir.memory import IMMUTABLE, Memory, Word
 from jit.ir.refs import RefKind
 from jit.records import Bet
 from jit.specialise.building.builder import Builder
@@ -49,6 +49,10 @@ def allocate(b: Builder, kind: Kind, extent: int | KnownShape, words: list[Node]
     return node
 
 
+def new_list(b: Builder, items: list[Node]) -> Node:
+    return allocate(b, Kind.LIST, len(items), [allocate(b, Kind.ARRAY, len(items), items)])
+
+
 def find_removable(b: Builder) -> None:
     """Most objects escape, so a pass allocates them all. Another is due if some needn't be."""
     holds: dict[Node, list[Node]] = {}
@@ -75,6 +79,8 @@ def find_removable(b: Builder) -> None:
 def read(b: Builder, holder: Node, word: Word, rep: Rep = BOXED) -> Node:
     if is_virtual(holder):
         return contents(b, holder)[word.number]
+    if word.memory == IMMUTABLE and type(holder.op) is ir.Allocate:
+        return holder.args[word.number]
     return b.pure(ir.Load(word), holder, rep=rep)
 
 

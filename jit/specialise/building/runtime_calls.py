@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from interp.native.calls.compiled import catch_error
+from interp.native.calls.compiled import catch_error, has_refused
 from interp.native.heap.values import FAIL
 from interp.native.registry import OP_FUNCTIONS, Effects
 from interp.native.state.units import NO_GUARD
@@ -12,7 +12,7 @@ from jit.ir import ops as ir
 from jit.ir.graph import WORD, Node
 from jit.ir.memory import ALLOCATION, Memory, written_by
 from jit.ir.refs import RefKind
-from jit.records import NO_THROW, Bet
+from jit.records import KNOWN_PATH, NO_THROW, Bet
 from jit.specialise.building.builder import Builder
 from jit.specialise.building.conversions import boxed, typed
 from jit.specialise.building.counts import flush
@@ -90,15 +90,19 @@ def wait(b: Builder, op: ir.Safepoint, args: list[Node]) -> Node:
 def _catch_guard(b: Builder) -> int | None:
     """The guard that fails if this step throws, or None if the unit has the handler."""
     if b.at.has_unseen_catch:
-        return record_bet(b, Bet.PATH, NO_THROW)
-    return None if b.at.catch else NO_GUARD
+        return record_bet(b, Bet.PATH, NO_THROW if b.at.step.fallback < 0 else KNOWN_PATH)
+    return None if b.at.catch or b.at.fall_back else NO_GUARD
 
 
 def _if_failed(b: Builder, result: Node, thrown: Callable[[Builder], Node]) -> None:
     at = b.at
-    assert at.catch
     b.state, succeeded = b.branch(b.emit(ir.EQ, result, b.word(FAIL)), likely=False)
-    at.catch(thrown(b))
+    if at.fall_back:  # but not for want of memory
+        state = checkpoint(b)
+        b.emit(ir.CallRuntime(has_refused, NO_GUARD)).exit = state
+        at.fall_back()
+    elif at.catch:
+        at.catch(thrown(b), False)
     b.state, b.at = succeeded, at
 
 

@@ -135,8 +135,10 @@ class Cursor:
     """The step that is being built."""
 
     hooks_ran = False
-    catch: Callable[[Node], None] | None = None  # goes to the step's handler, if the unit has it
-    has_unseen_catch = False  # the unit would have it, had it ever run
+    # Goes to the step's handler, if the unit has it, with a value and whether it is newly thrown
+    catch: Callable[[Node, bool], None] | None = None
+    fall_back: Callable[[], None] | None = None  # the same, for its fallback
+    has_unseen_catch = False  # the unit would have either, had it ever run
 
     def __init__(self, frame: Activation, number: int, seen: Feedback) -> None:
         self.frame, self.number, self.seen, self.depth = frame, number, seen, len(frame.callers)

@@ -5,7 +5,6 @@ from typing import TypeVar
 
 from interp.bytecode import ops
 from interp.native.heap.objects import Array, Kind
-from interp.native.types import Type, mask
 from jit.feedback.shapes import KnownShape, KnownTable, Location, Method
 from jit.ir import ops as ir
 from jit.ir.graph import Node
@@ -33,12 +32,12 @@ from jit.specialise.building.guards import (
 from jit.specialise.building.objects import allocate, expect_number, is_virtual, read, write
 from jit.specialise.building.runtime_calls import slow_path
 from jit.specialise.ops.table import specialises
+from jit.specialise.ops.types import INSTANCES, by_stand_in
 
-INSTANCES = mask(Type.INSTANCE)
 T = TypeVar("T")
 
 
-def method_of(b: Builder, table: KnownTable, name: str) -> Method | None:
+def method_of(b: Builder, table: KnownTable, name: str | None) -> Method | None:
     """The code is invalidated if the class changes."""
     if name not in table.methods or table.native.is_current.broken:
         return None
@@ -54,7 +53,7 @@ def _known_shapes(b: Builder, instance: Node) -> tuple[KnownShape, ...]:
 
 def _expected_shapes(b: Builder, instance: Node) -> tuple[KnownShape, ...]:
     seen = b.at.seen
-    if seen.is_megamorphic or seen.types[0] != INSTANCES or not b.types_of(instance) & INSTANCES:
+    if seen.is_megamorphic or not b.types_of(instance) & INSTANCES:
         return ()
     return tuple(map(b.shapes.shape, seen.shapes)) if b.may_bet(Bet.TARGET) else ()
 
@@ -104,14 +103,25 @@ def read_field(b: Builder, instance: Node, where: Location) -> Node:
 
 
 @specialises(ops.GET_FIELD)
-def get_field(b: Builder, instance: Node) -> Iterator[Node | None]:
+def get_field(b: Builder, receiver: Node) -> Iterator[Node | None]:
     name = b.at.step.operand
-    for where in by_shape(b, instance, lambda shape: shape.fields.get(name)):
-        yield where and read_field(b, instance, where)
+    for holder in by_stand_in(b, receiver):
+        if not holder or holder.table:
+            yield None
+            continue
+        for where in by_shape(b, holder.node, lambda shape: shape.fields.get(name)):
+            yield where and read_field(b, holder.node, where)
 
 
 @specialises(ops.SET_FIELD)
-def set_field(b: Builder, instance: Node, value: Node) -> Iterator[Node]:
+def set_field(b: Builder, receiver: Node, value: Node) -> Iterator[Node | None]:
+    for holder in by_stand_in(b, receiver):
+        yield from (
+            _set_field(b, receiver, holder.node, value) if holder and not holder.table else [None]
+        )
+
+
+def _set_field(b: Builder, receiver: Node, instance: Node, value: Node) -> Iterator[Node]:
     name = b.at.step.operand
     for found in by_shape(b, instance, lambda it: it.fields.get(name) or b.shapes.grown(it, name)):
         if isinstance(found, KnownShape):
@@ -122,7 +132,7 @@ def set_field(b: Builder, instance: Node, value: Node) -> Iterator[Node]:
                 expect_number(b, value, 1)
             write(b, _holder(b, instance, found), found.word, value)
         else:
-            slow_path(b, [instance, value], writes=Memory(SHAPES | b.shapes.field_memory(name)))
+            slow_path(b, [receiver, value], writes=Memory(SHAPES | b.shapes.field_memory(name)))
         yield value
 
 
@@ -138,14 +148,19 @@ def _reshape(b: Builder, instance: Node, shape: KnownShape) -> None:
 
 
 def new_instance(b: Builder, owner: Node, shape: KnownShape) -> Node:
-    node = allocate(b, Kind.INSTANCE, shape, [owner] + [b.nil] * shape.capacity)
+    numbers = map(shape.table.defaults.get, shape.fields)
+    fields = [b.nil if number is None else class_entry(b, owner, number) for number in numbers]
+    node = allocate(
+        b, Kind.INSTANCE, shape, [owner, *fields] + [b.nil] * (shape.capacity - len(fields))
+    )
     if not is_virtual(node):
         b.learn(node, shapes=(shape,))
     return node
 
 
-def method_closure(b: Builder, owner: Node, method: Method) -> Node:
-    return read(b, read(b, owner, CLASS_METHODS), word(Array, "items", CLASSES, method.number))
+def class_entry(b: Builder, owner: Node, number: int) -> Node:
+    """A method's closure, or a field's default."""
+    return read(b, read(b, owner, CLASS_METHODS), word(Array, "items", CLASSES, number))
 
 
 def class_of(b: Builder, instance: Node, overflows: bool) -> Node:

@@ -1,7 +1,7 @@
 """Lists, maps and the bytes of strings."""
 
 from interp.bytecode import ops
-from interp.native.heap.objects import MAX_EXTENT, Array, Kind
+from interp.native.heap.objects import MAX_EXTENT, Array
 from interp.native.ops.maps import map_get, map_set
 from interp.native.registry import PURE, Effects, Writes
 from interp.native.types import Type
@@ -14,10 +14,10 @@ from jit.specialise.building.conversions import bounded, expect, expected_types,
 from jit.specialise.building.guards import checked
 from jit.specialise.building.objects import (
     INLINE_WORDS,
-    allocate,
     expect_number,
     extent_of,
     is_virtual,
+    new_list,
     read,
     write_item,
 )
@@ -30,9 +30,7 @@ LENGTH_MEMORY = {Type.LIST: LENGTHS, Type.STRING: IMMUTABLE, Type.MAP: MAPS}
 
 @specialises(ops.LIST)
 def make_list(b: Builder, *items: Node) -> Node | None:
-    if len(items) > INLINE_WORDS:
-        return None
-    return allocate(b, Kind.LIST, len(items), [allocate(b, Kind.ARRAY, len(items), list(items))])
+    return new_list(b, list(items)) if len(items) <= INLINE_WORDS else None
 
 
 def length_of(b: Builder, container: Node, position: int) -> Node | None:

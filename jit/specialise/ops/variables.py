@@ -3,6 +3,7 @@
 from typing import cast
 
 from interp.bytecode import ops
+from interp.bytecode.literals import Symbol
 from interp.lowering import Value
 from interp.machine.subs import LoadedSub
 from interp.machine.words import decode_immediate
@@ -42,6 +43,8 @@ def load_global(b: Builder) -> Node | None:
 
 
 def _constant_global(b: Builder, name: str, fact: Constant) -> Node:
+    if isinstance(fact.target, Symbol):
+        return literal(b, fact.target)
     if IMMEDIATES >> fact.type & 1:
         return literal(b, decode_immediate(cast(Value, fact.target)))
     if isinstance(fact.target, str):
