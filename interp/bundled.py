@@ -21,6 +21,7 @@ class Lox(Language):
     """The language of Crafting Interpreters, with extensions."""
 
     name, suffixes = "lox", (".lox",)
+    explains_errors = True
 
     def compile(self, text: str, file: str) -> Program:
         from interp.lox import compile_lox

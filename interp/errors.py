@@ -47,6 +47,9 @@ class RunError(Error):
             frames = [*frames[:TRACE_ENDS], f"... {hidden:,} more frames", *frames[-TRACE_ENDS:]]
         return "\n".join([self.message, *map(str, frames)])
 
+    def with_notes(self) -> str:
+        return "\n".join([str(self), *getattr(self, "__notes__", ())])
+
 
 class GuestError(RunError):
     """The guest threw `value` and didn't catch it. A host function raises this to throw a value."""

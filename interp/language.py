@@ -27,6 +27,7 @@ class Language:
     suffixes: Sequence[str] = ()  # each with its dot
     # For each keyword of the constructor that has a flag, what argparse's `add_argument` is given
     options: Mapping[str, Mapping[str, Any]] = {}
+    explains_errors = False  # an uncaught runtime error gets a note of what the values were
     cacheable = True  # `compile` reads only its arguments, the options and its program's sources
 
     def compile(self, text: str, file: str) -> Builder | Program:

@@ -64,11 +64,11 @@ def _excerpt(text: str, line: int, column: int) -> list[str]:
     return [f"{margin}| {shown}", f"{' ' * len(margin)}| {' ' * (caret - start)}^"]
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: str, choices: Iterable[str], likeness: float = 0.5) -> str:
     """The end of a message about a misspelt word: the nearest choice, if any is near."""
     from difflib import get_close_matches  # slow to import, and only errors need it
 
-    nearest = get_close_matches(word[:80], list(islice(choices, MAX_CHOICES)), n=1, cutoff=0.5)
+    nearest = get_close_matches(word[:80], list(islice(choices, MAX_CHOICES)), 1, likeness)
     return f"; did you mean '{nearest[0]}'?" if nearest else ""
 
 

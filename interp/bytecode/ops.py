@@ -207,7 +207,7 @@ CLASS_OF = Op("class_of", NONE, "value -- class", "The class whose methods the v
 HASH = Op("hash", NONE, "value -- integer", "32 bits that never change. Equal values agree.")
 TO_SYMBOL = Op("to_symbol", NONE, "string -- symbol", "The one symbol that has this name.")
 RULE = Op(
-    "rule", NAME, "value --", "Set one of [the language's rules](languages.md#rules).", 0, RULES
+    "rule", NAME, "value --", "Set one of [the language's rules](mechanisms.md#rules).", 0, RULES
 )
 
 section("Control")

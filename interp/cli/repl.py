@@ -37,9 +37,11 @@ def repl(vm: VM, lang: str | Language = "lox") -> None:
             print("\nInterrupted.", file=sys.stderr)
         except GuestExit:
             raise
-        except (CompileError, RunError) as error:
+        except CompileError as error:
+            print(error.pretty(), file=sys.stderr)
+        except RunError as error:
             refusal = compile_error_in(error)
-            print(refusal.pretty() if refusal else error, file=sys.stderr)
+            print(refusal.pretty() if refusal else error.with_notes(), file=sys.stderr)
 
 
 def read_entry(language: Language, file: str) -> Program:

@@ -140,7 +140,7 @@ def attempt(work: Callable[[], object]) -> tuple[int, str]:
     except RunError as error:
         if refusal := compile_error_in(error):
             return bad_program(refusal), "compile error"
-        say(str(error))
+        say(error.with_notes())
         return FAILED, LIMIT_NAMES[error.limit] if type(error) is LimitError else "runtime error"
     except KeyboardInterrupt as stop:
         say(str(stop.__cause__) if isinstance(stop.__cause__, RunError) else "Interrupted.")

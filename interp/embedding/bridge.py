@@ -1,7 +1,6 @@
 """Calls between Python and the guest, in both directions, and the errors that cross with them."""
 
 import ctypes
-import struct
 from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
 from collections.abc import Callable, Sequence
 from types import FrameType
@@ -182,14 +181,24 @@ class Bridge:
 
     def _failure(self) -> tuple[RunError, list[LoadedSub]]:
         """With the subs that it came through, innermost first."""
-        tc, (frames, subs) = self._tc, self._traceback()
+        from interp.embedding.throws import LOST_ESCAPE, read_throw, steps_left
+
+        tc = self._tc
+        throw = read_throw(tc.failure, tc.result) if tc.failure.status == Status.THROWING else None
+        frames, subs = self._traceback(throw.steps if throw else steps_left(tc.failure))
         error: RunError
-        if tc.failure.status == Status.THROWING:
-            value, converter = tc.result, self.converter
-            error = GuestError(converter.to_host(value), decode(converter.text(value)))
+        if throw:
+            value, converter = throw.value, self.converter
+            message = LOST_ESCAPE if throw.is_escape else decode(converter.text(value))
+            error = GuestError(converter.to_host(value), message)
             error.original = Handle(converter, value)
-            if self._thrown and self._thrown.value._cell.value == value:
+            if self._thrown and self._thrown.value._cell.value == value and not throw.is_escape:
                 error.__cause__, frames = self._thrown.cause, [*self._thrown.frames, *frames]
+            if throw.evidence and subs and self.languages.explains(subs[0]):
+                from interp.embedding.explanations import explain  # which is slow to import
+
+                if note := explain(self.machine, subs[0], throw.evidence):
+                    error.add_note(note)
         elif isinstance(self.machine.escaped, RunError):
             error, frames = self.machine.escaped, [*self.machine.escaped.traceback, *frames]
         else:
@@ -212,11 +221,7 @@ class Bridge:
             return LimitError(OUT_OF_MEMORY, "max_heap")
         return Interrupted("Interrupted.")
 
-    def _traceback(self) -> tuple[list[TracebackLine], list[LoadedSub]]:
-        count = self._tc.failure.trace_length
-        steps = struct.unpack(
-            f"{count}q", ctypes.string_at(address(self._tc.failure.trace), 8 * count)
-        )
+    def _traceback(self, steps: list[int]) -> tuple[list[TracebackLine], list[LoadedSub]]:
         frames, subs = {}, {}
         for step in set(steps):  # a deep stack has few different ones
             each, index = self.machine.locate(Step(step))

@@ -66,6 +66,9 @@ class Languages:
     def of(self, sub: LoadedSub) -> Language | None:
         return self._of_sub[sub.number]
 
+    def explains(self, sub: LoadedSub) -> bool:
+        return (self.of(sub) or self.current).explains_errors
+
     def shows(self, language: Language) -> bool:
         return type(language).show is not Language.show and not self.is_showing
 

@@ -72,7 +72,7 @@ TESTED_TYPES = {  # by the operand of `is_type`
     **{each.name.lower(): mask(each) for each in Type},
     **{"integer": INTEGERS, "double": FLOATS, "number": INTEGERS | FLOATS, "function": FUNCTIONS},
 }
-_BY_KIND = sum(type - Type.WIDE << 2 * kind for kind, type in TYPE_OF_KIND.items())
+_BY_KIND = sum(type - Type.WIDE << 2 * kind - 2 for kind, type in TYPE_OF_KIND.items())
 LOX_TYPE_NAMES = [  # by Type, for `VMState.type_names`
     "number"
     if FLOATS + INTEGERS >> each & 1
@@ -95,7 +95,7 @@ def type_of(value: Value) -> Type:
     if is_float(value):
         return Type.WHOLE if is_whole(value) else Type.DOUBLE
     if is_pointer(value):
-        return Type(Type.WIDE + (_BY_KIND >> 2 * kind_of(object_at(value)) & 15))
+        return Type(Type.WIDE + (_BY_KIND >> 2 * kind_of(object_at(value)) - 2 & 15))
     if has_tag(value, Tag.INT):
         return Type.INTEGER
     return Type.NIL if value == NIL else Type.SYMBOL if value < UNDEFINED else Type.BOOLEAN

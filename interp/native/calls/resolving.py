@@ -42,6 +42,7 @@ from interp.native.state.code import Code, Step, StepKind
 from interp.native.state.globals import Rule
 from interp.native.state.thread import Thread
 
+NO_METHODS, NOT_CALLABLE = "Only instances have methods.", "Can only call functions and classes."
 WRONG_COUNT = "Expected %d arguments but got %d."
 
 
@@ -70,7 +71,7 @@ def resolve(tc: Thread, step: Step, row: Ptr[Value]) -> Value:
 def resolve_method(tc: Thread, step: Step, row: Ptr[Value], count: int) -> Value:
     instance, name = stand_in(step, row[0]), step.operand
     if instance == NIL:
-        return error(tc, "Only instances have methods.", row[0], name)
+        return error(tc, NO_METHODS, row[0], name)
     member = member_of(tc, object_at(instance).extent, name)
     if member.index == A_FIELD:
         return resolve_value(tc, step, field_at(instance, member.place)[0], row, count)
@@ -195,7 +196,7 @@ def resolve_value(tc: Thread, step: Step, callee: Value, row: Ptr[Value], count:
     else:
         receiver, closure = callee, method_by_rule(tc, step, callee, Rule.CALL)
         if closure == NIL:
-            return error(tc, "Can only call functions and classes.", callee)
+            return error(tc, NOT_CALLABLE, callee)
     before, row[0] = row[0], receiver
     if with_arguments(tc, closure, row, count + 1, 1) == FAIL:
         row[0] = before

@@ -171,8 +171,8 @@ def _kinds_with(*types: object) -> int:
 KINDS = sum(1 << kind for kind in Kind)
 WITH_ITEMS, WITH_BYTES = _kinds_with(Inline[Value]), _kinds_with(Inline[U8])
 WITH_REFERENCES = _kinds_with(Value, Inline[Value])
-FIXED_WORDS = sum(size_of(struct) // 8 << 2 * kind for kind, struct in STRUCTS.items())
-TAGS = sum(OWN_TAGS.get(kind, Tag.OBJECT) - Tag.OBJECT << 2 * kind for kind in Kind)
+FIXED_WORDS = sum(size_of(struct) // 8 << 2 * kind - 2 for kind, struct in STRUCTS.items())
+TAGS = sum(OWN_TAGS.get(kind, Tag.OBJECT) - Tag.OBJECT << 2 * kind - 2 for kind in Kind)
 
 
 @inline
@@ -182,7 +182,7 @@ def header(bits: int, extent: int) -> int:
 
 @inline
 def tag_for(kind: Kind) -> Tag:
-    return Tag(Tag.OBJECT + (TAGS >> 2 * kind & 15))
+    return Tag(Tag.OBJECT + (TAGS >> 2 * kind - 2 & 15))
 
 
 @inline
@@ -216,7 +216,7 @@ def size_in_words(thing: Object) -> int:
     kind, extent = kind_of(thing), thing.extent
     if kind == Kind.INSTANCE:
         return size_of(Instance) // 8 + (extent & MAX_CAPACITY)
-    fixed = FIXED_WORDS >> 2 * kind & 15
+    fixed = FIXED_WORDS >> 2 * kind - 2 & 15
     if WITH_BYTES >> kind & 1:
         return fixed + (extent + 7 >> 3)
     return fixed + extent if WITH_ITEMS >> kind & 1 else fixed

@@ -232,7 +232,7 @@ def declare_field(tc: Thread, step: Step, owner: Value, default: Value) -> Value
 @op(ops.INHERIT)
 def inherit(tc: Thread, owner: Value, parent: Value) -> Value:
     if not is_class(parent):
-        return error(tc, NOT_A_SUPERCLASS)
+        return error(tc, NOT_A_SUPERCLASS, parent)
     if not is_class(owner):
         return error(tc, "Only classes can inherit.")
     if table_of(owner).fields + table_of(parent).fields > MAX_CAPACITY:
@@ -329,7 +329,7 @@ def new_instance(tc: Thread, owner: Value) -> Value:
 @native
 def method_named(tc: Thread, receiver: Value, owner: Value, name: Value) -> Value:
     if not is_class(owner):
-        return error(tc, NOT_A_SUPERCLASS)
+        return error(tc, NOT_A_SUPERCLASS, owner)
     entry = find_method(table_of(owner), name)
     if not entry:
         return error(tc, UNDEFINED_PROPERTY, name, receiver, owner)

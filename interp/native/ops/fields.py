@@ -45,6 +45,7 @@ from interp.native.state.classes import NOWHERE, Member
 from interp.native.state.code import Step
 from interp.native.state.thread import Thread
 
+NO_PROPERTIES = "Only instances have properties."
 NO_FIELDS = "Only instances have fields."
 
 
@@ -60,7 +61,7 @@ def holder_of_fields(value: Value) -> Value:
 def get_field(tc: Thread, step: Step, receiver: Value) -> Value:
     instance = stand_in(step, receiver)
     if instance == NIL:
-        return error(tc, "Only instances have properties.", receiver, step.operand)
+        return error(tc, NO_PROPERTIES, receiver, step.operand)
     key = object_at(instance).extent
     member = member_of(tc, key, step.operand)
     if not is_field(member):
@@ -73,11 +74,13 @@ def get_field(tc: Thread, step: Step, receiver: Value) -> Value:
 @op(ops.GET_NAMED, PURE)
 def get_named(tc: Thread, receiver: Value, name: Value) -> Value:
     instance = holder_of_fields(receiver)
-    if instance == NIL or not is_symbol(name):
-        return error(tc, NO_FIELDS if instance == NIL else NOT_A_NAME, receiver, name)
+    if not is_symbol(name):
+        return error(tc, NOT_A_NAME)
+    if instance == NIL:
+        return error(tc, NO_FIELDS, receiver, name_of(name))
     member = member_of(tc, object_at(instance).extent, name_of(name))
     if not is_field(member):
-        return error(tc, UNDEFINED_PROPERTY, name, receiver)
+        return error(tc, UNDEFINED_PROPERTY, name_of(name), receiver)
     return field_at(instance, member.place)[0]
 
 

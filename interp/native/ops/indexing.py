@@ -14,6 +14,10 @@ from interp.native.registry import ALLOCATES, PURE, Effects, Writes, fast_path, 
 from interp.native.state.code import Step
 from interp.native.state.thread import Thread
 
+OUT_OF_RANGE, NOT_AN_INDEX = "%s index %v is out of range.", "%s index must be a whole number."
+NOT_INDEXABLE = "Only lists, maps and strings can be indexed."
+NOT_SETTABLE = "Only the items of lists and maps can be set."
+
 
 @op(ops.LIST, ALLOCATES)
 def make_list(tc: Thread, step: Step, row: Ptr[Value]) -> Value:
@@ -35,8 +39,8 @@ def table_index(tc: Thread, key: Value) -> int:
 def bad_index(tc: Thread, container: Value, key: Value) -> Value:
     kind = "List" if is_list(container) else "String"
     if is_integral(key):
-        return error(tc, "%s index %v is out of range.", address(kind), key, container)
-    return error(tc, "%s index must be a whole number.", address(kind), key)
+        return error(tc, OUT_OF_RANGE, address(kind), key, container)
+    return error(tc, NOT_AN_INDEX, address(kind), key)
 
 
 @op(ops.GET_INDEX, PURE)
@@ -44,7 +48,7 @@ def get_index(tc: Thread, container: Value, key: Value) -> Value:
     if is_map(container):
         return map_get(tc, container, key)
     if not is_list(container) and not is_string(container):
-        return error(tc, "Only lists, maps and strings can be indexed.", container)
+        return error(tc, NOT_INDEXABLE, container)
     if not is_index(container, key):
         return bad_index(tc, container, key)
     if is_list(container):
@@ -57,7 +61,7 @@ def set_index(tc: Thread, container: Value, key: Value, value: Value) -> Value:
     if is_map(container):
         return map_set(tc, container, key, value)
     if not is_list(container):
-        return error(tc, "Only the items of lists and maps can be set.", container)
+        return error(tc, NOT_SETTABLE, container)
     if not is_index(container, key):
         return bad_index(tc, container, key)
     store(tc, list_items(container) + to_word(key), value)

@@ -40,6 +40,7 @@ from interp.native.state.thread import Thread
 from interp.native.types import is_whole
 
 MIN_INT = -(2**63)
+NOT_ADDABLE = "Operands must be two numbers or two strings."
 NOT_NUMBERS = "Operands must be numbers."
 NOT_A_NUMBER = "Operand must be a number."
 OVERFLOW = "Integer overflow."
@@ -128,7 +129,7 @@ def arithmetic(
 ) -> None:
     """If the op `grows`, its result may be a big integer."""
     divides, joins = which in (ops.IDIV, ops.BIG_IDIV, ops.MOD), which is ops.ADD
-    complaint = "Operands must be two numbers or two strings." if joins else NOT_NUMBERS
+    complaint = NOT_ADDABLE if joins else NOT_NUMBERS
 
     def general(tc: Thread, left: Value, right: Value) -> Value:
         if joins and has_tag(left, Tag.STRING) and has_tag(right, Tag.STRING):
