@@ -10,6 +10,8 @@ from interp.bytecode.ops import COUNT, NAME_COUNT, Op
 MAX_ARGUMENTS = 255
 MAX_SLOTS = 60_000  # a frame's locals and stack together
 MAX_OPS = 4_000_000  # in one program
+# The namespace in which each built-in keeps its first value. A global sub there is a built-in too.
+BUILTIN = "builtin"
 
 
 class Instruction(NamedTuple):

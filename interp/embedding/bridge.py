@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any
 
-from interp.bytecode.program import MAX_ARGUMENTS
+from interp.bytecode.program import BUILTIN, MAX_ARGUMENTS
 from interp.embedding.console import Console
 from interp.embedding.conversion import OUT_OF_MEMORY, Cell, Converter, Handle, decode
 from interp.embedding.languages import Languages
@@ -234,7 +234,8 @@ class Bridge:
                 qualified_name=sub.qualified_name,
             )
             frames[step], subs[step] = self.languages.word_frame(frame, each), each
-        return [frames[step] for step in steps], [subs[step] for step in steps]
+        shown = [step for step in steps if subs[step].sub.namespace != BUILTIN]  # as if native
+        return [frames[step] for step in shown], [subs[step] for step in shown]
 
     # From the guest to Python
 

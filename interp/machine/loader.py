@@ -4,7 +4,7 @@ from _thread import allocate_lock
 
 from interp.bytecode import ops
 from interp.bytecode.literals import Symbol
-from interp.bytecode.program import Program, Sub
+from interp.bytecode.program import BUILTIN, Program, Sub
 from interp.bytecode.steps import StepSpec, handler_name
 from interp.bytecode.verifier import verify
 from interp.lowering import Ptr, address
@@ -69,7 +69,9 @@ class Loader:
             else:
                 lay_out(each)
         for each in loaded:
-            if each.sub.is_global:
+            if each.sub.is_global and each.sub.namespace == BUILTIN:
+                machine.add_builtin_sub(each)
+            elif each.sub.is_global:
                 machine.set_global(each.sub.global_name(each.sub.name), machine.closure_of(each))
         return loaded[0]
 

@@ -10,6 +10,7 @@ from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 from interp.bytecode.literals import Constant, Symbol
+from interp.bytecode.program import BUILTIN
 from interp.bytecode.steps import handler_name
 from interp.lowering import Ptr, Struct, Value, address
 from interp.lowering.library import prototype_of
@@ -66,6 +67,7 @@ class Machine:
         self.escaped: BaseException | None = None  # it has halted the guest, to be raised again
         self.builtin_names: list[str] = []  # by number
         self.builtins: dict[str, Value] = {}  # the native ones
+        self._originals: dict[str, Value] = {}  # the host's too, by their names in BUILTIN
         self._constants: dict[Any, Value] = {}
         self._bitmaps: dict[int, int] = {}
         self.allocate = Arena().allocate
@@ -231,7 +233,7 @@ class Machine:
         self, name: str, function: int, fewest: int, most: int, reenters: bool
     ) -> Value:
         self.builtin_names.append(name)
-        return self._immortal(
+        made = self._immortal(
             Kind.BUILTIN,
             extent=len(self.builtin_names) - 1,
             function=function,
@@ -240,6 +242,17 @@ class Machine:
             most=most,
             reenters=reenters,
         )
+        self._originals.setdefault(f"{BUILTIN}::{name}", made)
+        return made
+
+    def add_builtin_sub(self, sub: LoadedSub) -> None:
+        """Many programs may bring the same one, and none takes a name that is in use."""
+        name, closure = sub.sub.name, self.closure_of(sub)
+        first = self.global_named(f"{BUILTIN}::{name}")
+        if not values.has_tag(first.value, Tag.CLOSURE):
+            natives.set_global(self.thread, first, closure)
+        if self.global_named(name).value == values.UNDEFINED:
+            self.set_global(name, first.value)
 
     def new_root(self) -> Global:
         root, heap = self.new(Global), self._heap
@@ -249,7 +262,9 @@ class Machine:
     def global_named(self, name: str) -> Global:
         if name not in self.globals:
             self.globals[name] = self.new_root()
-            self.globals[name].name = self.constant(name.encode())
+            self.globals[name].name = self.constant(name.removeprefix(f"{BUILTIN}::").encode())
+            if name in self._originals:
+                self.set_global(name, self._originals[name])
         return self.globals[name]
 
     def set_global(self, name: str, value: Value) -> None:
