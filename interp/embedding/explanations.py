@@ -19,6 +19,7 @@ from interp.machine.words import (
     kind_and_extent,
     name_text,
 )
+from interp.native.builtins.iteration import NOT_ITERABLE
 from interp.native.calls.resolving import NO_METHODS, NOT_CALLABLE, WRONG_COUNT
 from interp.native.heap.objects import Builtin, Kind
 from interp.native.heap.values import PAYLOAD, UNDEFINED
@@ -37,7 +38,7 @@ def explain(machine: Machine, where: LoadedSub, evidence: list[Value]) -> str:
     pattern, a, b, c = ctypes.string_at(evidence[0]).decode(), *evidence[1:]
     if pattern in OF_TWO:
         return f"They were {_describe(machine, a)} and {_describe(machine, b)}."
-    if pattern in (*OF_ONE, NOT_CALLABLE, classes.NOT_A_SUPERCLASS):
+    if pattern in (*OF_ONE, NOT_CALLABLE, NOT_ITERABLE, classes.NOT_A_SUPERCLASS):
         return f"It was {_describe(machine, a)}."
     if pattern in OF_MEMBER:
         return f"It was {_describe(machine, a)}, which has no '{name_text(b)}'."
@@ -54,7 +55,7 @@ def explain(machine: Machine, where: LoadedSub, evidence: list[Value]) -> str:
     if pattern == variables.UNDEFINED_VARIABLE:
         names = [name for name, each in machine.globals.items() if each.value != UNDEFINED]
         near = [*where.sub.locals, *where.sub.captures]
-        return _nearest(a, (*near, *reversed(names))).lstrip()
+        return _nearest(a, (*near, *(it.rpartition("::")[2] for it in reversed(names)))).lstrip()
     return ""
 
 

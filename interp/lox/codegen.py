@@ -6,22 +6,29 @@ fewer ops: an assignment keeps no copy, and `and`, `or` and `!` become jumps.
 
 from interp.bytecode import ops
 from interp.bytecode.builder import Builder, Capture, Label, Local, SubBuilder
+from interp.lox.exits import Exits
 from interp.lox.tree import (
     Apply,
     Assign,
     Define,
     Discard,
+    Finally,
     Function,
     If,
     Leave,
     Logical,
     LongList,
     Loop,
+    MapLiteral,
     Node,
+    OldValue,
     Read,
+    Script,
     Try,
     Variable,
     constant,
+    load_global,
+    runs_on,
 )
 
 PIECE = 250  # items of a long list literal that are on the stack at once
@@ -33,6 +40,11 @@ def generate(body: list[Node], builder: Builder) -> None:
     _Generator(builder, builder.main, 0).block(body)
 
 
+def generate_function(node: Function, builder: Builder, sub: SubBuilder) -> None:
+    """For a top-level function, whose sub the caller has made."""
+    _Generator(builder, sub, 1).function(node)
+
+
 class _Generator:
     """Compiles one function."""
 
@@ -42,8 +54,8 @@ class _Generator:
         self.level = level  # as Variable.function counts
         self.locals: dict[tuple[str, int], Local] = {}
         self.captures: dict[Variable, Capture] = {}
-        self.exits: dict[str, Label] = {}  # where `break` and `continue` go
-        self.tries = 0  # open inside the innermost loop
+        self.pending: dict[Variable, Local] = {}  # what to throw in place of a `catch` variable
+        self.exits = Exits(sub, self.local)
 
     # Variables
 
@@ -77,7 +89,13 @@ class _Generator:
             if type(node) is Discard:
                 self.effect(node.value)
             elif type(node) is Apply:
-                self.value(node)
+                if node.op == "ret" and self.exits.open:
+                    self.value(node.inputs[0])
+                    self.exits.leave("return", node.line)
+                elif node.op == "throw":
+                    self.throw(node)
+                else:
+                    self.value(node)
             elif type(node) is Define:
                 self.value(node.value)
                 sub.line = node.line
@@ -88,24 +106,23 @@ class _Generator:
                 self.loop(node)
             elif type(node) is Try:
                 self.try_catch(node)
+            elif type(node) is Finally:
+                self.exits.try_finally(node, self.block)
             elif type(node) is Leave:
-                sub.line = node.line
-                for _ in range(self.tries):
-                    sub.emit("end_try")
-                sub.emit("jump", self.exits[node.keyword])
+                self.exits.leave(node.keyword, node.line)
 
     def conditional(self, node: If) -> None:
         sub = self.sub
         end = sub.label()
         for arm in node.arms:
             condition, body = arm
-            if len(body) == 1 and type(body[0]) is Leave and not self.tries:
-                self.branch(condition, True, self.exits[body[0].keyword])
+            if len(body) == 1 and type(body[0]) is Leave and (loop := self.exits.bare_loop()):
+                self.branch(condition, True, loop[body[0].keyword])
                 continue
             skip = sub.label()
             self.branch(condition, False, skip)
             self.block(body)
-            if (node.otherwise or arm is not node.arms[-1]) and _runs_on(body):
+            if (node.otherwise or arm is not node.arms[-1]) and runs_on(body):
                 sub.emit("jump", end)
             sub.place(skip)
         self.block(node.otherwise)
@@ -114,8 +131,7 @@ class _Generator:
     def loop(self, node: Loop) -> None:
         sub = self.sub
         start, next_turn, end = sub.label(), sub.label(), sub.label()
-        outer = self.exits, self.tries
-        self.exits, self.tries = {"break": end, "continue": next_turn}, 0
+        self.exits.open.append({"break": end, "continue": next_turn})
         sub.place(start)
         self.branch(node.condition, False, end)
         self.block(node.body)
@@ -123,22 +139,37 @@ class _Generator:
         self.block(node.increment)
         sub.at(node.line).emit("jump", start)
         sub.place(end)
-        self.exits, self.tries = outer
+        self.exits.open.pop()
 
     def try_catch(self, node: Try) -> None:
-        sub = self.sub
+        sub, variable = self.sub, node.variable
         handler, end = sub.label(), sub.label()
-        sub.at(node.line).emit("try", handler)
-        self.tries += 1
+        rethrows = variable.thrown and not variable.assigned
+        sub.at(node.line).emit("finally" if rethrows else "try", handler)
+        self.exits.open.append(None)
         self.block(node.body)
-        self.tries -= 1
-        if _runs_on(node.body):
+        self.exits.open.pop()
+        if runs_on(node.body):
             sub.emit("end_try")
             sub.emit("jump", end)
         sub.at(node.catch_line).place(handler)
-        self.define(node.variable)
+        if rethrows:  # keep the pending throw, which has the first traceback
+            self.pending[variable] = self.local(f"(caught {variable.name})", variable.shadows)
+            sub.emit("dup")
+            sub.emit("store", self.pending[variable])
+            sub.emit("push", None)
+            sub.emit("caught")
+        self.define(variable)
         self.block(node.handler)
         sub.place(end)
+
+    def throw(self, node: Apply) -> None:
+        value = node.inputs[0]
+        if type(value) is Read and value.variable in self.pending:
+            self.sub.at(node.line).emit("load", self.pending[value.variable])
+        else:
+            self.value(value)
+        self.run_op(node)
 
     # Expressions
 
@@ -167,6 +198,16 @@ class _Generator:
             self.closure(node)
         elif type(node) is LongList:
             self.long_list(node)
+        elif type(node) is MapLiteral:
+            self.map_literal(node)
+        elif type(node) is OldValue:
+            for _ in node.target.inputs:
+                sub.emit("dup" if len(node.target.inputs) == 1 else "over")
+            self.run_op(node.target)
+        elif type(node) is Script:
+            script = self.builder.sub("import", file=node.file)
+            _Generator(self.builder, script, 0).block(node.body)
+            sub.emit("closure", script)
 
     def chain(self, node: Node) -> None:
         """`a + b + c` and `a.b().c()` lean left. A loop walks down that side, however long."""
@@ -258,19 +299,31 @@ class _Generator:
             sub.emit("load", self.local("(assigned)"))
 
     def closure(self, node: Function) -> None:
-        sub = self.builder.sub(node.name, [param.name for param in node.params], line=node.line)
+        params = [param.name for param in node.params]
+        sub = self.builder.sub(node.name, params, line=node.line, file=self.sub.file)
         inner = _Generator(self.builder, sub, self.level + 1)
-        for param, local in zip(node.params, sub.params, strict=True):
-            inner.locals[param.name, param.shadows] = param.local = local
-            if param.in_cell:
-                inner.load_slot(param)
-                inner.define(param)
-        inner.block(node.body)
-        node.body.clear()  # the next function's code can use this memory
+        inner.function(node)
         # Only now are the captures known. Loading one may make this function capture it in turn.
         for variable in inner.captures:
             self.load_slot(variable)
         self.sub.emit("closure", sub)
+
+    def function(self, node: Function) -> None:
+        for param, local in zip(node.params, self.sub.params, strict=True):
+            self.locals[param.name, param.shadows] = param.local = local
+            if param.in_cell:
+                self.load_slot(param)
+                self.define(param)
+        self.block(node.body)
+        node.body.clear()  # the next function's code can use this memory
+
+    def map_literal(self, node: MapLiteral) -> None:
+        self.sub.emit("map")
+        for key, value in node.entries:
+            self.sub.emit("dup")
+            self.value(key)
+            self.value(value)
+            self.sub.at(key.line).emit("set_index")
 
     def long_list(self, node: LongList) -> None:
         """Make it a piece at a time, and append each piece's items in a loop."""
@@ -280,7 +333,7 @@ class _Generator:
             Read(line, Variable("(at)", self.level)),
         )
         whole = Read(line, Variable("(list)", self.level))
-        append = Apply(line, "load_global", (), (LongList.APPEND,))
+        append = load_global(line, LongList.APPEND)
         item = Apply(line, "get_index", (piece, at))
         loop = Loop(
             line,
@@ -297,9 +350,3 @@ class _Generator:
             self.define(whole.variable)
             self.block([Define(line, at.variable, constant(line, 0)), loop])
             self.value(whole)
-
-
-def _runs_on(block: list[Node]) -> bool:
-    """False if the block plainly never reaches its end, so that nothing need follow it."""
-    last = block[-1] if block else None
-    return not (type(last) is Leave or type(last) is Apply and last.op in ("ret", "throw"))

@@ -13,12 +13,14 @@ _STATEMENT_STARTS = frozenset(("class", "fun", "var", "for", "if", "while", "pri
 
 
 class Cursor:
-    def __init__(self, source: str, file: str) -> None:
+    def __init__(self, source: str, file: str, nesting: int = 0) -> None:
+        """An imported file starts with the nesting of its `import`."""
         self.source = source
         self.file = file
+        self.is_imported = nesting > 0
         self.errors: list[Diagnostic] = []
         self.panic = False
-        self.nesting = 0
+        self.nesting = nesting
         self.tokens = Tokens(source)
         self._all = self.tokens.all
         self.current = 0  # the next token to be consumed
@@ -50,8 +52,13 @@ class Cursor:
         else:
             self.error(message, self.current)
 
-    def kind_after_current(self) -> str:
-        return self._all[self.current + 1][0]
+    def match_word(self, word: str) -> bool:
+        """For a word that is a keyword only here."""
+        return self.current_text == word and self.match("name")
+
+    def peek(self, distance: int = 1) -> tuple[str, str, int]:
+        """A token after the current one."""
+        return self._all[min(self.current + distance, len(self._all) - 1)]
 
     def descend(self) -> None:
         """Count a level of nesting. The caller takes it off again."""
@@ -64,18 +71,18 @@ class Cursor:
         return self.failure()
 
     def error(self, message: str, token: int | None = None) -> None:
-        """Report an error at the current token, or by default at the one just consumed."""
+        """Report an error at a token, by default the one just consumed."""
         if self.panic:
             return
         self.panic = True
         token = token or self.previous
         kind, text, _ = self._all[token]
-        line = self._current_line if token == self.current else self.line
+        line = self._current_line - sum(it[2] for it in self._all[token + 1 : self.current + 1])
         offset = self.tokens.offset(token)
         where = {"end": " at end", "error": ""}.get(kind, f" at '{text}'")
-        heading = f"[line {line}] Error{where}"
+        heading = f"[line {line}] Error" + f" in {self.file}" * self.is_imported + where
         # The caret goes where the token starts, which for a string may be an earlier line.
-        if self.source.startswith('"', offset):
+        if self.source.startswith(('"', 'e"'), offset):
             line -= self.source.count("\n", offset, offset + len(text) if where else None)
         column = offset - self.source.rfind("\n", 0, offset)
         self.errors.append(Diagnostic(self.file, line, column, message, heading))

@@ -1,11 +1,24 @@
 """Reads expressions, by precedence climbing."""
 
+from collections.abc import Callable
 from typing import cast
 
 from interp.bytecode.program import MAX_ARGUMENTS
 from interp.lox.cursor import MAX_NESTING, Cursor
+from interp.lox.escapes import BadEscape, unescape
+from interp.lox.names import Globals, Module
 from interp.lox.scopes import Scopes
-from interp.lox.tree import Apply, Assign, Logical, LongList, Node, Read, constant
+from interp.lox.tree import (
+    Apply,
+    Assign,
+    Logical,
+    LongList,
+    MapLiteral,
+    Node,
+    OldValue,
+    Read,
+    constant,
+)
 
 MAX_STACKED_ITEMS = 10_000  # of one list literal
 
@@ -29,26 +42,27 @@ _INFIX = {
     ".": (CALL, ""),
     "[": (CALL, ""),
 }
+_ASSIGNMENTS = {"=": ""} | {sign + "=": _INFIX[sign][1] for sign in "+-*/%"}
 _EXPRESSION_ENDS = frozenset(",;)]")
 _LITERALS = {"nil": None, "true": True, "false": False}
 EXPRESSION_STARTS = frozenset(
-    ("name", "number", "string", "this", "super", "(", "[", "-", "!", *_LITERALS)
+    ("name", "number", "string", "escaped", "this", "super", "(", "[", "{", "-", "!", *_LITERALS)
 )
 
 
 class ExpressionParser:
-    def __init__(self, cursor: Cursor, scopes: Scopes) -> None:
-        self.cursor, self.scopes = cursor, scopes
-        self.has_long_list = False
+    def __init__(
+        self, cursor: Cursor, scopes: Scopes, names: Globals, function: Callable[[], Node]
+    ) -> None:
+        self.cursor, self.scopes, self.globals = cursor, scopes, names
+        self.function = function  # reads what follows `fun`, which has statements in it
 
     def expression(self, lowest: int = ASSIGNMENT) -> Node:
         """Read an expression whose operators bind at least as tightly as `lowest`."""
         cursor = self.cursor
         kind = cursor.kind
-        if kind not in EXPRESSION_STARTS:
-            cursor.advance()
-            cursor.error("Expect expression.")
-            return constant(cursor.line, None)
+        if kind not in EXPRESSION_STARTS and not self.at_function():
+            return self.no_expression()
         if cursor.nesting == MAX_NESTING:
             raise cursor.too_deep()
         cursor.advance()
@@ -67,7 +81,7 @@ class ExpressionParser:
         if cursor.kind in _EXPRESSION_ENDS:  # as it mostly does
             return node
         cursor.nesting += 1
-        if kind == "name" and cursor.kind == "=":
+        if kind == "name" and cursor.kind in _ASSIGNMENTS:
             node = self.place(cast("Read | Apply", node), can_assign)
         while (kind := cursor.kind) in _INFIX:
             precedence, op = _INFIX[kind]
@@ -83,11 +97,23 @@ class ExpressionParser:
                 if type(node) is not Logical or node.stops_at != (kind == "or"):
                     node = Logical(cursor.line, kind == "or", [node])
                 node.terms.append(self.expression(precedence + 1))
-        if can_assign and kind == "=":
+        if can_assign and kind in _ASSIGNMENTS:
             cursor.advance()
             cursor.error("Invalid assignment target.")
         cursor.nesting -= 1
         return node
+
+    def at_function(self) -> bool:
+        return self.cursor.kind == "fun" and self.cursor.peek()[0] == "("
+
+    def no_expression(self) -> Node:
+        self.cursor.advance()
+        self.cursor.error("Expect expression.")
+        return constant(self.cursor.line, None)
+
+    def clause(self) -> Node:
+        """One of a `for` loop's. As in clox, it can't start with a brace."""
+        return self.no_expression() if self.cursor.kind == "{" else self.expression()
 
     def prefix(self, kind: str) -> Node:
         """The rarer ways for an expression to start."""
@@ -104,6 +130,12 @@ class ExpressionParser:
             return node
         if kind == "[":
             return self.list_literal()
+        if kind == "{":
+            return self.map_literal()
+        if kind == "fun":
+            return self.function()
+        if kind == "escaped":
+            return self.escaped_string()
         if kind == "super":
             return self.super_access()
         node = self.expression(UNARY)
@@ -132,20 +164,39 @@ class ExpressionParser:
         cursor = self.cursor
         variable = self.scopes.resolve(name)
         if variable is None:
-            return Apply(cursor.line, "load_global", (), (name,))
-        if not variable.ready:
+            if name in self.globals.modules:
+                return self.member(self.globals.modules[name])
+            node = Apply(cursor.line, "load_global", (), (name,))
+            self.globals.mentions.append((node, cursor.previous, self.scopes.function))
+            return node
+        if not variable.ready and variable.function == self.scopes.function:
             cursor.error("Can't read local variable in its own initializer.")
         return Read(cursor.line, variable)
 
+    def member(self, module: Module) -> Apply:
+        """`util.f` is a global like any other, since which one is known now."""
+        cursor = self.cursor
+        cursor.expect(".", f"Expect '.' after '{cursor.text}', as a module isn't a value.")
+        cursor.expect("name", "Expect a name after '.'.")
+        found = module.find(cursor)
+        if isinstance(found, Module):
+            return self.member(found)
+        return Apply(cursor.line, "load_global", (), (found,))
+
     def place(self, node: Read | Apply, can_assign: bool) -> Node:
         """A variable, field or item has been read. If `=` follows, it is a target instead."""
-        if not can_assign or self.cursor.kind != "=":
+        cursor = self.cursor
+        if not can_assign or cursor.kind not in _ASSIGNMENTS:
             return node
-        self.cursor.advance()
+        op = _ASSIGNMENTS[cursor.kind]
+        cursor.advance()
         if isinstance(node, Read):
             node.variable.assigned = True
         value = self.expression()
-        return Assign(self.cursor.line, node, value)
+        if op:
+            old = OldValue(node.line, node) if isinstance(node, Apply) and node.inputs else node
+            value = Apply(cursor.line, op, (old, value))
+        return Assign(cursor.line, node, value)
 
     def arguments(self) -> list[Node]:
         cursor = self.cursor
@@ -165,12 +216,32 @@ class ExpressionParser:
         more = cursor.kind != "]"
         while more:
             items.append(self.expression())
-            more = cursor.match(",")
+            more = cursor.match(",") and cursor.kind != "]"
         cursor.expect("]", "Expect ']' after list items.")
         if len(items) <= MAX_STACKED_ITEMS:
             return Apply(cursor.line, "list", items, (len(items),))
-        self.has_long_list = True
+        self.globals.has_long_list = True
         return LongList(cursor.line, items)
+
+    def map_literal(self) -> Node:
+        cursor = self.cursor
+        node = MapLiteral(cursor.line, [])
+        more = cursor.kind != "}"
+        while more:
+            key = self.expression()
+            cursor.expect(":", "Expect ':' after map key.")
+            node.entries.append((key, self.expression()))
+            more = cursor.match(",") and cursor.kind != "}"
+        cursor.expect("}", "Expect '}' after map entries.")
+        return node
+
+    def escaped_string(self) -> Node:
+        cursor = self.cursor
+        try:
+            return constant(cursor.line, unescape(cursor.text[2:-1]))
+        except BadEscape as error:
+            cursor.error(str(error))
+            return constant(cursor.line, None)
 
     def super_access(self) -> Node:
         cursor = self.cursor

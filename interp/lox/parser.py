@@ -1,18 +1,21 @@
 """Reads declarations and statements. Each gives a list of nodes."""
 
 from interp.bytecode.program import MAX_ARGUMENTS
+from interp.lox import desugar
 from interp.lox.cursor import Cursor
 from interp.lox.expressions import EXPRESSION_STARTS, ExpressionParser
+from interp.lox.imports import Importer, import_statement
+from interp.lox.names import Globals
 from interp.lox.scopes import Scopes
 from interp.lox.tree import (
     Apply,
     Assign,
     Define,
     Discard,
+    Finally,
     Function,
     If,
     Leave,
-    LongList,
     Loop,
     Node,
     Read,
@@ -22,13 +25,23 @@ from interp.lox.tree import (
 )
 
 # These words are keywords only at the start of a statement, and only before these tokens.
-_SOFT_KEYWORDS = {"break": {";"}, "continue": {";"}, "try": {"{"}, "throw": EXPRESSION_STARTS}
+_SOFT_KEYWORDS = {
+    "break": {";"},
+    "continue": {";"},
+    "try": {"{"},
+    "throw": EXPRESSION_STARTS | {"fun"},
+    "import": {"string"},
+}
+ANONYMOUS = "anonymous"
 
 
 class Parser:
-    def __init__(self, source: str, file: str) -> None:
-        self.cursor, self.scopes = Cursor(source, file), Scopes()
-        self.expressions = ExpressionParser(self.cursor, self.scopes)
+    def __init__(
+        self, source: str, file: str, importer: Importer | None = None, nesting: int = 0
+    ) -> None:
+        self.cursor, self.scopes, self.globals = Cursor(source, file, nesting), Scopes(), Globals()
+        self.expressions = ExpressionParser(self.cursor, self.scopes, self.globals, self.anonymous)
+        self.importer = importer
         self.context = "script"  # or "function", "method" or "initializer"
         self.loops = 0  # open in the current function
 
@@ -36,16 +49,20 @@ class Parser:
         cursor = self.cursor
         body: list[Node] = []
         while cursor.kind != "end":
-            is_block = cursor.kind == "{"
-            nodes = self.declaration()
+            is_map = echo and cursor.kind == "{" and cursor.peek(2)[0] == ":"
+            is_block = cursor.kind == "{" and not is_map
+            if cursor.current_text == "import" and cursor.peek()[0] == "string":
+                nodes = import_statement(cursor, self.globals, self.importer)
+            else:
+                nodes = self.expression_statement() if is_map else self.declaration()
+            if cursor.panic:
+                cursor.recover()
             if echo and not is_block and len(nodes) == 1 and isinstance(nodes[0], Discard):
-                nodes = _echo(nodes[0])
+                nodes = desugar.echo(nodes[0])
             body += nodes
         if cursor.errors:
             raise cursor.failure()
-        if self.expressions.has_long_list:  # keep the built-in before the program can redefine it
-            push = Apply(1, "load_global", (), ("push",))
-            body.insert(0, Apply(1, "store_global", (push,), (LongList.APPEND,)))
+        del self.expressions  # it refers back, so only a collection could free the tokens
         return body
 
     # Declarations
@@ -55,7 +72,7 @@ class Parser:
         kind = cursor.kind
         if kind == "var":
             nodes = self.var_declaration()
-        elif kind == "fun":
+        elif kind == "fun" and not self.expressions.at_function():
             nodes = self.fun_declaration()
         elif kind == "class":
             nodes = self.class_declaration()
@@ -65,10 +82,22 @@ class Parser:
             cursor.recover()
         return nodes
 
-    def declare(self, message: str) -> Variable | str:
-        """Read the name in a declaration. At the top level it stays a name."""
+    def declare(self, message: str) -> Variable | int:
+        """Read the name in a declaration. At the top level it stays a token."""
         self.cursor.expect("name", message)
-        return self.declare_local() if self.scopes.open else self.cursor.text
+        return self.declare_local() if self.scopes.open else self.cursor.previous
+
+    def define(self, line: int, target: Variable | int, value: Node) -> list[Node]:
+        if isinstance(target, int):
+            node = Apply(line, "store_global", (value,), (self.cursor.tokens.all[target][1],))
+            self.globals.declare(node, self.cursor, target)
+            return [node]
+        if not target.captured:
+            return [Define(line, target, value)]
+        # A function in the value refers to it, so the variable must exist before the closure does.
+        target.assigned = True
+        assign = Assign(line, Read(line, target), value)
+        return [Define(line, target, constant(line, None)), Discard(line, assign)]
 
     def declare_local(self) -> Variable:
         cursor = self.cursor
@@ -80,25 +109,27 @@ class Parser:
         cursor = self.cursor
         cursor.advance()
         target = self.declare("Expect variable name.")
+        name = cursor.text
         if isinstance(target, Variable):
             target.ready = False
         value = self.expressions.expression() if cursor.match("=") else constant(cursor.line, None)
         cursor.expect(";", "Expect ';' after variable declaration.")
         if isinstance(target, Variable):
             target.ready = True
-        return [_define(cursor.line, target, value)]
+        if type(value) is Function:
+            value.name = name
+        return self.define(cursor.line, target, value)
 
     def fun_declaration(self) -> list[Node]:
         self.cursor.advance()
         target = self.declare("Expect function name.")
         function = self.function("function")
-        line = function.line
-        if isinstance(target, Variable) and target.captured:
-            # It refers to itself, so its variable must exist before its closure does.
-            target.assigned = True
-            assign = Assign(line, Read(line, target), function)
-            return [Define(line, target, constant(line, None)), Discard(line, assign)]
-        return [_define(line, target, function)]
+        return self.define(function.line, target, function)
+
+    def anonymous(self) -> Function:
+        function = self.function("function")
+        function.name = ANONYMOUS
+        return function
 
     def function(self, context: str) -> Function:
         """Read the parameters and body that follow a name."""
@@ -140,13 +171,13 @@ class Parser:
         cursor.advance()
         target = self.declare("Expect class name.")
         name = cursor.text
-        nodes = [_define(cursor.line, target, Apply(cursor.line, "class", (), (name,)))]
+        nodes = self.define(cursor.line, target, Apply(cursor.line, "class", (), (name,)))
         has_superclass = cursor.match("<")
         if has_superclass:
             cursor.expect("name", "Expect superclass name.")
-            superclass = self.expressions.variable(cursor.text)
             if cursor.text == name:
                 cursor.error("A class can't inherit from itself.")
+            superclass = self.expressions.variable(cursor.text)
             self.scopes.begin()  # methods capture `super` like any other variable
             nodes.append(Define(cursor.line, self.scopes.declare("super"), superclass))
             nodes.append(
@@ -176,7 +207,7 @@ class Parser:
         keyword = cursor.kind
         if keyword == "name":
             word = cursor.current_text
-            if word in _SOFT_KEYWORDS and cursor.kind_after_current() in _SOFT_KEYWORDS[word]:
+            if word in _SOFT_KEYWORDS and cursor.peek()[0] in _SOFT_KEYWORDS[word]:
                 keyword = word
         if keyword not in _STATEMENTS:
             return self.expression_statement()
@@ -186,8 +217,8 @@ class Parser:
         cursor.nesting -= 1
         return nodes
 
-    def expression_statement(self) -> list[Node]:
-        value = self.expressions.expression()
+    def expression_statement(self, is_clause: bool = False) -> list[Node]:
+        value = (self.expressions.clause if is_clause else self.expressions.expression)()
         self.cursor.expect(";", "Expect ';' after expression.")
         return [Discard(self.cursor.line, value)]
 
@@ -210,6 +241,8 @@ class Parser:
         op = cursor.text
         value = self.expressions.expression()
         cursor.expect(";", "Expect ';' after value.")
+        if op == "throw" and type(value) is Read:
+            value.variable.thrown |= value.variable.function == self.scopes.function
         return [Apply(cursor.line, op, (value,))]
 
     def return_statement(self) -> list[Node]:
@@ -255,19 +288,40 @@ class Parser:
         line = cursor.line
         self.scopes.begin()
         cursor.expect("(", "Expect '(' after 'for'.")
+        is_each = cursor.peek(2 if cursor.kind == "var" else 1)[1] == "in"
+        is_each = is_each and cursor.kind in ("var", "name")
+        nodes = self.for_each(line) if is_each else self.for_clauses(line)
+        self.scopes.end()
+        return nodes
+
+    def for_each(self, line: int) -> list[Node]:
+        cursor = self.cursor
+        if not cursor.match("var"):
+            cursor.error("Expect 'var' before the loop variable.", cursor.current)
+        cursor.expect("name", "Expect variable name.")
+        name = cursor.text
+        cursor.advance()  # `in`
+        source = self.expressions.expression()
+        cursor.expect(")", "Expect ')' after for clauses.")
+        variable = self.scopes.declare(name)  # only now, so that `for (var x in x)` works
+        state = self.scopes.declare("(items)"), self.scopes.declare("(at)")
+        return desugar.for_each(line, variable, source, self.loop_body(), *state)
+
+    def for_clauses(self, line: int) -> list[Node]:
+        cursor = self.cursor
         start: list[Node] = []
-        if not cursor.match(";"):
-            start = self.var_declaration() if cursor.kind == "var" else self.expression_statement()
-        condition = constant(line, True) if cursor.kind == ";" else self.expressions.expression()
+        if cursor.kind == "var":
+            start = self.var_declaration()
+        elif not cursor.match(";"):
+            start = self.expression_statement(is_clause=True)
+        condition = constant(line, True) if cursor.kind == ";" else self.expressions.clause()
         cursor.expect(";", "Expect ';' after loop condition.")
         increment: list[Node] = []
         if cursor.kind != ")":
-            value = self.expressions.expression()
+            value = self.expressions.clause()
             increment.append(Discard(cursor.line, value))
         cursor.expect(")", "Expect ')' after for clauses.")
-        body = self.loop_body()
-        self.scopes.end()
-        return [*start, Loop(line, condition, body, increment)]
+        return [*start, Loop(line, condition, self.loop_body(), increment)]
 
     def loop_body(self) -> list[Node]:
         self.loops += 1
@@ -287,11 +341,21 @@ class Parser:
         cursor = self.cursor
         line = cursor.line
         cursor.advance()  # the `{` that made it a keyword
-        body = self.block()
-        if cursor.current_text != "catch":
+        nodes = self.block()
+        if cursor.match_word("catch"):
+            nodes = [self.catch_clause(line, nodes)]
+            if cursor.kind != "name" or cursor.peek()[0] != "{":  # `finally` may be a variable
+                return nodes
+        elif cursor.current_text != "finally":
             cursor.error("Expect 'catch' after try block.", cursor.current)
-            return body
-        cursor.advance()
+        if not cursor.match_word("finally"):
+            return nodes
+        cleanup_line = cursor.line
+        cursor.expect("{", "Expect '{' after 'finally'.")
+        return [Finally(line, nodes, cleanup_line, self.block())]
+
+    def catch_clause(self, line: int, body: list[Node]) -> Try:
+        cursor = self.cursor
         catch_line = cursor.line
         self.scopes.begin()
         cursor.expect("(", "Expect '(' after 'catch'.")
@@ -301,7 +365,11 @@ class Parser:
         cursor.expect("{", "Expect '{' before catch body.")
         handler = self.rest_of_block()
         self.scopes.end()
-        return [Try(line, body, catch_line, variable, handler)]
+        return Try(line, body, catch_line, variable, handler)
+
+    def misplaced_import(self) -> list[Node]:
+        self.cursor.error("Can't import except at the top level.")
+        return []
 
 
 _STATEMENTS = {
@@ -315,18 +383,5 @@ _STATEMENTS = {
     "break": Parser.break_or_continue,
     "continue": Parser.break_or_continue,
     "try": Parser.try_statement,
+    "import": Parser.misplaced_import,
 }
-
-
-def _define(line: int, target: Variable | str, value: Node) -> Node:
-    if isinstance(target, str):
-        return Apply(line, "store_global", (value,), (target,))
-    return Define(line, target, value)
-
-
-def _echo(statement: Discard) -> list[Node]:
-    line, variable = statement.line, Variable("(echo)")
-    value = Read(line, variable)
-    is_shown = Apply(line, "ne", (value, constant(line, None)))
-    show = Apply(line, "print", (value,))
-    return [Define(line, variable, statement.value), If(line, [(is_shown, [show])], [])]

@@ -10,7 +10,7 @@ _FIXED = {
     text: intern(text)  # so that the parser's comparisons go by identity
     for text in (
         "and class else false for fun if nil or print return super this true var while "
-        "( ) { } [ ] , . ; + - * / % ! != = == < <= > >="
+        "( ) { } [ ] , . : ; + - * / % ! != = == < <= > >= += -= *= /= %="
     ).split()
 }
 _LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
@@ -19,16 +19,18 @@ _BY_FIRST_CHARACTER = (
 )
 _SPACES = " \t\r\n"
 _GAP = r"[ \t\r\n]*+(?://[^\n]*+[ \t\r\n]*+)*+"
-_PIECE = re.compile(
-    _GAP + r"""(?:[A-Za-z_][A-Za-z_0-9]*|[0-9]+(?:\.[0-9]+)?|"[^"]*"?|[!=<>]=|.|\Z)"""
-)
+_NAME = r'(?!e")[A-Za-z_][A-Za-z_0-9]*'
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
+_ESCAPED = r'e"(?:[^"\\]++|\\[\s\S]?)*+'  # without its closing quote
+_PIECE = re.compile(rf'{_GAP}(?:{_NAME}|{_NUMBER}|"[^"]*"?|[-+*/%!=<>]=|{_ESCAPED}"?|.|\Z)')
 
 
 class Tokens:
     """A token is an index into `all`, which holds what `_read` gives. Token 0 precedes the text.
 
     A keyword's or operator's kind is its text. The other kinds are "name", "number", "string",
-    "end" and "error", whose text is the message. As in clox, a string is on the line where it ends.
+    "escaped" for a string with escapes, "end" and "error", whose text is the message. As in clox, a
+    string is on the line where it ends.
     """
 
     def __init__(self, source: str) -> None:
@@ -63,6 +65,13 @@ def _read(piece: str) -> tuple[str, str, int]:
     kind = _BY_FIRST_CHARACTER.get(text[0]) if text else "end"
     if kind is None:
         return "error", "Unexpected character.", lines
-    if kind == "string" and text.count('"') < 2:
+    if text[:2] == 'e"':
+        kind = "escaped"
+    if (
+        kind == "string"
+        and text.count('"') < 2
+        or kind == "escaped"
+        and re.fullmatch(_ESCAPED, text)
+    ):
         return "error", "Unterminated string.", lines
     return kind, text, lines

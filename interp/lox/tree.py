@@ -14,7 +14,10 @@ from interp.bytecode.builder import Local, Operand
 class Variable:
     """A local variable. Globals are only names."""
 
-    __slots__ = ("assigned", "captured", "function", "local", "name", "ready", "scope", "shadows")
+    __slots__ = (
+        *("assigned", "captured", "function", "local", "name", "ready", "scope", "shadows"),
+        "thrown",
+    )
 
     def __init__(self, name: str, function: int = 0, scope: int = 0, shadows: int = 0) -> None:
         self.name = name
@@ -24,6 +27,7 @@ class Variable:
         self.ready = True  # false inside its own initializer
         self.captured = False
         self.assigned = False
+        self.thrown = False  # as it stands, by its own function
         self.local: Local | None = None  # the code generator gives it one where it is defined
 
     @property
@@ -65,6 +69,15 @@ class Assign(Node):
         self.line, self.target, self.value = line, target, value
 
 
+class OldValue(Node):
+    """What `+=` reads from a field or an item, whose object and key are on the stack already."""
+
+    __slots__ = ("target",)
+
+    def __init__(self, line: int, target: Apply) -> None:
+        self.line, self.target = line, target
+
+
 class Logical(Node):
     """A run of `or`, which stops at a truthy term, or of `and`, which stops at a falsy one."""
 
@@ -84,11 +97,27 @@ class LongList(Node):
         self.line, self.items = line, items
 
 
+class MapLiteral(Node):
+    __slots__ = ("entries",)
+
+    def __init__(self, line: int, entries: list[tuple[Node, Node]]) -> None:
+        self.line, self.entries = line, entries
+
+
 class Function(Node):
     __slots__ = ("body", "name", "params")
 
     def __init__(self, line: int, name: str, params: list[Variable], body: list[Node]) -> None:
         self.line, self.name, self.params, self.body = line, name, params, body
+
+
+class Script(Node):
+    """The top-level code of an imported file, as a function."""
+
+    __slots__ = ("body", "file")
+
+    def __init__(self, line: int, file: str, body: list[Node]) -> None:
+        self.line, self.file, self.body = line, file, body
 
 
 class Discard(Node):
@@ -146,5 +175,25 @@ class Try(Node):
         self.catch_line, self.variable, self.handler = catch_line, variable, handler
 
 
+class Finally(Node):
+    """Its line is that of the word `try`. A `catch` is a Try in its body."""
+
+    __slots__ = ("body", "cleanup", "cleanup_line")
+
+    def __init__(self, line: int, body: list[Node], cleanup_line: int, cleanup: list[Node]) -> None:
+        self.line, self.body = line, body
+        self.cleanup_line, self.cleanup = cleanup_line, cleanup
+
+
 def constant(line: int, value: Operand) -> Apply:
     return Apply(line, "push", (), (value,))
+
+
+def load_global(line: int, name: str) -> Apply:
+    return Apply(line, "load_global", (), (name,))
+
+
+def runs_on(block: list[Node]) -> bool:
+    """False if the block plainly never reaches its end, so that nothing need follow it."""
+    last = block[-1] if block else None
+    return not (type(last) is Leave or type(last) is Apply and last.op in ("ret", "throw"))

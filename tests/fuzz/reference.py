@@ -433,6 +433,14 @@ def parse(text):
         return None
 
 
+def loop_items(value):
+    if a_map(value):
+        return List(key for key, _ in value.values())
+    text = need(bytes, value, "Only lists, maps and strings can be looped over.")
+    parts = List(c.encode(errors="surrogateescape") for c in text.decode(errors="surrogateescape"))
+    return text if len(parts) == len(text) else parts
+
+
 def leave(code):
     raise Stop(f"(exit {int(code)})")
 
@@ -467,6 +475,7 @@ def builtins(run):
         "has": (lambda table, key: key_of(key) in table, "a map and a key", (a_map, anything)),
         "remove": (remove, "a map and a key", (a_map, anything)),
         "keys": (lambda table: List(key for key, _ in table.values()), "a map", (a_map,)),
+        "(items)": (loop_items, "", (anything,)),
         "str": (show, "", (anything,)),
         "num": (parse, "a string", (string,)),
         "fixed": (

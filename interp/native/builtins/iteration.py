@@ -1,0 +1,60 @@
+"""What a language needs to loop over a map or a string as it does over a list."""
+
+from interp.lowering import U8, Ptr, Value, address, inline
+from interp.native.builtins.collections import keys
+from interp.native.errors import error, halt
+from interp.native.heap.allocation import store
+from interp.native.heap.values import FAIL
+from interp.native.ops.lists import list_items, new_list
+from interp.native.ops.maps import is_map
+from interp.native.ops.strings import bytes_of, is_string, length_of, new_string
+from interp.native.registry import ALLOCATES, builtin
+from interp.native.state.thread import Thread
+
+NOT_ITERABLE = "Only lists, maps and strings can be looped over."
+
+
+@builtin("(items)", ALLOCATES)
+def items(tc: Thread, value: Value) -> Value:
+    """For `length` and `get_index` to go through: a map's keys, or a string's characters."""
+    if is_map(value):
+        return keys(tc, value)
+    if not is_string(value):
+        return error(tc, NOT_ITERABLE, value)
+    data, end, count, at = bytes_of(value), length_of(value), 0, 0
+    while at < end:
+        at += character_size(data + at, end - at)
+        count += 1
+    if count == end:
+        return value
+    characters, at = new_list(tc, count, Ptr[Value](0), 0), 0
+    if characters == FAIL:
+        return FAIL
+    for index in range(count):
+        size = character_size(data + at, end - at)
+        character = new_string(tc, address(data + at), size)
+        if character == FAIL:
+            return FAIL
+        if tc.interrupt:
+            return halt(tc, tc.interrupt)
+        store(tc, list_items(characters) + index, character)
+        at += size
+    return characters
+
+
+@inline
+def character_size(data: Ptr[U8], left: int) -> int:
+    """A byte that starts no well-formed UTF-8 sequence is a character by itself."""
+    first = data[0]
+    if first < 0xC2 or first > 0xF4:
+        return 1
+    size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
+    # These bounds leave out overlong forms, surrogates, and what is past U+10FFFF.
+    lowest = 0xA0 if first == 0xE0 else 0x90 if first == 0xF0 else 0x80
+    highest = 0x9F if first == 0xED else 0x8F if first == 0xF4 else 0xBF
+    if size > left or not lowest <= data[1] <= highest:
+        return 1
+    for at in range(2, size):
+        if data[at] & 0xC0 != 0x80:
+            return 1
+    return size
