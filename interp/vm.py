@@ -77,6 +77,7 @@ class VM:
             self._loader, self.languages, self.args = Loader(machine), bridge.languages, list(args)
             self._cells: dict[str, Cell] = {}
             self._versions: dict[str, dict[str, int]] = {}
+            self._checked_modules: set[bytes] = set()
             self._getters: dict[str, Handle] = {}
             self._define_host_builtins()
             self.jit = _make_jit(machine, self.runcore, jit, self._caches)
@@ -151,7 +152,9 @@ class VM:
 
         The inputs must be all that it depends on, besides its language's code and options.
         """
-        return Recipe(make, *inputs)
+        recipe = Recipe(make, *inputs)
+        recipe.checked = self._checked_modules  # checking takes longer than making a small program
+        return recipe
 
     def _name_for(self, text: str, file: str) -> str:
         """Profiles and logs find a text by its name, so a different one gets a number."""

@@ -26,6 +26,7 @@ class Recipe:
             raise TypeError(f"the inputs of a cached program must be {kinds}") from None
         self.make, self.inputs = make, inputs
         self.given_file: str | None = None  # one whose text is known to be among the inputs
+        self.checked: set[bytes] = set()  # lists of modules that are known to be unchanged
 
     def covers(self, program: Program, file: str) -> bool:
         """Whether the inputs stand for one of the program's sources, so it needn't be read."""
@@ -37,7 +38,7 @@ class Recipe:
             return self._make(language)
         from interp.embedding.stored_programs import remembered
 
-        return remembered(lambda: self._make(language), language, self.make, self.key, self.covers)
+        return remembered(lambda: self._make(language), language, self)
 
     def _make(self, language: Language) -> Program:
         with blaming(language, "compile"):

@@ -3,7 +3,7 @@
 import marshal
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from interp import cache
 from interp.bytecode import ops
@@ -12,35 +12,33 @@ from interp.bytecode.program import Program, Sub, new_instruction
 from interp.embedding import freshness
 from interp.language import Language
 
+if TYPE_CHECKING:
+    from interp.embedding.compiling import Recipe
+
 OPS = list(ops.OPS.values())
 NUMBERS = {op: number for number, op in enumerate(OPS)}
 
 
-def remembered(
-    front_end: Callable[[], Program],
-    language: Language,
-    make: Callable[..., Any],
-    key: bytes,
-    covers: Callable[[Program, str], bool],
-) -> Program:
+def remembered(front_end: Callable[[], Program], language: Language, recipe: "Recipe") -> Program:
     """What the front end gives. It runs only if the cache lacks that."""
-    if not (maker := freshness.describe_maker(language, make)):
+    if not (maker := freshness.describe_maker(language, recipe.make)):
         return front_end()
     description, is_ours = maker
-    name = "program-" + cache.digest(description, key)
+    name = "program-" + cache.digest(description, recipe.key)
     if stored := cache.read(name):
         modules, places, data = marshal.loads(stored)
-        if freshness.modules_are_same(modules):
+        if modules in recipe.checked or freshness.modules_are_same(marshal.loads(modules)):
+            recipe.checked.add(modules)
             program = decode(data)
-            if freshness.locate_sources(program, covers) == places:
+            if freshness.locate_sources(program, recipe.covers) == places:
                 return program
     program = front_end()
     modules = {} if is_ours else freshness.loaded_modules()
-    places = freshness.locate_sources(program, covers)
+    places = freshness.locate_sources(program, recipe.covers)
     # A compile that changes its language must run every time.
-    if None not in (modules, places) and freshness.describe_maker(language, make) == maker:
+    if None not in (modules, places) and freshness.describe_maker(language, recipe.make) == maker:
         with suppress(ValueError):  # it has an operand that the verifier will refuse
-            cache.write(name, marshal.dumps((modules, places, encode(program))))
+            cache.write(name, marshal.dumps((marshal.dumps(modules, 2), places, encode(program))))
     return program
 
 

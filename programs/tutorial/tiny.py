@@ -33,7 +33,9 @@ def read(text: str, file: str) -> list[Form]:
             if token == "(":
                 unclosed.append(([], line, column))
             elif token != ")":
-                is_integer = re.fullmatch(r"-?\d{1,99}", token)
+                is_integer = re.fullmatch(r"-?\d+", token)
+                if is_integer and (len(token) > 20 or not -(2**63) <= int(token) < 2**63):
+                    raise fault(file, Form(token, line, column), "this needs more than 64 bits")
                 unclosed[-1][0].append(Form(int(token) if is_integer else token, line, column))
             elif len(unclosed) > 1:
                 form = Form(*unclosed.pop())

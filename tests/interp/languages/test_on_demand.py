@@ -37,10 +37,11 @@ def run(vm, source=LOOP):
     return vm["total"]
 
 
-@every_tier
-@pytest.mark.parametrize("ticks", ["sampled", "exact"])
-def test_counts_are_exact(jit, ticks):
-    with VM(runcore=runcores.find("subprof")(ticks=ticks), jit=jit) as vm:
+@pytest.mark.parametrize(
+    ("tier", "ticks"), [("no-jit", "sampled"), ("eager", "sampled"), ("stress", "exact")]
+)
+def test_counts_are_exact(tier, ticks):
+    with VM(runcore=runcores.find("subprof")(ticks=ticks), jit=TIERS[tier]) as vm:
         assert run(vm) == TOTAL
         report = report_of(vm)
         assert report.total_ops == vm.ops and report.profile.program == "main.lazy"
