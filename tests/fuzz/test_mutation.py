@@ -8,6 +8,7 @@ import pytest
 from interp import CompileError
 from interp.bytecode.ops import OPS
 from tests.fuzz import fuzzer, reference
+from tests.fuzz.reference.library import builtins
 from tests.support import engines, expectations
 
 MUTANTS = 24  # of each program
@@ -93,7 +94,7 @@ def actions():
             instruction = name + OPERANDS.get(op.operand.value, "")
             ending = ["ret"] if op.pushes else ["load a", "ret"]
             yield pytest.param(arity, [*loads[:arity], instruction, *ending], id=name)
-    for name, builtin in reference.Run(engines.compile_text("", "empty.txt")).globals.items():
+    for name, builtin in builtins(reference.Run(engines.compile_text("", "empty.txt"))).items():
         for arity in range(len(builtin.tests) - builtin.optional, len(builtin.tests) + 1):
             call = [f"load_global {name}", *loads[:arity], f"call {arity}", "load a", "list 2"]
             if name != "clock":
