@@ -6,6 +6,7 @@ TYPE_CHECKING = False  # `typing` can wait until the command has turned Python's
 if TYPE_CHECKING:
     from interp.bytecode.builder import Builder, SubBuilder
     from interp.bytecode.errors import CompileError, Diagnostic, Error
+    from interp.bytecode.literals import Symbol
     from interp.bytecode.program import Program
     from interp.bytecode.source_files import read_source
     from interp.embedding.conversion import Handle
@@ -40,6 +41,7 @@ __all__ = [
     "Program",
     "RunError",
     "SubBuilder",
+    "Symbol",
     "TracebackLine",
     "UsageError",
     "read_source",

@@ -18,7 +18,7 @@ from interp.embedding.console import Console
 from interp.embedding.conversion import Cell, Handle, decode
 from interp.embedding.languages import PLAIN
 from interp.embedding.stopping import SIGINT, Watchdog, catching_signals
-from interp.errors import Interrupted, UsageError
+from interp.errors import Interrupted, TracebackLine, UsageError
 from interp.language import Language
 from interp.lowering import Value, address
 from interp.machine.loader import Loader
@@ -262,6 +262,14 @@ class VM:
         """Ops run so far, if `max_ops` is set or the runcore counts."""
         with self._bridge:
             return self.machine.thread.ops
+
+    def traceback(self) -> list[TracebackLine]:
+        """From a host function, the guest's frames, innermost first."""
+        from interp.inspect.describe import running_steps
+
+        with self._bridge:
+            self._bridge.check_idle()
+            return self._bridge.traceback([*map(address, running_steps(self.machine))])[0]
 
     def collect(self) -> None:
         """Collect the whole heap."""

@@ -185,7 +185,7 @@ class Bridge:
 
         tc = self._tc
         throw = read_throw(tc.failure, tc.result) if tc.failure.status == Status.THROWING else None
-        frames, subs = self._traceback(throw.steps if throw else steps_left(tc.failure))
+        frames, subs = self.traceback(throw.steps if throw else steps_left(tc.failure))
         error: RunError
         if throw:
             value, converter = throw.value, self.converter
@@ -221,7 +221,7 @@ class Bridge:
             return LimitError(OUT_OF_MEMORY, "max_heap")
         return Interrupted("Interrupted.")
 
-    def _traceback(self, steps: list[int]) -> tuple[list[TracebackLine], list[LoadedSub]]:
+    def traceback(self, steps: list[int]) -> tuple[list[TracebackLine], list[LoadedSub]]:
         frames, subs = {}, {}
         for step in set(steps):  # a deep stack has few different ones
             each, index = self.machine.locate(Step(step))

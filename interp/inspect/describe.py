@@ -81,6 +81,15 @@ def steps_at(pc: int) -> list[Step]:
     return [site.steps[level] for level in range(site.inlined + 1)] if site.steps else []
 
 
+def running_steps(machine: Machine) -> Iterator[Step]:
+    """Innermost first."""
+    tc = machine.thread
+    frame = tc.frame
+    while frame >= tc.stack.first_frame:
+        yield from reversed(steps_at(frame.pc))
+        frame -= safepoint_of(frame).inlined + 1
+
+
 def describe_frame(machine: Machine, pc: int) -> str:
     places = []
     for step in steps_at(pc):
