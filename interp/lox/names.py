@@ -96,7 +96,8 @@ class Globals:
                 cursor.error("Can't use a module above its import.", token)
             else:
                 free.append(node)
-            cursor.panic = False
+            if cursor.panic:
+                break
         if cursor.errors:
             raise cursor.failure()
         return free

@@ -12,6 +12,7 @@ from interp.native.registry import ALLOCATES, builtin
 from interp.native.state.thread import Thread
 
 NOT_ITERABLE = "Only lists, maps and strings can be looped over."
+HIGH_BITS = ~0x7F7F7F7F7F7F7F7F  # of eight bytes, which are all ASCII if these are clear
 
 
 @builtin("(items)", ALLOCATES)
@@ -23,8 +24,10 @@ def items(tc: Thread, value: Value) -> Value:
         return error(tc, NOT_ITERABLE, value)
     data, end, count, at = bytes_of(value), length_of(value), 0, 0
     while at < end:
-        at += character_size(data + at, end - at)
-        count += 1
+        if at + 8 <= end and Ptr[int](address(data + at))[0] & HIGH_BITS == 0:
+            at, count = at + 8, count + 8
+        else:
+            at, count = at + character_size(data + at, end - at), count + 1
     if count == end:
         return value
     characters, at = new_list(tc, count, Ptr[Value](0), 0), 0
