@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from interp import VM, CompileError
+from interp import VM, CompileError, GuestError
+from interp.bytecode.disassembler import disassemble
 from interp.cli.repl import repl
 from interp.lox import compile_lox
 from tests import ROOT
@@ -118,6 +119,21 @@ def test_a_module_costs_no_more_than_a_global():
     assert ops('import "lib/util" as u; fun f() { u.count = u.bump(); }') == ops(
         "fun f() { count = bump(); }"
     )
+
+
+def test_a_program_with_imports_can_be_disassembled_and_assembled():
+    program = compile_lox('import "lib/other"; print trim(helper());', "a.lox", imports=True)
+    assert output(disassemble(program), lang="asm") == ["util", "util's!"]
+
+
+def test_a_file_that_threw_is_run_again_by_a_later_program():
+    write("m.lox", "var half = input / 2;")
+    with VM() as vm:
+        with pytest.raises(GuestError, match="Undefined variable 'input'"):
+            vm.run(write("main.lox", 'import "m" as m; var result = m.half;'))
+        vm["input"] = 8
+        vm.run(Path("main.lox"))
+        assert vm["result"] == 4 and "half" not in vm
 
 
 def test_a_trace_names_each_imported_file():

@@ -89,7 +89,7 @@ def test_random_pairs_are_uniform_even_from_adjacent_seeds(call, reseeds):
     assert sum((count - 50) ** 2 / 50 for count in cells) < 51.2  # chi-squared at 0.1%
 
 
-@few
+@settings(max_examples=30)
 @given(documents, st.sampled_from([None, 0, 2, "\t"]), st.booleans())
 def test_json_agrees_with_python(call, document, indent, is_ascii):
     text = json.dumps(document, indent=indent, ensure_ascii=is_ascii)
