@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from interp.bytecode.errors import plural, suggest
 from interp.bytecode.literals import write_constant
+from interp.bytecode.program import BUILTIN
 from interp.lowering import Value
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
@@ -90,7 +91,10 @@ def _describe(machine: Machine, value: Value) -> str:
     if kind is Type.BUILTIN:
         return f"the built-in {name_text(Builtin(value & PAYLOAD).name)}()"
     if kind is Type.CLOSURE:
-        sub = machine.subs[variables.code_of(value).number].sub
+        loaded = machine.subs[variables.code_of(value).number]
+        if (sub := loaded.sub).namespace == BUILTIN:
+            return f"the built-in {sub.name}()"
+        place = f"line {sub.line}" + f" of {sub.file}" * (sub.file != loaded.program.file)
         parameters = ", ".join(each for each in sub.locals[: sub.arity] if each != "this")
-        return f"the function {sub.qualified_name}({parameters}), from line {sub.line}"
+        return f"the function {sub.qualified_name}({parameters}), from {place}"
     return f"a {LOX_TYPE_NAMES[kind]}"

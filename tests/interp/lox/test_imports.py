@@ -112,6 +112,15 @@ def test_a_misspelt_name_in_a_module_gets_a_hint():
     assert failure(write("main.lox", 'import "m";')).__notes__ == ["Did you mean 'total'?"]
 
 
+@pytest.mark.parametrize(
+    ("name", "callee"),
+    [("bump", "function bump(), from line 5 of lib/util.lox"), ("trim", "built-in trim()")],
+)
+def test_a_wrong_count_says_where_the_function_is_from(name, callee):
+    error = failure(write("main.lox", f'import "lib/util"; {name}(1, 2);'))
+    assert error.__notes__ == [f"The call was to the {callee}."]
+
+
 def test_a_module_costs_no_more_than_a_global():
     def ops(text):
         return [each.op for each in compile_lox(text, "a.lox", imports=True).subs[-1].code]
