@@ -49,6 +49,7 @@ class Bet(IntEnum):
     NOT_NAN = auto()
     NO_FRACTION = auto()
     NO_OVERFLOW = auto()
+    SMALL = auto()  # an integer needs no box on the heap
     POSITIVE_DIVISOR = auto()
     SHORT_SHIFT = auto()
     IN_RANGE = auto()

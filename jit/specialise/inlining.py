@@ -30,20 +30,28 @@ def why_not_inline(b: Builder, callee: Callee, flow_of: Callable[[LoadedSub], Co
         return "it has hardly run"
     # An object or a closure that is passed to a real call must be allocated.
     gains = any(isinstance(node.op, ir.Virtual | ir.Allocate) for node in callee.slots)
-    if b.plan.frugal_for and full_size(b, sub) > (SMALL if gains or b.state.loops else TINY):
+    # Within a callee that is given a new closure, what that closure calls is known.
+    knows_more = any(isinstance(it.op, ir.Virtual | ir.Allocate) and it.sub for it in callee.slots)
+    if (
+        b.plan.frugal_for
+        and not knows_more
+        and full_size(b, sub) > (SMALL if gains or b.state.loops else TINY)
+    ):
         return FRUGAL
     flow = flow_of(sub)
     kinds = [sub.steps[number].op for number in flow.order]
-    size = sum(op not in FREE for op in kinds) - 1
+    size = sum(op not in FREE and op is not ops.IS_TYPE for op in kinds) - 1
     if ops.TAIL_CALL in kinds:
         return "it makes a tail call"
-    if sum(place.sub is sub for place in b.at.places) > (size <= TINY):
+    if sum(place.sub is sub for place in b.at.places) > (2 if knows_more else size <= TINY):
         return "it is recursive"
-    if b.at.depth >= MAX_DEPTH:
+    if b.at.depth >= MAX_DEPTH * (2 if knows_more or size <= TINY else 1):
         return "too many frames are inlined already"
+    if knows_more and size <= LARGE and b.decisions.size + size <= 2 * BUDGET and not b.at.is_split:
+        return ""
     if size > TINY and 0 < site.observations < WATCH_FOREVER and not b.options.eager:
         return "the call is seldom made"
-    polymorphic = len(b.at.seen.shapes) > 2 or len(b.at.seen.callees) > 1
+    polymorphic = b.at.is_split
     if polymorphic and b.at.depth and any(op.is_call for op in kinds):
         return "it is one of several callees, and makes calls of its own"
     # A sub that has had a thorough compile would have two. Only a leaf is worth that.

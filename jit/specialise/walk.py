@@ -21,7 +21,7 @@ from interp.native.state.units import REGISTER_PARAMETERS, Deferred
 from interp.native.types import Type
 from jit.feedback.facts import has_no_op_limit
 from jit.ir import ops as ir
-from jit.ir.graph import INT, WORD, Block, Node
+from jit.ir.graph import BOOL, INT, WORD, Block, Node
 from jit.ir.memory import ALLOCATION, PENDING_TAG, PENDING_VALUE
 from jit.ir.refs import Ref, RefKind
 from jit.plan.planner import raw_form
@@ -53,6 +53,7 @@ REFUSE_INSTANCES = {
     op for title, _, these in ops.SECTIONS if title in ("Arithmetic", "Bits") for op in these
 }
 REFUSE_INSTANCES |= {ops.LT, ops.LE, ops.GT, ops.GE, ops.GET_INDEX, ops.SET_INDEX, ops.LENGTH}
+THREADED = (*FREE, ops.BRANCH, ops.IS_TYPE)
 STEP_HOOKS = {StepHooks.BLOCK: "block", StepHooks.LINE: "line", StepHooks.OP: "op"}
 
 
@@ -182,7 +183,11 @@ class Specialiser:
                 state.loops = tuple(
                     it for it in state.loops if it.depth < at.depth or number in it.body
                 )
-            b.state = states[0]
+            if len(states) > 1 and number not in flow.bodies:
+                states = self.thread_jumps(walk, states)
+                if not states:
+                    continue
+            b.state, b.at = states[0], at
             if len(states) > 1:
                 join(b, states, at.step.live)
             if b.decisions.size >= MAX_STEPS:
@@ -195,6 +200,24 @@ class Specialiser:
             self.build_step(walk, at)
         for loop in walk.loops.values():
             seal_loop(loop)
+
+    def thread_jumps(self, walk: Walk, states: list[State]) -> list[State]:
+        """Take on alone each path for which the step makes no code. Gives those that must meet.
+
+        So a callee that returns true or false goes straight to where its caller branches to.
+        """
+        b, at, others = self.b, self.b.at, []
+        op, source = at.step.op, at.step.inputs[0] if at.step.inputs else None
+        if b.hooks.watches_steps or (op not in THREADED and not (op is ops.RET and walk.caller)):
+            return states
+        for state in states:
+            node = state.variables.get(source) if type(source) is int else None
+            if node is None or (node.rep is BOOL and (node.op.floats or op is not ops.BRANCH)):
+                b.state, b.at = state, b.cursor(at.frame, at.number)
+                self.build_step(walk, b.at)
+            else:
+                others.append(state)
+        return others
 
     def build_step(self, walk: Walk, at: Cursor) -> None:
         b, step, op = self.b, at.step, at.step.op
@@ -330,8 +353,8 @@ class Specialiser:
     def branch(self, walk: Walk, test: Node) -> None:
         b, at = self.b, self.b.at
         ways = {at.step.when: at.step.target, not at.step.when: at.number + 1}
-        if test.value is not None:
-            return self.go(walk, ways[test.value])
+        if (known := b.outcome_of(test)) is not None:
+            return self.go(walk, ways[known])
         for outcome in True, False:
             if self.unseen(walk, ways[not outcome]) and not self.unseen(walk, ways[outcome]):
                 guard(b, test if outcome else b.negated(test), Bet.PATH, KNOWN_PATH, hoists=False)

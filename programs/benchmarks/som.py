@@ -27,7 +27,10 @@ def run(command: list[str], name: str, iterations: int) -> tuple[list[float], fl
     """Milliseconds for each iteration, and for the whole process."""
     started = time.perf_counter()
     done = subprocess.run(
-        [*command, name, str(iterations), str(SIZES[name])], capture_output=True, text=True, cwd=ROOT
+        [*command, name, str(iterations), str(SIZES[name])],
+        capture_output=True,
+        text=True,
+        cwd=ROOT,
     )
     whole = 1000 * (time.perf_counter() - started)
     times = [float(each) / 1000 for each in re.findall(r"runtime: ([\d.]+)us", done.stdout)]

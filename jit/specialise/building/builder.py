@@ -261,7 +261,16 @@ class Builder:
         no.predecessors.append(state.block)
         self.blocks += yes, no
         other, state.block = state.fork(no), yes
+        state.facts.outcomes[test], other.facts.outcomes[test] = True, False
         return state, other
+
+    def outcome_of(self, test: Node) -> bool | None:
+        """If it is known on this path."""
+        if test.op is ir.NOT:
+            return None if (opposite := self.outcome_of(test.args[0])) is None else not opposite
+        if test.value is not None or test in self.state.facts.holds:
+            return test.value is not False
+        return self.state.facts.outcomes.get(test)
 
     def jump(self, target: Block) -> None:
         self.emit(ir.JUMP)

@@ -66,7 +66,8 @@ def within(bounds: Bounds, limits: Bounds) -> bool:
     return limits[0] <= bounds[0] and bounds[1] <= limits[1]
 
 
-def boxed(b: Builder, node: Node) -> Node:
+def boxed(b: Builder, node: Node, may_leave: bool = True) -> Node:
+    """Unless the step is past going back to, it `may_leave` to keep an integer off the heap."""
     if node.rep is BOXED:
         return node
     if node.value is not None and (node.rep is not INT or within(node.bounds, SMALL)):
@@ -76,9 +77,14 @@ def boxed(b: Builder, node: Node) -> Node:
         return typed(b.pure(ir.TAG_BOOL, node), BOOLEANS)
     if node.rep is not INT:
         return typed(b.pure(ir.BITS, as_double(b, node)), FLOATS)
-    if within(node.bounds, SMALL):
-        return typed(b.pure(ir.TAG_INT, node), SMALLS)
-    return typed(b.emit(ir.BOX_INT, node), INTS)
+    small = typed(b.pure(ir.TAG_INT, node), SMALLS)
+    if not within(b.bounds_of(node), SMALL):
+        has_been_wide = any(types >> Type.WIDE & 1 for types in b.at.seen.types)
+        if has_been_wide or node.op.floats or not (may_leave and b.may_bet(Bet.SMALL)):
+            return typed(b.emit(ir.BOX_INT, node), INTS)
+        fits = b.compare(ir.EQ, b.pure(ir.UNTAG_INT, small), node)
+        guard(b, fits, Bet.SMALL, "integer below 2^47", hoists=False)
+    return small
 
 
 def as_double(b: Builder, node: Node) -> Node:
@@ -143,6 +149,8 @@ def require_double(b: Builder, node: Node, reason: Reason | None = None) -> Node
 def require_int(b: Builder, node: Node, wide: bool, reason: Reason = Bet.TYPE) -> Node:
     if node.rep is INT:
         return node
+    if node.op in (ir.TAG_INT, ir.BOX_INT):
+        return node.args[0]
     if b.types_of(node) != SMALLS and (wide or b.types_of(node) == INTS):
         if not is_known(b, node, INTS):
             tests = (b.pure(TYPE_TESTS[type], node) for type in (Type.INTEGER, Type.WIDE))

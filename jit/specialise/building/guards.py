@@ -155,6 +155,7 @@ def switch(
     A step that has seen many will see more, so there they get a path too, for which it yields None.
     """
     at, is_open = b.at, sum(map(len, cases)) > USUAL_TARGETS
+    at.is_split = is_open or len(cases) > 1
     checkpoint(b)
     if is_open:
         b.note_slow()

@@ -23,7 +23,7 @@ from jit.ir.graph import (
 from jit.ir.memory import EVERYTHING, GLOBALS, YOUTH
 from jit.records import Bet, Reason
 from jit.specialise.building.builder import Builder
-from jit.specialise.building.conversions import convert, require_whole
+from jit.specialise.building.conversions import boxed, convert, require_whole
 from jit.specialise.building.counts import flush
 from jit.specialise.building.guards import checkpoint
 from jit.specialise.building.objects import is_virtual
@@ -35,6 +35,15 @@ UNBOXED = (WHOLE, DOUBLE, INT)
 
 def common_rep(first: Rep, second: Rep) -> Rep:
     return first if first is second else DOUBLE if {first, second} == {WHOLE, DOUBLE} else BOXED
+
+
+def _known_rep(state: State, key: Variable) -> Rep:
+    """How a variable could be held, with no guard."""
+    node = state.variables[key]
+    types = state.facts.types.get(node, node.types)
+    if node.rep is not BOXED or types & ~FLOATS and types & ~INTS:
+        return node.rep
+    return INT if types & INTS else DOUBLE
 
 
 def _live(state: State, live: int) -> dict[Variable, Node]:
@@ -53,6 +62,8 @@ def join(b: Builder, states: list[State], live: int = ALL_SLOTS) -> None:
             merged.variables[key] = node
         elif None not in nodes and node.rep is not WORD:  # objects of different shapes don't merge
             rep = reduce(common_rep, (each.rep for each in nodes if each), node.rep)
+            if rep is BOXED and any(each and each.rep in UNBOXED for each in (node, *nodes)):
+                rep = reduce(common_rep, (_known_rep(state, key) for state in states))
             phis[key] = phi = Node(ir.PHI, rep, stamp=b.clock)
             phi.types, phi.bounds = 0, WORD_RANGE[::-1]
     if all(state.deferred == first.deferred for state in others):
@@ -62,10 +73,10 @@ def join(b: Builder, states: list[State], live: int = ALL_SLOTS) -> None:
         for key, phi in phis.items():
             node = b.state.variables[key]
             b.escape(node)
-            low, high = b.bounds_of(node)
+            phi.args += (convert(b, node, phi.rep),)
+            low, high = b.bounds_of(phi.args[-1])
             phi.types |= b.types_of(node)
             phi.bounds = (min(phi.bounds[0], low), max(phi.bounds[1], high))
-            phi.args += (convert(b, node, phi.rep),)
             b.unshared.discard(node)
         if not merged.deferred:
             flush(b)
@@ -192,6 +203,8 @@ def close_loop(b: Builder, loop: Loop) -> None:
                 b.hints.changed = True
         if phi:
             fits = node and common_rep(phi.rep, node.rep) is phi.rep
+            if node and phi.rep is BOXED:
+                node = boxed(b, node, may_leave=False)
             phi.args += (convert(b, node, phi.rep) if node and fits else phi,)
     flush(b)
     b.jump(loop.header)

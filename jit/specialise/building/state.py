@@ -50,7 +50,7 @@ class Hints:
 class Facts:
     """What is known on a path. Only `loads` and `shapes` can stop being true."""
 
-    __slots__ = ("bounds", "holds", "loads", "shapes", "types", "values")
+    __slots__ = ("bounds", "holds", "loads", "outcomes", "shapes", "types", "values")
 
     def __init__(self) -> None:
         self.values: dict[Key, Node] = {}
@@ -59,6 +59,7 @@ class Facts:
         self.bounds: dict[Node, Bounds] = {}
         self.shapes: dict[Node, tuple[KnownShape, ...]] = {}
         self.holds: dict[Node, bool] = {}  # the tests that have been guarded
+        self.outcomes: dict[Node, bool] = {}  # and those that have been branched on
 
     def copy(self) -> "Facts":
         other = Facts.__new__(Facts)
@@ -72,6 +73,7 @@ class Facts:
             self.shapes.copy(),
             self.holds.copy(),
         )
+        other.outcomes = self.outcomes.copy()
         return other
 
     def keep_shared(self, other: "Facts") -> None:
@@ -135,6 +137,7 @@ class Cursor:
     """The step that is being built."""
 
     hooks_ran = False
+    is_split = False  # it has a path for each of several shapes or callees
     # Goes to the step's handler, if the unit has it, with a value and whether it is newly thrown
     catch: Callable[[Node, bool], None] | None = None
     fall_back: Callable[[], None] | None = None  # the same, for its fallback

@@ -5,11 +5,22 @@ from collections.abc import Callable
 
 from interp.bytecode import ops
 from interp.native.heap.values import TRUE
-from interp.native.types import ANY, BOOLEANS, FLOATS, INTS, STRINGS, Type
+from interp.native.types import ANY, BOOLEANS, FLOATS, INTS, STRINGS
 from jit.ir import ops as ir
 from jit.ir.graph import BOOL, DOUBLE, INT, WHOLE_RANGE, Node
+from jit.plan.planner import describe_types
+from jit.records import Bet
 from jit.specialise.building.builder import Builder
-from jit.specialise.building.conversions import BIGS, as_double, boxed, expect, truth, within
+from jit.specialise.building.conversions import (
+    BIGS,
+    as_double,
+    boxed,
+    expected_types,
+    truth,
+    type_test,
+    within,
+)
+from jit.specialise.building.guards import guard
 from jit.specialise.building.objects import is_virtual
 from jit.specialise.building.runtime_calls import slow_path
 from jit.specialise.ops import strings
@@ -78,11 +89,20 @@ def _by_identity(b: Builder, left: Node, right: Node) -> Node | None:
     if (
         not x & y & ~BY_IDENTITY
         or strings.are_interned(left, right)
-        or expect(b, left, 0, Type.INSTANCE)
-        or expect(b, right, 1, Type.INSTANCE)
+        or _expect_identity(b, left, 0)
+        or _expect_identity(b, right, 1)
     ):
         return b.compare(ir.EQ, boxed(b, left), boxed(b, right))
     return None
+
+
+def _expect_identity(b: Builder, node: Node, position: int) -> bool:
+    """Guard that it has one of a few types that equal only themselves, if that is expected."""
+    types = expected_types(b, node, position)
+    if not types or types & ~BY_IDENTITY or types.bit_count() > 2:
+        return False
+    guard(b, type_test(b, node, types), Bet.TYPE, describe_types(types), node, types)
+    return True
 
 
 def learn_from_branch(b: Builder, test: Node, outcome: bool) -> None:

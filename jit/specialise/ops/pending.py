@@ -56,4 +56,4 @@ def hold(b: Builder, thrown: Node, is_new: bool, left: tuple[Place, ...]) -> Nod
         return thrown
     steps = [b.address(RefKind.STEP, place) for place in reversed(left)]
     op = ir.CallRuntime(hold_compiled, None, ALLOCATION, repeats=False, row_from=3)
-    return b.emit(op, boxed(b, thrown), b.word(is_new), b.word(len(steps)), *steps)
+    return b.emit(op, boxed(b, thrown, may_leave=False), b.word(is_new), b.word(len(steps)), *steps)

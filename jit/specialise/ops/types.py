@@ -102,8 +102,8 @@ def by_stand_in(b: Builder, receiver: Node) -> Iterator[StandIn | None]:
 
 
 def _by_truth(b: Builder, test: Node) -> Iterator[StandIn | None]:
-    if test.value is not None:
-        yield _of_rule(b, str(test.value).lower())
+    if (known := b.outcome_of(test)) is not None:
+        yield _of_rule(b, str(known).lower())
         return
     at = b.at
     for state, name in zip(b.branch(test), ("true", "false"), strict=True):
