@@ -19,6 +19,7 @@ from interp.machine.words import (
     kind_and_extent,
     list_items,
     map_items,
+    rope_parts,
     word_at,
     words_at,
 )
@@ -110,6 +111,9 @@ class _Walk:
         elif kind == Kind.LIST:
             size += self.size(word_at(value, _ARRAY))
             edges = _labelled("element", range(extent), list_items(value))
+        elif kind == Kind.VIEW and word_at(value) & objects.ROPE:
+            node, name = "string", text_of(value)
+            edges = [("internal", "part", part) for part in rope_parts(value)]
         elif kind == Kind.STRING or kind == Kind.VIEW:
             node, name = "string", text_of(value)
             edges = [("internal", "buffer", objects.View(at).buffer)] if kind == Kind.VIEW else ()

@@ -11,11 +11,14 @@ from interp.native.heap.objects import (
     EXTENT_SHIFT,
     KIND_BITS,
     MAX_EXTENT,
+    ROPE,
     Array,
     BigInt,
+    Branch,
     Kind,
     List,
     Map,
+    Rope,
     String,
     View,
     header,
@@ -49,6 +52,7 @@ _ENTRIES, _USED = offset_of(Map, "entries"), offset_of(Map, "used")
 _STRING_DATA, _OFFSET = offset_of(String, "data"), offset_of(View, "offset")
 _BUFFER, _VIEW = offset_of(View, "buffer"), int(Kind.VIEW)
 _LIMBS = offset_of(BigInt, "data")
+_TREE, _LEFT = offset_of(Rope, "tree"), offset_of(Branch, "left")
 
 
 def is_pointer(value: int) -> bool:
@@ -124,9 +128,28 @@ def map_items(table: Value) -> Iterator[tuple[Value, Value]]:
     return (pair for pair in zip(entries[::2], entries[1::2], strict=True) if pair[0] != UNDEFINED)
 
 
+def rope_parts(rope: Value) -> list[Value]:
+    """A Branch's two sides, or a Rope's tree."""
+    sides = words_at(rope, _LEFT, 2)
+    return sides if is_pointer(sides[1]) else [word_at(rope, _TREE)]
+
+
+def _rope_bytes(rope: Value, most: int) -> bytes:
+    data, pending = bytearray(), [rope]
+    while pending and len(data) < most:
+        tree = pending.pop()
+        if word_at(tree) & ROPE:
+            pending += reversed(rope_parts(tree))
+        else:
+            data += string_bytes(tree, most - len(data))
+    return bytes(data)
+
+
 def string_bytes(string: Value, most: int = MAX_EXTENT) -> bytes:
     kind, length = kind_and_extent(string)
     if kind == _VIEW:
+        if word_at(string) & ROPE:
+            return _rope_bytes(string, most)
         start = (word_at(string, _BUFFER) & PAYLOAD) + word_at(string, _OFFSET)
     else:
         start = (string & PAYLOAD) + _STRING_DATA

@@ -8,8 +8,9 @@ from interp.lowering.functions import KEEPS_NONE
 from interp.lowering.types import offset_of
 from interp.native.calls import compiled
 from interp.native.heap.allocation import allocate_young
-from interp.native.heap.objects import Array
+from interp.native.heap.objects import ROPE, Array, Kind, String, View
 from interp.native.heap.values import FAIL, PAYLOAD, TRUE, Tag, tagged
+from interp.native.ops.strings import read_rope
 from interp.native.registry import OP_FUNCTIONS
 from interp.native.state.globals import Global
 from interp.native.state.hooks import INLINED_CALL_WORDS
@@ -156,6 +157,43 @@ def box_int(e: Emitter, node: Node, op: ir.Unary) -> str:
         lambda: e.runtime(box_regardless, f"i64 {integer}"),
         small,
     )
+
+
+@writes(ir.LOAD_BYTE)
+def load_byte(e: Emitter, node: Node, op: ir.Binary) -> str:
+    """Reading a rope may flatten it. That can't fail, so it needs no exit and no poll."""
+    string, index = map(e.value, node.args)
+    header = e.untagged(string)
+    bits = e.let(f"load i8, ptr {header}")
+
+    def has(mask: int) -> str:
+        return e.let(f"icmp ne i8 {e.let(f'and i8 {bits}, {mask}')}, 0")
+
+    def in_rope() -> str:
+        before = e.hooks.allocation and _allocated(e)
+        place = e.runtime(read_rope, f"i64 {string}", f"i64 {index}")
+        if before:
+            grown = e.let(f"sub i64 {_allocated(e)}, {before}")
+            e.call_hook("allocation", _own_step(e, node), f"i64 {grown}")
+        return e.let(f"sub i64 {place}, {index}")
+
+    def in_view() -> str:
+        buffer, offset = (
+            e.let(f"load i64, ptr {e.offset(header, offset_of(View, field))}")
+            for field in ("buffer", "offset")
+        )
+        first = e.let(f"add i64 {e.let(f'and i64 {buffer}, {PAYLOAD}')}, {offset}")
+        return e.rarely(has(ROPE), in_rope, first)
+
+    own = e.let(f"ptrtoint ptr {e.offset(header, offset_of(String, 'data'))} to i64")
+    first = e.let(f"inttoptr i64 {e.rarely(has(Kind.VIEW & ~Kind.STRING), in_view, own)} to ptr")
+    byte = e.let(f"load i8, ptr {e.let(f'getelementptr i8, ptr {first}, i64 {index}')}")
+    return e.let(f"zext i8 {byte} to i64")
+
+
+def _allocated(e: Emitter) -> str:
+    total, end, top = (e.let(f"load i64, ptr {e.thread(it)}") for it in ("allocated", "end", "top"))
+    return e.let(f"sub i64 {total}, {e.let(f'sub i64 {end}, {top}')}")
 
 
 def _ask_if_equal(e: Emitter, node: Node) -> Callable[[], str]:

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from interp.lowering.types import offset_of
-from interp.native.heap.objects import KIND_BITS, Array, Kind, Object, String, View, WideInt
+from interp.native.heap.objects import KIND_BITS, Array, Kind, Object, WideInt
 from interp.native.heap.values import (
     FALSE,
     NIL,
@@ -297,23 +297,7 @@ LOAD_ITEM = Binary(
     reads=ITEMS,
     loads_word=True,
 )
-# The two words after a string's header are always readable, whether or not it is a view.
-LOAD_BYTE = Binary(
-    "load_byte",
-    (VALUE, INTEGER),
-    INTEGER,
-    f"{{r}}a = load i8, ptr {{p}}\n{{r}}b = and i8 {{r}}a, {KIND_BITS}\n"
-    f"{{r}}c = icmp eq i8 {{r}}b, {Kind.VIEW}\n"
-    + _at("{r}d", "{p}", offset_of(String, "data"))
-    + f"{{r}}e = load i64, ptr {{r}}d\n{{r}}f = and i64 {{r}}e, {PAYLOAD}\n"
-    "{r}g = inttoptr i64 {r}f to ptr\n"
-    + _at("{r}l", "{p}", offset_of(View, "offset"))
-    + "{r}m = load i64, ptr {r}l\n"
-    + _at("{r}h", "{r}g", "{r}m")
-    + "{r}i = select i1 {r}c, ptr {r}h, ptr {r}d\n"
-    + _at("{r}j", "{r}i", "{1}")
-    + "{r}k = load i8, ptr {r}j\n{r} = zext i8 {r}k to i64",
-)
+LOAD_BYTE = Binary("load_byte", (VALUE, INTEGER), INTEGER)
 
 # The frame, the thread, and other things that never move
 

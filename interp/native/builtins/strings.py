@@ -12,7 +12,8 @@ from interp.native.ops.numbers import is_integral, is_number, to_double, to_word
 from interp.native.ops.strings import (
     blank_string,
     bytes_of,
-    copy_bytes,
+    copy_text,
+    flat_bytes,
     is_string,
     length_of,
     new_string,
@@ -57,17 +58,20 @@ def is_space(byte: int) -> bool:
     return byte == ord(" ") or ord("\t") <= byte <= ord("\r")
 
 
-@builtin("num", PURE)
+@builtin("num", ALLOCATES)
 def to_number(tc: Thread, text: Value) -> Value:
     if not is_string(text):
         return expected(tc, "num", "a string")
-    plain = read_double(bytes_of(text), length_of(text))
-    return from_float(plain) if plain == plain else read_unusual(tc, text)
+    data = bytes_of(tc, text)
+    if not data:
+        return FAIL
+    plain = read_double(data, length_of(text))
+    return from_float(plain) if plain == plain else read_unusual(tc, data, length_of(text))
 
 
 @native
-def read_unusual(tc: Thread, text: Value) -> Value:
-    data, end, clean = bytes_of(text), length_of(text), tc.text
+def read_unusual(tc: Thread, data: Ptr[U8], end: int) -> Value:
+    clean = tc.text
     if end == 0 or (data[0] > ord("9") and data[0] | 32 != ord("i") and data[0] | 32 != ord("n")):
         return NIL
     while end and is_space(data[end - 1]):
@@ -117,7 +121,7 @@ def character(tc: Thread, byte: Value) -> Value:
 def ordinal(tc: Thread, text: Value) -> Value:
     if not (is_string(text) and length_of(text) == 1):
         return expected(tc, "ord", "a string of one byte")
-    return number(bytes_of(text)[0])
+    return number(flat_bytes(text)[0])
 
 
 @builtin("substr", ALLOCATES, gives=STRINGS)
@@ -131,21 +135,24 @@ def substring(tc: Thread, text: Value, start: Value, end: Value) -> Value:
 
 @inline
 def search(text: Value, part: Value, start: int) -> int:
-    data, size = address(bytes_of(text)), length_of(text) - start
+    """Both are flat."""
+    data, size = address(flat_bytes(text)), length_of(text) - start
     if length_of(part) == 1:
-        found = libc.memchr(data + start, bytes_of(part)[0], size)
+        found = libc.memchr(data + start, flat_bytes(part)[0], size)
     else:
-        found = libc.memmem(data + start, size, address(bytes_of(part)), length_of(part))
+        found = libc.memmem(data + start, size, address(flat_bytes(part)), length_of(part))
     return start if length_of(part) == 0 else found - data if found else -1
 
 
-@builtin("find", PURE, gives=FLOATS)
+@builtin("find", ALLOCATES, gives=FLOATS)
 def find(tc: Thread, text: Value, part: Value, start: Value = UNDEFINED) -> Value:
     start = Value(0) if start == UNDEFINED else start
     if not (is_string(text) and is_string(part) and is_integral(start)):
         return expected(tc, "find", "two strings and perhaps a whole number")
     if to_word(start) > length_of(text):
         return number(-1)
+    if not (bytes_of(tc, text) and bytes_of(tc, part)):
+        return FAIL
     return number(search(text, part, clamp(start, length_of(text))))
 
 
@@ -153,11 +160,13 @@ def find(tc: Thread, text: Value, part: Value, start: Value = UNDEFINED) -> Valu
 def split(tc: Thread, text: Value, separator: Value) -> Value:
     if not (is_string(text) and is_string(separator) and length_of(separator)):
         return expected(tc, "split", "a string and a separator that isn't empty")
+    if not (bytes_of(tc, text) and bytes_of(tc, separator)):
+        return FAIL
     parts, start = new_list(tc, 0, Ptr[Value](0), 0), 0
     while parts != FAIL and start <= length_of(text):
         end = search(text, separator, start)
         end = length_of(text) if end < 0 else end
-        part = new_string(tc, address(bytes_of(text) + start), end - start)
+        part = new_string(tc, address(flat_bytes(text) + start), end - start)
         if part == FAIL or append_item(tc, parts, part) == FAIL:
             return FAIL
         if tc.interrupt:
@@ -181,13 +190,7 @@ def join(tc: Thread, parts: Value, separator: Value) -> Value:
     joined = blank_string(tc, size)
     if joined == FAIL:
         return FAIL
-    at = bytes_of(joined)
+    at = flat_bytes(joined)
     for index in range(length_of(parts)):
         at = copy_text(copy_text(at, separator) if index and gap else at, items[index])
-    return tc.vm.characters[bytes_of(joined)[0]] if size == 1 else joined
-
-
-@inline
-def copy_text(to: Ptr[U8], text: Value) -> Ptr[U8]:
-    copy_bytes(to, bytes_of(text), length_of(text))
-    return to + length_of(text)
+    return tc.vm.characters[flat_bytes(joined)[0]] if size == 1 else joined

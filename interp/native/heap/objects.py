@@ -7,7 +7,7 @@ from interp.native.heap.values import PAYLOAD, Tag, has_tag
 
 KIND_BITS = 31
 LARGE = 32
-JOINED = 64  # a string made by joining two, which may well grow again
+ROPE = 64  # a VIEW that is laid out as a Rope or a Branch
 INTERNED = 128  # a string that equals no other interned string
 HASH_SHIFT = 8
 EXTENT_SHIFT = 32
@@ -41,8 +41,8 @@ class String(Object):
 class Bytes(Object):
     """Raw memory: a map's index, or a buffer whose text can grow at both ends."""
 
-    start: U32  # the bytes from here...
-    end: U32  # ...up to here are text, which never changes
+    start: U32  # a string that starts here may grow at the front...
+    end: U32  # ...and one that ends here at the back
     data: Inline[U8]
 
 
@@ -51,6 +51,20 @@ class View(Object):
 
     buffer: Value  # Bytes or a String
     offset: int  # of the first byte, from the buffer's header
+
+
+class Rope(Object):
+    """A string in several pieces. Flattening turns it into a View, in place."""
+
+    tree: Value  # a Branch
+    uses: int  # so far, each of which a flat string would have made quicker
+
+
+class Branch(Object):
+    """A node of a rope's tree, which no guest sees. It has its height in place of a hash."""
+
+    left: Value  # each side is a Branch or a flat string
+    right: Value
 
 
 class Array(Object):

@@ -9,7 +9,7 @@ from interp.native.heap.values import NIL, Tag, as_float, as_small, from_small, 
 from interp.native.ops.lists import is_list, list_items, new_list
 from interp.native.ops.maps import is_map, map_get, map_set
 from interp.native.ops.numbers import is_integral, to_word
-from interp.native.ops.strings import bytes_of, is_string, length_of
+from interp.native.ops.strings import byte_at, flat_bytes, is_rope, is_string, length_of
 from interp.native.registry import ALLOCATES, PURE, Effects, Writes, fast_path, op
 from interp.native.state.code import Step
 from interp.native.state.thread import Thread
@@ -43,7 +43,7 @@ def bad_index(tc: Thread, container: Value, key: Value) -> Value:
     return error(tc, NOT_AN_INDEX, address(kind), key)
 
 
-@op(ops.GET_INDEX, PURE)
+@op(ops.GET_INDEX, ALLOCATES)
 def get_index(tc: Thread, container: Value, key: Value) -> Value:
     if is_map(container):
         return map_get(tc, container, key)
@@ -53,7 +53,7 @@ def get_index(tc: Thread, container: Value, key: Value) -> Value:
         return bad_index(tc, container, key)
     if is_list(container):
         return list_items(container)[to_word(key)]
-    return tc.vm.characters[bytes_of(container)[to_word(key)]]
+    return tc.vm.characters[byte_at(tc, container, to_word(key))]
 
 
 @op(ops.SET_INDEX, Effects(Writes.ITEMS | Writes.MAPS))
@@ -92,12 +92,13 @@ def get_by_integer(tc: Thread, items: Value, key: Value) -> Value:
 @inline
 def string_and_double(string: Value, key: Value) -> bool:
     index = int(as_float(key))
-    return is_string(string) and float(index) == as_float(key) and below(index, length_of(string))
+    flat = is_string(string) and not is_rope(string)
+    return flat and float(index) == as_float(key) and below(index, length_of(string))
 
 
 @fast_path(ops.GET_INDEX, string_and_double)
 def get_character(tc: Thread, string: Value, key: Value) -> Value:
-    return tc.vm.characters[bytes_of(string)[int(as_float(key))]]
+    return tc.vm.characters[flat_bytes(string)[int(as_float(key))]]
 
 
 @fast_path(ops.SET_INDEX, list_and_double)

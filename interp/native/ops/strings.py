@@ -1,7 +1,9 @@
 """Byte strings: making, joining, cutting, comparing and hashing them.
 
-A string's bytes are always in one piece, so reading it never allocates. A long one may be a view:
-either a part of another string, or text in a buffer that has room to spare at its ends.
+A flat string has its bytes in one piece. A long one may be a view: either a part of another string,
+or text in a buffer that has room to spare at its ends. A join that could only copy a long string
+makes a rope instead, which is a tree of flat pieces. Whatever takes a string here takes a rope too,
+unless it says "flat". A rope is flattened when that pays, or when `bytes_of` must have one piece.
 
 Invariants, which compiled code relies on too:
 - There is only one string of each single byte, in `tc.vm.characters`.
@@ -16,19 +18,23 @@ from interp.native.heap.memory import round_up
 from interp.native.heap.objects import (
     HASH_SHIFT,
     INTERNED,
-    JOINED,
     MAX_EXTENT,
+    ROPE,
     Bytes,
     Kind,
+    Rope,
     String,
     View,
     kind_of,
     object_at,
 )
 from interp.native.heap.values import FAIL, PAYLOAD, Tag, has_tag, tagged
+from interp.native.ops.ropes import balance, is_branch, join_trees, left_of, right_of
 from interp.native.state.thread import Thread
 
 SHORTEST_VIEW = 128
+SHORTEST_ROPE = 256  # a join may always copy less than this
+BYTES_PER_USE = 64  # copying this many costs about as much as one use of a rope
 BLOCK = 16  # bytes that are copied in one move. It is safe to read this far past any object.
 SHARING = 64  # a part shares its bytes if its length squared is this many times what it keeps alive
 GOLDEN = 0x9E3779B97F4A7C15
@@ -46,11 +52,60 @@ def length_of(value: Value) -> int:
 
 
 @inline
-def bytes_of(string: Value) -> Ptr[U8]:
+def is_rope(string: Value) -> bool:
+    return object_at(string).bits & ROPE != 0
+
+
+@inline
+def tree_of(string: Value) -> Value:
+    return Rope(string & PAYLOAD).tree if is_rope(string) else string
+
+
+@inline
+def flat_bytes(string: Value) -> Ptr[U8]:
     if kind_of(object_at(string)) == Kind.VIEW:
         view = View(string & PAYLOAD)
         return Ptr[U8](view.buffer & PAYLOAD) + view.offset
     return String(string & PAYLOAD).data
+
+
+@inline
+def bytes_of(tc: Thread, string: Value) -> Ptr[U8]:
+    """All in one piece, which may allocate. Given null, the caller must give FAIL."""
+    return Ptr[U8](0) if is_rope(string) and not flatten(tc, string) else flat_bytes(string)
+
+
+@native
+def place_of(string: Value, at: int) -> Ptr[U8]:
+    """Where one of its bytes is."""
+    tree = tree_of(string)
+    while is_branch(tree):
+        head = length_of(left_of(tree))
+        tree, at = left_of(tree) if at < head else right_of(tree), at if at < head else at - head
+    return flat_bytes(tree) + at
+
+
+@native
+def run_from(string: Value, at: int) -> int:
+    """How many bytes lie in one piece, from that one on."""
+    tree = tree_of(string)
+    while is_branch(tree):
+        head = length_of(left_of(tree))
+        tree, at = left_of(tree) if at < head else right_of(tree), at if at < head else at - head
+    return length_of(tree) - at
+
+
+@inline
+def byte_at(tc: Thread, string: Value, at: int) -> int:
+    """This may allocate, but can't fail."""
+    return Ptr[U8](read_rope(tc, string, at))[0] if is_rope(string) else flat_bytes(string)[at]
+
+
+@native(cold=True)
+def read_rope(tc: Thread, rope: Value, at: int) -> int:
+    """Gives the byte's address."""
+    count_use(tc, rope)
+    return address(place_of(rope, at))
 
 
 @inline
@@ -66,6 +121,24 @@ def copy_bytes(to: Ptr[U8], source: Ptr[U8], count: int) -> None:
         Ptr[U32](address(to + count))[-1] = Ptr[U32](address(source + count))[-1]
     elif count:
         to[0], to[count >> 1], to[count - 1] = source[0], source[count >> 1], source[count - 1]
+
+
+@inline
+def copy_text(to: Ptr[U8], string: Value) -> Ptr[U8]:
+    """Gives the end of the copy."""
+    if is_rope(string):
+        copy_pieces(to, string, 0, length_of(string))
+    else:
+        copy_bytes(to, flat_bytes(string), length_of(string))
+    return to + length_of(string)
+
+
+@native
+def copy_pieces(to: Ptr[U8], string: Value, at: int, end: int) -> None:
+    while at < end:
+        count = min(run_from(string, at), end - at)
+        copy_bytes(to, place_of(string, at), count)
+        to, at = to + count, at + count
 
 
 @inline
@@ -94,7 +167,7 @@ def new_bytes(tc: Thread, size: int) -> Value:
 
 @inline
 def new_view(tc: Thread, buffer: Value, first: Ptr[U8], length: int) -> Value:
-    view = View(address(allocate(tc, size_of(View), Kind.VIEW | JOINED, length)))
+    view = View(address(allocate(tc, size_of(View), Kind.VIEW, length)))
     if not view:
         return no_memory(tc)
     view.offset = address(first) - (buffer & PAYLOAD)
@@ -102,27 +175,97 @@ def new_view(tc: Thread, buffer: Value, first: Ptr[U8], length: int) -> Value:
     return tagged(address(view), Tag.STRING)
 
 
+@native
+def new_rope(tc: Thread, tree: Value, uses: int) -> Value:
+    if tree == FAIL or not is_branch(tree):
+        return tree
+    rope = Rope(address(allocate(tc, size_of(Rope), Kind.VIEW | ROPE, length_of(tree))))
+    if not rope:
+        return no_memory(tc)
+    rope.uses = uses
+    store(tc, pointer_to(rope.tree), tree)
+    return tagged(address(rope), Tag.STRING)
+
+
+@native(cold=True)
+def flatten(tc: Thread, rope: Value) -> bool:
+    buffer = new_bytes(tc, length_of(rope))
+    if buffer == FAIL:
+        return False
+    raw, view = Bytes(buffer & PAYLOAD), View(rope & PAYLOAD)
+    raw.start, raw.end = 0, raw.extent
+    copy_pieces(raw.data, rope, 0, raw.extent)
+    view.bits, view.offset = view.bits & ~ROPE, size_of(Bytes)
+    store(tc, pointer_to(view.buffer), buffer)
+    return True
+
+
 @inline
-def holder_of(string: Value) -> Value:
+def count_use(tc: Thread, string: Value) -> None:
+    """Flatten a rope once its uses have cost as much as that does, if there is the memory."""
+    if is_rope(string):
+        rope = Rope(string & PAYLOAD)
+        rope.uses += 1
+        if rope.uses * BYTES_PER_USE >= rope.extent:
+            rope.uses = 0
+            flatten(tc, string)
+
+
+@inline
+def take_uses(string: Value) -> int:
+    """For a rope that is made from it. They move, so that no use pays for two flattenings."""
+    uses = 0
+    if is_rope(string):
+        uses, Rope(string & PAYLOAD).uses = Rope(string & PAYLOAD).uses, 0
+    return uses
+
+
+@inline
+def holder_of(flat: Value) -> Value:
     """The object in which its bytes lie."""
-    return View(string & PAYLOAD).buffer if kind_of(object_at(string)) == Kind.VIEW else string
+    return View(flat & PAYLOAD).buffer if kind_of(object_at(flat)) == Kind.VIEW else flat
 
 
 @inline
 def part_of(tc: Thread, string: Value, start: int, length: int) -> Value:
-    """Copying only what is short beside its holder keeps the time to eat a string linear."""
-    first = bytes_of(string) + start
     if length == length_of(string):
         return string
-    if length >= SHORTEST_VIEW and length * length >= SHARING * length_of(holder_of(string)):
-        return new_view(tc, holder_of(string), first, length)
-    return new_string(tc, address(first), length)
+    if is_rope(string):
+        return part_of_rope(tc, string, start, length)
+    return part_of_flat(tc, string, start, length)
 
 
 @inline
-def blank_join(tc: Thread, length: int) -> String:
-    string = allocate(tc, size_of(String) + round_up(length, 8), Kind.STRING | JOINED, length)
-    return String(address(string))
+def part_of_flat(tc: Thread, flat: Value, start: int, length: int) -> Value:
+    """Copying only what is short beside its holder keeps the time to eat a string linear."""
+    first = flat_bytes(flat) + start
+    if length >= SHORTEST_VIEW and length * length >= SHARING * length_of(holder_of(flat)):
+        return new_view(tc, holder_of(flat), first, length)
+    return new_string(tc, address(first), length)
+
+
+@native
+def part_of_rope(tc: Thread, rope: Value, start: int, length: int) -> Value:
+    count_use(tc, rope)
+    if length >= SHORTEST_ROPE:
+        return new_rope(tc, part_of_tree(tc, tree_of(rope), start, start + length), take_uses(rope))
+    copy_pieces(Ptr[U8](address(tc.scratch)), rope, start, start + length)
+    return new_string(tc, address(tc.scratch), length)
+
+
+@native
+def part_of_tree(tc: Thread, tree: Value, start: int, end: int) -> Value:
+    if end - start == length_of(tree):
+        return tree
+    if not is_branch(tree):
+        return part_of_flat(tc, tree, start, end - start)
+    left, right, head = left_of(tree), right_of(tree), length_of(left_of(tree))
+    if end <= head:
+        return part_of_tree(tc, left, start, end)
+    if start >= head:
+        return part_of_tree(tc, right, start - head, end - head)
+    left = part_of_tree(tc, left, start, head)
+    return join_trees(tc, left, part_of_tree(tc, right, 0, end - head))
 
 
 @native
@@ -132,26 +275,28 @@ def join_two(tc: Thread, left: Value, right: Value) -> Value:
         return right if head == 0 else left
     if max(head, tail) <= BLOCK and tc.top + size_of(String) + 2 * BLOCK <= tc.end:
         # Whole blocks need no branch on the lengths. The excess lands in the free part of the TLAB.
-        joined = blank_join(tc, head + tail)
-        libc.memmove(address(joined.data), address(String(left & PAYLOAD).data), BLOCK)
-        libc.memmove(address(joined.data + head), address(String(right & PAYLOAD).data), BLOCK)
-        return tagged(address(joined), Tag.STRING)
-    if head >= max(tail, SHORTEST_VIEW) and object_at(left).bits & JOINED:
+        joined = blank_string(tc, head + tail)
+        data = String(joined & PAYLOAD).data
+        libc.memmove(address(data), address(String(left & PAYLOAD).data), BLOCK)
+        libc.memmove(address(data + head), address(String(right & PAYLOAD).data), BLOCK)
+        return joined
+    if head + tail < SHORTEST_ROPE:
+        return join_exactly(tc, left, right)
+    if tail <= head and tail < SHORTEST_ROPE and not is_rope(left):
         return append(tc, left, right)
-    if tail >= max(head, SHORTEST_VIEW) and object_at(right).bits & JOINED:
+    if head < tail and head < SHORTEST_ROPE and not is_rope(right):
         return prepend(tc, left, right)
-    return join_exactly(tc, left, right)
+    return join_as_rope(tc, left, right)
 
 
 @native
 def join_exactly(tc: Thread, left: Value, right: Value) -> Value:
     head, tail = length_of(left), length_of(right)
-    joined = blank_join(tc, head + tail) if head + tail <= MAX_EXTENT else String(0)
-    if not joined:
-        return no_memory(tc)
-    copy_bytes(joined.data, bytes_of(left), head)
-    copy_bytes(joined.data + head, bytes_of(right), tail)
-    return tagged(address(joined), Tag.STRING)
+    joined = blank_string(tc, head + tail)
+    if joined != FAIL:
+        copy_bytes(String(joined & PAYLOAD).data, flat_bytes(left), head)
+        copy_bytes(String(joined & PAYLOAD).data + head, flat_bytes(right), tail)
+    return joined
 
 
 @native
@@ -166,47 +311,67 @@ def prepend(tc: Thread, left: Value, right: Value) -> Value:
 
 @inline
 def extend(tc: Thread, left: Value, right: Value, appends: bool) -> Value:
-    """Put the shorter string beside the longer, in the same buffer if that place is still free."""
+    """Put a short string beside a flat one, in the same buffer if that place is still free."""
     head, length = length_of(left), length_of(left) + length_of(right)
     longer, shorter = left if appends else right, right if appends else left
-    buffer, other_room = holder_of(longer), 0
+    buffer = holder_of(longer)
     if kind_of(object_at(buffer)) == Kind.BYTES:
         raw = Bytes(buffer & PAYLOAD)
-        start = address(bytes_of(longer)) - address(raw.data) - (0 if appends else head)
-        end, count = start + length, length_of(shorter)
-        at = start + head if appends else start
-        if at == raw.end and end <= raw.extent if appends else at + count == raw.start and at >= 0:
-            joined = new_view(tc, buffer, raw.data + start, length)
-            if joined != FAIL:
-                raw.start, raw.end = raw.start if appends else start, end if appends else raw.end
-                copy_bytes(raw.data + at, bytes_of(shorter), count)
-            return joined
-        if start >= raw.start and end <= raw.end:  # an earlier join may have put the same there
-            if libc.memcmp(address(raw.data + at), address(bytes_of(shorter)), count) == 0:
-                return new_view(tc, buffer, raw.data + start, length)
-        if start == raw.start if appends else end == raw.end:  # or wrapping would always copy
-            other_room = start if appends else raw.extent - end
-    if appends:
-        return join_with_room(tc, left, right, other_room, length)
-    return join_with_room(tc, left, right, length, other_room)
+        start = address(flat_bytes(longer)) - address(raw.data) - (0 if appends else head)
+        end, seam = start + length, start + head
+        if seam == (raw.end if appends else raw.start):
+            fits = end <= raw.extent if appends else start >= 0
+            # A full buffer is left only once at each end, or every fork would copy it.
+            if appends:
+                raw.end = end if fits else 0
+            else:
+                raw.start = start if fits else raw.extent
+            if not fits:
+                return join_with_room(tc, left, right, appends)
+            to = raw.data + (seam if appends else start)
+            copy_bytes(to, flat_bytes(shorter), length_of(shorter))
+            return new_view(tc, buffer, raw.data + start, length)
+    if length_of(longer) < SHORTEST_ROPE:
+        return join_with_room(tc, left, right, appends)
+    return new_rope(tc, join_trees(tc, left, right), 0)
 
 
 @native
-def join_with_room(tc: Thread, left: Value, right: Value, before: int, after: int) -> Value:
-    """In a new buffer. The room at each end is cut to half of the length."""
+def join_with_room(tc: Thread, left: Value, right: Value, appends: bool) -> Value:
+    """In a new buffer. The other end has some room too, or wrapping would always copy."""
     head, length = length_of(left), length_of(left) + length_of(right)
     if length > MAX_EXTENT:
         return no_memory(tc)
-    most = min(length, MAX_EXTENT - length) // 2
-    start = min(before, most)
-    buffer = new_bytes(tc, start + length + min(after, most))
+    eighth = min(length, MAX_EXTENT - length) // 8
+    buffer, start = new_bytes(tc, length + 5 * eighth), eighth if appends else 4 * eighth
     if buffer == FAIL:
         return FAIL
     raw = Bytes(buffer & PAYLOAD)
     raw.start, raw.end = start, start + length
-    libc.memmove(address(raw.data + start), address(bytes_of(left)), head)
-    libc.memmove(address(raw.data + start + head), address(bytes_of(right)), length - head)
+    libc.memmove(address(raw.data + start), address(flat_bytes(left)), head)
+    libc.memmove(address(raw.data + start + head), address(flat_bytes(right)), length - head)
     return new_view(tc, buffer, raw.data + start, length)
+
+
+@native
+def join_as_rope(tc: Thread, left: Value, right: Value) -> Value:
+    count_use(tc, left if length_of(left) >= length_of(right) else right)
+    if min(length_of(left), length_of(right)) < SHORTEST_ROPE:
+        tree = join_at_edge(tc, tree_of(left), tree_of(right))
+    else:
+        tree = join_trees(tc, tree_of(left), tree_of(right))
+    return new_rope(tc, tree, take_uses(left) + take_uses(right))
+
+
+@native
+def join_at_edge(tc: Thread, left: Value, right: Value) -> Value:
+    """Join a short string to the nearest leaf of a tree, which keeps the leaves few."""
+    if is_branch(left):
+        return balance(tc, left_of(left), join_at_edge(tc, right_of(left), right))
+    if is_branch(right):
+        return balance(tc, join_at_edge(tc, left, left_of(right)), right_of(right))
+    joined = join_two(tc, left, right)
+    return FAIL if joined == FAIL else tree_of(joined)
 
 
 @inline
@@ -237,7 +402,9 @@ def same_bytes(left: Value, right: Value) -> bool:
 
 @native
 def compare_text(left: Value, right: Value) -> int:
-    a, b, shared = bytes_of(left), bytes_of(right), min(length_of(left), length_of(right))
+    if (object_at(left).bits | object_at(right).bits) & ROPE:
+        return compare_pieces(left, right)
+    a, b, shared = flat_bytes(left), flat_bytes(right), min(length_of(left), length_of(right))
     order = 0
     if shared < SHORTEST_VIEW:
         at = first_difference(a, b, shared)
@@ -247,23 +414,55 @@ def compare_text(left: Value, right: Value) -> int:
     return order if order else length_of(left) - length_of(right)
 
 
+@native
+def compare_pieces(left: Value, right: Value) -> int:
+    at, order = 0, 0
+    while not order and at < min(length_of(left), length_of(right)):
+        a, b = place_of(left, at), place_of(right, at)
+        count = min(run_from(left, at), run_from(right, at))
+        order, at = libc.memcmp(address(a), address(b), count) << 32 if a != b else 0, at + count
+    return order if order else length_of(left) - length_of(right)
+
+
 @inline
 def mix(word: int) -> int:
     product = (word ^ unsigned_shift(word, 32)) * GOLDEN
     return product ^ unsigned_shift(product, 29)
 
 
-@native
-def hash_text(string: Value) -> int:
-    """24 bits that aren't all 0, kept in the header from now on."""
-    length, data = length_of(string), bytes_of(string)
+@inline
+def mix_flat(flat: Value) -> int:
+    length, data = length_of(flat), flat_bytes(flat)
     state = length
     for at in range(0, length - 8, 8):
         state = mix(state ^ Ptr[int](address(data + at))[0])
     if length >= 8:  # a view has no padding, so the last word overlaps the one before
-        state = mix(state ^ Ptr[int](address(data + length))[-1])
-    elif length:
-        state = mix(state ^ Ptr[int](address(data))[0] << 64 - 8 * length)
+        return mix(state ^ Ptr[int](address(data + length))[-1])
+    return mix(state ^ Ptr[int](address(data))[0] << 64 - 8 * length) if length else state
+
+
+@native
+def mix_pieces(rope: Value) -> int:
+    """The same words as `mix_flat` takes."""
+    length, at = length_of(rope), 0
+    state = length
+    while at < length:
+        words, count = Ptr[int](address(place_of(rope, at))), run_from(rope, at) >> 3
+        for index in range(count):
+            state = mix(state ^ words[index])
+        at += 8 * count
+        if not count:
+            word = 0
+            for index in range(8):
+                word |= place_of(rope, min(at, length - 8) + index)[0] << 8 * index
+            state, at = mix(state ^ word), at + 8
+    return state
+
+
+@native
+def hash_text(string: Value) -> int:
+    """24 bits that aren't all 0, kept in the header from now on."""
+    state = mix_pieces(string) if is_rope(string) else mix_flat(string)
     code = max(unsigned_shift(state * GOLDEN, 32 + HASH_SHIFT), 1)
     object_at(string).bits |= code << HASH_SHIFT
     return code

@@ -4,7 +4,7 @@ from interp.bytecode import ops
 from interp.lowering import U8, Ptr, Value, address, inline, libc, native
 from interp.native.errors import ask_host, halt, no_memory
 from interp.native.heap.memory import has_room
-from interp.native.heap.objects import JOINED, Bound, Map, items_of, object_at
+from interp.native.heap.objects import ROPE, Bound, Map, items_of, object_at
 from interp.native.heap.state import Buffer
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, TRUE, UNDEFINED, as_float, name_of
 from interp.native.numerals.writing import LONGEST_NUMERAL, write_double, write_integer
@@ -14,13 +14,13 @@ from interp.native.ops.classes import class_of, table_of
 from interp.native.ops.lists import is_list, list_items
 from interp.native.ops.maps import is_map
 from interp.native.ops.numbers import as_int
-from interp.native.ops.strings import bytes_of, copy_bytes, length_of, new_string
+from interp.native.ops.strings import copy_bytes, copy_text, length_of, new_string
 from interp.native.ops.variables import code_of
 from interp.native.registry import Effects, Writes, op
 from interp.native.state.thread import Halt, Request, Thread
 from interp.native.types import Type, type_of
 
-OPEN = JOINED  # the flag of a list or a map that is being written, which shows a cycle
+OPEN = ROPE  # the flag of a list or a map that is being written, which shows a cycle
 OVERFLOWED = -1  # Buffer.used, once something didn't fit
 
 
@@ -38,9 +38,13 @@ def put_text(out: Buffer, text: str) -> None:
     put(out, address(text), libc.strlen(text))
 
 
-@inline
+@native
 def put_string(out: Buffer, string: Value) -> None:
-    put(out, address(bytes_of(string)), length_of(string))
+    if out.used != OVERFLOWED and has_room(out, length_of(string)):
+        copy_text(Ptr[U8](out.data + out.used), string)
+        out.used += length_of(string)
+    else:
+        out.used = OVERFLOWED
 
 
 @inline
