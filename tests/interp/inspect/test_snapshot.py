@@ -58,6 +58,7 @@ def test_every_reference_is_labelled_by_what_holds_it(tmp_path):
             remove(table, "gone");
             var items = List(2, 1); items[1] = "é" + str(12);
             var long = ""; for (var i = 0; i < 100; i = i + 1) long = long + "ten bytes.";
+            var rope = "<" + long + long;
             Garbage();
         """)
         handle = vm.call("Box")
@@ -76,6 +77,8 @@ def test_every_reference_is_labelled_by_what_holds_it(tmp_path):
     assert follow(top, "items", 1)["name"] == "é12"
     assert follow(top, "items")["self_size"] == 16 + 24
     assert follow(top, "long", "buffer")["self_size"] >= 1000
+    assert follow(top, "rope")["name"].startswith("<ten bytes.")
+    assert follow(top, "rope", "part")["edges"][1][2] is follow(top, "long")
     assert "Box" in [to["name"] for _, _, to in roots["(host)"]["edges"]]
     assert report.startswith("Live heap at exit: ")
     assert not any(line.endswith("  Garbage") for line in report.splitlines())

@@ -13,7 +13,8 @@ HOGS = {
     "one list": "var l = List(0, 0); while (true) push(l, 1);",
     "large lists": "var l; while (true) l = List(50000, l);",
     "map": "var m = Map(); while (true) m[len(m)] = 1;",
-    "string": 'var s = "ab"; while (true) s = s + s;',
+    "string": 'var s = "ab"; while (true) s = join([s, s], "");',
+    "rope": 'var s = "ab"; while (true) s = s + join(List(300, "x"), "");',
 }
 
 
