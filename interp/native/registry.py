@@ -45,7 +45,7 @@ class OpFunction(NamedTuple):
 
     function: Any
     effects: Effects
-    fast_paths: list[tuple[Any, Any]]  # (when, function) pairs, which a step tries in turn
+    fast_paths: list[tuple[Any, Any, bool]]  # what `fast_path` was given. A step tries each in turn
     caches: bool  # the function fills a cache in the step, which the fast paths then use
 
     @property
@@ -87,11 +87,11 @@ def op(op: ops.Op, effects: Effects = UNKNOWN, *, caches: bool = False) -> Calla
     return register
 
 
-def fast_path(op: ops.Op, when: Any) -> Callable[[F], F]:
-    """A case of an op that is compiled into a handler of its own. It can't fail or allocate."""
+def fast_path(op: ops.Op, when: Any, *, allocates: bool = False) -> Callable[[F], F]:
+    """A case of an op that is compiled into a handler of its own. It can't fail."""
 
     def register(function: F) -> F:
-        OP_FUNCTIONS[op].fast_paths.append((when, inline(function)))
+        OP_FUNCTIONS[op].fast_paths.append((when, inline(function), allocates))
         return function
 
     return register

@@ -95,7 +95,8 @@ def _applied(function: Any, constant: bool) -> Any:
 def _make_chain(op: ops.Op, declared: OpFunction, constant: bool, when: bool | None) -> None:
     name, effects = handler_name(op.name, constant, when), declared.effects
 
-    def link(suffix: str, function: Any, condition: Any, following: Handler, last: Handler) -> Any:
+    def link(suffix: str, case: tuple[Any, Any, bool], following: Handler, last: Handler) -> Any:
+        condition, function, allocates = case
         run, suits = _applied(function, constant), condition and _applied(condition, constant)
         suits_any_shape = declared.caches and suffix == ".1"  # so no miss would log a new one
 
@@ -114,14 +115,14 @@ def _make_chain(op: ops.Op, declared: OpFunction, constant: bool, when: bool | N
             if suits:
                 if not likely(suits(tc, slots, pc)):
                     return miss(tc, frame, slots, pc)
-                result = run(tc, slots, pc)
             else:
                 record_pc(frame, pc)
                 feedback.observe_slow_path(tc, frame, pc)
-                before = before_allocating(tc)
-                result = run(tc, slots, pc)
-                if effects.allocates:
-                    after_allocating(tc, pc, before)
+            before = before_allocating(tc)
+            result = run(tc, slots, pc)
+            if allocates:
+                after_allocating(tc, pc, before)
+            if not suits:
                 if unlikely(result == FAIL):
                     return failed(tc, frame, slots, pc)
                 tc.failure.retrying = Step(0)
@@ -139,9 +140,9 @@ def _make_chain(op: ops.Op, declared: OpFunction, constant: bool, when: bool | N
         FAST_PATHS[name.removeprefix("step.")] = FastPath(execute, suits, run)
         return handler(execute, name + suffix)
 
-    first = last = link(".general", declared.function, None, failed, failed)
-    for position, (condition, function) in reversed(list(enumerate(declared.fast_paths))):
-        first = link(f".{position}", function, condition, first, last)
+    first = last = link(".general", (None, declared.function, effects.allocates), failed, failed)
+    for position, case in reversed(list(enumerate(declared.fast_paths))):
+        first = link(f".{position}", case, first, last)
     entry_point(op.name, first, constant, when)
 
 

@@ -10,6 +10,7 @@ from interp.lowering import U8, Ptr, Value, address, inline, libc, native
 from interp.lowering.functions import named
 from interp.lowering.intrinsics import leading_zeros
 from interp.native.errors import error, halt, no_memory
+from interp.native.heap.values import FAIL
 from interp.native.numerals.limbs import (
     LIMB_BITS,
     LIMB_BYTES,
@@ -162,7 +163,9 @@ def exact_shift(tc: Thread, whole: Value, bits: int) -> Value:
 @native
 def read_big(tc: Thread, string: Value) -> Value:
     """Decimal digits, perhaps after a minus."""
-    text, length = bytes_of(string), length_of(string)
+    text, length = bytes_of(tc, string), length_of(string)
+    if not text:
+        return FAIL
     first = end = int(length > 0 and text[0] == ord("-"))
     while end < length and is_digit(text[end]):
         end += 1

@@ -9,7 +9,7 @@ from interp.native.heap.values import NIL, Tag, as_float, as_small, from_small, 
 from interp.native.ops.lists import is_list, list_items, new_list
 from interp.native.ops.maps import is_map, map_get, map_set
 from interp.native.ops.numbers import is_integral, to_word
-from interp.native.ops.strings import byte_at, flat_bytes, is_rope, is_string, length_of
+from interp.native.ops.strings import byte_at, is_string, length_of
 from interp.native.registry import ALLOCATES, PURE, Effects, Writes, fast_path, op
 from interp.native.state.code import Step
 from interp.native.state.thread import Thread
@@ -92,13 +92,12 @@ def get_by_integer(tc: Thread, items: Value, key: Value) -> Value:
 @inline
 def string_and_double(string: Value, key: Value) -> bool:
     index = int(as_float(key))
-    flat = is_string(string) and not is_rope(string)
-    return flat and float(index) == as_float(key) and below(index, length_of(string))
+    return is_string(string) and float(index) == as_float(key) and below(index, length_of(string))
 
 
-@fast_path(ops.GET_INDEX, string_and_double)
+@fast_path(ops.GET_INDEX, string_and_double, allocates=True)
 def get_character(tc: Thread, string: Value, key: Value) -> Value:
-    return tc.vm.characters[flat_bytes(string)[int(as_float(key))]]
+    return tc.vm.characters[byte_at(tc, string, int(as_float(key)))]
 
 
 @fast_path(ops.SET_INDEX, list_and_double)

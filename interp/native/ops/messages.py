@@ -42,7 +42,9 @@ def fill_pattern(tc: Thread, with_arguments: bool) -> Value:
 
 @inline
 def reword(tc: Thread, own: Value) -> Value:
-    text, at = bytes_of(own), 0
+    text, at = bytes_of(tc, own), 0
+    if not text:
+        return FAIL
     tc.text.used = 0
     while at < length_of(own):
         number = text[at + 1] - ord("0") if at + 1 < length_of(own) else 0

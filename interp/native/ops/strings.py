@@ -98,6 +98,8 @@ def run_from(string: Value, at: int) -> int:
 @inline
 def byte_at(tc: Thread, string: Value, at: int) -> int:
     """This may allocate, but can't fail."""
+    if kind_of(object_at(string)) != Kind.VIEW:
+        return String(string & PAYLOAD).data[at]
     return Ptr[U8](read_rope(tc, string, at))[0] if is_rope(string) else flat_bytes(string)[at]
 
 
