@@ -8,9 +8,9 @@ from interp.lowering.functions import KEEPS_NONE
 from interp.lowering.types import offset_of
 from interp.native.calls import compiled
 from interp.native.heap.allocation import allocate_young
-from interp.native.heap.objects import ROPE, Array, Kind, String, View
+from interp.native.heap.objects import ROPE, Array, String, View
 from interp.native.heap.values import FAIL, PAYLOAD, TRUE, Tag, tagged
-from interp.native.ops.strings import read_rope
+from interp.native.ops.strings import VIEW_BIT, read_rope
 from interp.native.registry import OP_FUNCTIONS
 from interp.native.state.globals import Global
 from interp.native.state.hooks import INLINED_CALL_WORDS
@@ -186,7 +186,7 @@ def load_byte(e: Emitter, node: Node, op: ir.Binary) -> str:
         return e.rarely(has(ROPE), in_rope, first)
 
     own = e.let(f"ptrtoint ptr {e.offset(header, offset_of(String, 'data'))} to i64")
-    first = e.let(f"inttoptr i64 {e.rarely(has(Kind.VIEW & ~Kind.STRING), in_view, own)} to ptr")
+    first = e.let(f"inttoptr i64 {e.rarely(has(VIEW_BIT), in_view, own)} to ptr")
     byte = e.let(f"load i8, ptr {e.let(f'getelementptr i8, ptr {first}, i64 {index}')}")
     return e.let(f"zext i8 {byte} to i64")
 

@@ -35,8 +35,9 @@ from interp.native.state.thread import Thread
 SHORTEST_VIEW = 128
 SHORTEST_ROPE = 256  # a join may always copy less than this
 BYTES_PER_USE = 64  # copying this many costs about as much as one use of a rope
-BLOCK = 16  # bytes that are copied in one move. It is safe to read this far past any object.
+BLOCK = 16  # bytes that are copied at once. It is safe to read this far past any object.
 SHARING = 64  # a part shares its bytes if its length squared is this many times what it keeps alive
+VIEW_BIT = Kind.VIEW & ~Kind.STRING  # which tells the two kinds of string apart
 GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -52,6 +53,12 @@ def length_of(value: Value) -> int:
 
 
 @inline
+def is_view(string: Value) -> bool:
+    """A rope is one too."""
+    return object_at(string).bits & VIEW_BIT != 0
+
+
+@inline
 def is_rope(string: Value) -> bool:
     return object_at(string).bits & ROPE != 0
 
@@ -63,7 +70,7 @@ def tree_of(string: Value) -> Value:
 
 @inline
 def flat_bytes(string: Value) -> Ptr[U8]:
-    if kind_of(object_at(string)) == Kind.VIEW:
+    if is_view(string):
         view = View(string & PAYLOAD)
         return Ptr[U8](view.buffer & PAYLOAD) + view.offset
     return String(string & PAYLOAD).data
@@ -98,7 +105,7 @@ def run_from(string: Value, at: int) -> int:
 @inline
 def byte_at(tc: Thread, string: Value, at: int) -> int:
     """This may allocate, but can't fail."""
-    if kind_of(object_at(string)) != Kind.VIEW:
+    if not is_view(string):
         return String(string & PAYLOAD).data[at]
     return Ptr[U8](read_rope(tc, string, at))[0] if is_rope(string) else flat_bytes(string)[at]
 
@@ -123,6 +130,12 @@ def copy_bytes(to: Ptr[U8], source: Ptr[U8], count: int) -> None:
         Ptr[U32](address(to + count))[-1] = Ptr[U32](address(source + count))[-1]
     elif count:
         to[0], to[count >> 1], to[count - 1] = source[0], source[count >> 1], source[count - 1]
+
+
+@inline
+def copy_block(to: Ptr[U8], source: Ptr[U8]) -> None:
+    for word in range(BLOCK // 8):
+        Ptr[int](address(to))[word] = Ptr[int](address(source))[word]
 
 
 @inline
@@ -225,7 +238,7 @@ def take_uses(string: Value) -> int:
 @inline
 def holder_of(flat: Value) -> Value:
     """The object in which its bytes lie."""
-    return View(flat & PAYLOAD).buffer if kind_of(object_at(flat)) == Kind.VIEW else flat
+    return View(flat & PAYLOAD).buffer if is_view(flat) else flat
 
 
 @inline
@@ -277,11 +290,12 @@ def join_two(tc: Thread, left: Value, right: Value) -> Value:
         return right if head == 0 else left
     if max(head, tail) <= BLOCK and tc.top + size_of(String) + 2 * BLOCK <= tc.end:
         # Whole blocks need no branch on the lengths. The excess lands in the free part of the TLAB.
-        joined = blank_string(tc, head + tail)
-        data = String(joined & PAYLOAD).data
-        libc.memmove(address(data), address(String(left & PAYLOAD).data), BLOCK)
-        libc.memmove(address(data + head), address(String(right & PAYLOAD).data), BLOCK)
-        return joined
+        joined = String(tc.top)
+        tc.top += size_of(String) + round_up(head + tail, 8)
+        joined.bits, joined.extent = Kind.STRING, head + tail
+        copy_block(joined.data, String(left & PAYLOAD).data)
+        copy_block(joined.data + head, String(right & PAYLOAD).data)
+        return tagged(address(joined), Tag.STRING)
     if head + tail < SHORTEST_ROPE:
         return join_exactly(tc, left, right)
     if tail <= head and tail < SHORTEST_ROPE and not is_rope(left):
