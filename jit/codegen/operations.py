@@ -177,16 +177,15 @@ def load_byte(e: Emitter, node: Node, op: ir.Binary) -> str:
             e.call_hook("allocation", _own_step(e, node), f"i64 {grown}")
         return e.let(f"sub i64 {place}, {index}")
 
-    def in_view() -> str:
-        buffer, offset = (
-            e.let(f"load i64, ptr {e.offset(header, offset_of(View, field))}")
-            for field in ("buffer", "offset")
-        )
-        first = e.let(f"add i64 {e.let(f'and i64 {buffer}, {PAYLOAD}')}, {offset}")
-        return e.rarely(has(ROPE), in_rope, first)
-
+    # The two words after a string's header are always readable, whether or not it is a view.
+    buffer, offset = (
+        e.let(f"load i64, ptr {e.offset(header, offset_of(View, field))}")
+        for field in ("buffer", "offset")
+    )
+    shared = e.let(f"add i64 {e.let(f'and i64 {buffer}, {PAYLOAD}')}, {offset}")
     own = e.let(f"ptrtoint ptr {e.offset(header, offset_of(String, 'data'))} to i64")
-    first = e.let(f"inttoptr i64 {e.rarely(has(VIEW_BIT), in_view, own)} to ptr")
+    flat = e.let(f"select i1 {has(VIEW_BIT)}, i64 {shared}, i64 {own}")
+    first = e.let(f"inttoptr i64 {e.rarely(has(ROPE), in_rope, flat)} to ptr")
     byte = e.let(f"load i8, ptr {e.let(f'getelementptr i8, ptr {first}, i64 {index}')}")
     return e.let(f"zext i8 {byte} to i64")
 
