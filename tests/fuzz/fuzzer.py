@@ -21,7 +21,7 @@ from typing import NamedTuple
 from interp.bytecode.errors import CompileError
 from tests.fuzz import reference
 from tests.fuzz.generator import Generator
-from tests.fuzz.syntax import Expression, Node, Statement
+from tests.fuzz.generator.syntax import Expression, Node, Statement
 from tests.support import engines
 
 BUDGET = 120_000  # ops. A longer program is cut short by the op limit.
@@ -234,6 +234,7 @@ def main():
     parser.add_argument("--replay", type=Path, metavar="FILE", help="run a saved program")
     parser.add_argument("--show", action="store_true", help="print the first seed's program")
     parser.add_argument("--small", action="store_true", help="make programs that run sooner")
+    parser.add_argument("--skip", action="store_true", help="take only every other seed")
     parser.add_argument("--save", type=Path, default=Path("build/fuzz"), metavar="FOLDER")
     parser.add_argument("--patience", type=float, default=60, help="seconds that make a hang")
     parser.add_argument("--shrink", type=float, default=60, help="seconds to shrink each failure")
@@ -242,7 +243,7 @@ def main():
         print(Generator(options.first_seed, options.small).text(), end="")
         return 0
     modes = options.modes
-    seeds = range(options.first_seed, options.first_seed + options.count)
+    seeds = range(options.first_seed, options.first_seed + options.count, 1 + options.skip)
     reports = fuzz(seeds, modes, options.save, options.patience, options.shrink, options.small)
     failures = 0
     for report in replay(options.replay, modes) if options.replay else reports:

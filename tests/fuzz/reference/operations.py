@@ -198,7 +198,7 @@ def to_symbol(text):
 
 def hash_of(value):
     """Not the VM's number, so a program may only compare it with that of an equal value."""
-    return hash(value if value == value else "nan") % 2**32
+    return hash((type(value) is bool, value if value == value else "nan")) % 2**32
 
 
 def caught(pending, tag):

@@ -4,6 +4,7 @@ A program is a tree of text. Its nodes say what may be cut out of it when it is 
 """
 
 import math
+import re
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count
@@ -30,9 +31,11 @@ class Statement(Node):
 @dataclass(eq=False)
 class Function:
     name: str
+    namespace: str = ""
     parameters: list = field(default_factory=list)
     declarations: Node = field(default_factory=Node)  # of its locals, in assembly
     captures: list = field(default_factory=list)
+    directives: list = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -165,6 +168,15 @@ def lines(*parts):
     return [part + "\n" if isinstance(part, str) else part for part in parts]
 
 
+class InNamespace(Node):
+    """A namespace's name, and code that spells globals as the root would."""
+
+    def __str__(self):
+        namespace, code = self
+        text = re.sub(r"(?m)(?<=_global )\w+$", r'"::\g<0>"', str(code))
+        return re.sub(rf'"{namespace}::(\w+)"', r"\1", text)
+
+
 class Assembly:
     suffix = ".txt"
 
@@ -262,6 +274,22 @@ class Assembly:
         test = "push nil", f"{label}:", "pop", condition, f"jump_if_false {label}_break"
         return self._loop(label, test, body, step, [f"try {label}", "push 0", "throw"])
 
+    def loop_by_escaping(self, label, condition, body, step):
+        test = "push nil", f"{label}:", "pop", condition, f"jump_if_false {label}_break"
+        bottom = f"finally {label}", "try " + label + "_never", "push 0", "dup", "escape", "throw"
+        return self._loop(label, test, body, step, [*bottom, f"{label}_never:", "throw"])
+
+    def loop_by_table(self, label, condition, body, step):
+        index = Node(*self.choose(condition, Node("push 1\n"), Node("push 2\n")))
+        bottom = index, "jump_table 2", f"jump {label}_break", f"jump {label}"
+        return self._loop(label, [f"{label}:"], body, step, bottom)
+
+    def loop_by_fallback(self, label, condition, body, step):
+        """It goes round until an op fails."""
+        operand = Node(*self.choose(condition, Node("push 1\n"), Node("push nil\n")))
+        bottom = operand, "neg", f"jump_if_ok {label}", "pop"
+        return self._loop(label, ["push nil", f"{label}:", "pop"], body, step, bottom)
+
     def side_door(self, condition, loop, body):
         """Make a loop irreducible, with a second way in: to the end of its body."""
         door = next(self.labels)
@@ -283,15 +311,24 @@ class Assembly:
     def _sub(self, directive, name, function, body):
         heading = " ".join([directive, name, *(each.name for each in function.parameters)])
         captures = [f".captures {each.name}" for each in function.captures]
-        self.subs.append(self.do(".end", heading, *captures, function.declarations, body))
+        if function.namespace:
+            heading += f'\n.namespace "{function.namespace}"'
+            body = InNamespace(function.namespace, body)
+        directives = *captures, *function.directives, function.declarations
+        self.subs.append(self.do(".end", heading, *directives, body))
 
-    def closure(self, outer, function, body):
+    def sub(self, function, body):
+        """Gives the name by which ops know it."""
         name = f"{function.name}@{len(self.subs) + 1}"
         self._sub(".closure", name, function, body)
+        return name
+
+    def closure(self, outer, function, body):
+        name = self.sub(function, body)
         return self.op(f"closure {name}", *(self._slot(each, outer) for each in function.captures))
 
     def function(self, variable, outer, function, body):
-        if variable.owner or function.captures:
+        if variable.owner or function.captures or function.namespace:
             return self.declare(variable, self.closure(outer, function, body))
         self._sub(".sub", function.name, function, body)
         return Statement()

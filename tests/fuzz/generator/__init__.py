@@ -1,0 +1,21 @@
+"""Random valid programs, made to warm a JIT up on one story and then tell it another.
+
+Each variable has a kind, so that most of a program runs without error. `surprise` breaks the rules,
+mostly late in a loop.
+"""
+
+from tests.fuzz.generator.choices import Choices
+from tests.fuzz.generator.control import Control
+from tests.fuzz.generator.definitions import Definitions
+from tests.fuzz.generator.expressions import Expressions
+from tests.fuzz.generator.messages import Messages
+from tests.fuzz.generator.statements import Statements
+
+
+class Generator(Choices, Expressions, Statements, Definitions, Control, Messages):
+    def __init__(self, seed, small=False):
+        super().__init__(seed, small)
+        self.tree = self.program()
+
+    def text(self):
+        return self.syntax.program(self.main, self.tree)
