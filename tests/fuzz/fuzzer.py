@@ -14,6 +14,7 @@ import re
 import time
 import traceback
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from interp.bytecode.errors import CompileError
 from tests.fuzz import reference
 from tests.fuzz.generator import Generator
 from tests.fuzz.generator.syntax import Expression, Node, Statement
+from tests.fuzz.generator.tangles import Tangle
 from tests.support import engines
 
 BUDGET = 120_000  # ops. A longer program is cut short by the op limit.
@@ -115,7 +117,12 @@ def make_case(generator, seed):
     """Half of the cases count ops, and a third of those are stopped part of the way through."""
     random = Random(seed)
     case = Case(generator.text(), f"seed{seed}{generator.syntax.suffix}", BUDGET)
-    expected, choice = expect(case), random.randrange(6)
+    try:
+        expected, choice = expect(case), random.randrange(6)
+    except CompileError:
+        if type(generator) is Tangle:
+            return case, None
+        raise
     if expected and choice == 0:
         case = case._replace(max_ops=random.randint(expected.ops // 2 + 1, expected.ops))
         return case, expect(case)
@@ -198,11 +205,11 @@ def save(worker, generator, case, fault, folder, seconds):
     return folder / case.file
 
 
-def fuzz(seeds, modes, folder, patience=60, shrink_seconds=60, small=False):
+def fuzz(seeds, modes, folder, patience=60, shrink_seconds=60, make=Generator):
     """Give a report for each seed that fails, as it is found."""
     with Worker(patience) as worker:
         for seed in seeds:
-            generator = Generator(seed, small)
+            generator = make(seed)
             case, expected = make_case(generator, seed)
             for mode in modes if expected else ():
                 runs = [(case, expected)]
@@ -234,17 +241,19 @@ def main():
     parser.add_argument("--replay", type=Path, metavar="FILE", help="run a saved program")
     parser.add_argument("--show", action="store_true", help="print the first seed's program")
     parser.add_argument("--small", action="store_true", help="make programs that run sooner")
+    parser.add_argument("--tangles", action="store_true", help="make subs with no structure")
     parser.add_argument("--skip", action="store_true", help="take only every other seed")
     parser.add_argument("--save", type=Path, default=Path("build/fuzz"), metavar="FOLDER")
     parser.add_argument("--patience", type=float, default=60, help="seconds that make a hang")
     parser.add_argument("--shrink", type=float, default=60, help="seconds to shrink each failure")
     options = parser.parse_args()
+    make = Tangle if options.tangles else partial(Generator, small=options.small)
     if options.show:
-        print(Generator(options.first_seed, options.small).text(), end="")
+        print(make(options.first_seed).text(), end="")
         return 0
     modes = options.modes
     seeds = range(options.first_seed, options.first_seed + options.count, 1 + options.skip)
-    reports = fuzz(seeds, modes, options.save, options.patience, options.shrink, options.small)
+    reports = fuzz(seeds, modes, options.save, options.patience, options.shrink, make)
     failures = 0
     for report in replay(options.replay, modes) if options.replay else reports:
         print(report, flush=True)
