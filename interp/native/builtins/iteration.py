@@ -22,7 +22,9 @@ def items(tc: Thread, value: Value) -> Value:
         return keys(tc, value)
     if not is_string(value):
         return error(tc, NOT_ITERABLE, value)
-    data, end, count, at = bytes_of(value), length_of(value), 0, 0
+    data, end, count, at = bytes_of(tc, value), length_of(value), 0, 0
+    if not data:
+        return FAIL
     while at < end:
         if at + 8 <= end and Ptr[int](address(data + at))[0] & HIGH_BITS == 0:
             at, count = at + 8, count + 8
