@@ -9,25 +9,28 @@ from profiler import dump
 from profiler.compare import Comparison
 from profiler.formats import callgrind, export, folded, text
 from profiler.formats.html import page
+from profiler.merge import MergeError, just_thread, merge
+from profiler.model import Profile
 from profiler.report import ORDERS, Report, at_assembly_positions
 from profiler.support.command import BAD_FILE, NO_FILE, USAGE, Failure, exit_code, say, write_report
 from profiler.support.files import same_file, write_atomically
 
 GREW = 1  # an exit code
+FORMATS = ["text", "json", "html", "callgrind", "folded", "dump"]
 NEED_COUNTS = {"ops", "total-ops", "hits", "calls", "allocated"}  # of the weights and orders
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return exit_code("profiler", lambda: _run(_parser().parse_args(argv)))
+    return exit_code("profiler", lambda: _run(_parser().parse_intermixed_args(argv)))
 
 
 def _run(args: argparse.Namespace) -> None:
     _check_options(args)
-    report = _load(args.dump, args.position)
+    report = _report(args.dumps, args)
     if args.compare is None:
         _write(_render(report, args), args)
     else:
-        _compare(Comparison(_load(args.compare, args.position), report), args)
+        _compare(Comparison(_report([args.compare], args), report), args)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -44,13 +47,14 @@ def _parser() -> argparse.ArgumentParser:
 
     parser = argparse.ArgumentParser(
         prog="python -m profiler",
-        usage="%(prog)s [options] DUMP",
+        usage="%(prog)s [options] DUMP [DUMP ...]",
         description="Report on a dump made by: python -m interp --runcore subprof --output DUMP",
         epilog="exit codes: 1 over the threshold, 2 usage, 65 not a readable dump, 66 no such file",
     )
     add = parser.add_argument
-    add("dump", metavar="DUMP")
-    add("--format", choices=["text", "json", "callgrind", "html", "folded"], default="text")
+    add("dumps", metavar="DUMP", nargs="+", help="several are merged into one")
+    add("--format", choices=FORMATS, default="text")
+    add("--thread", metavar="NAME", help="show only this guest thread")
     add("--output", metavar="FILE", help="write here instead of to stdout")
     add("--by", choices=["sub", "line", "op"], help="what a row or a folded frame is (sub)")
     add("--position", choices=["source", "asm"], default="source", help="which lines to cite")
@@ -80,7 +84,7 @@ def _check_options(args: argparse.Namespace) -> None:
         refuse("sort top sub annotate calls jit", "is only for --format text")
     if args.format not in ("folded", "html"):
         refuse("weight", "is only for --format folded or html")
-    if args.format in ("folded", "callgrind"):
+    if args.format not in ("text", "json", "html"):
         refuse("levels", "is only for --format text, json or html")
     if args.compare is None:
         refuse("threshold", "needs --compare")
@@ -88,19 +92,41 @@ def _check_options(args: argparse.Namespace) -> None:
         refuse("sort sub annotate calls jit levels", "does not go with --compare")
         if args.format not in ("text", "json") or args.by == "op":
             raise Failure(USAGE, "--compare gives text or json, by sub or line")
-    if args.output and any(same_file(args.output, p) for p in (args.dump, args.compare) if p):
+    if args.output and any(same_file(args.output, p) for p in (*args.dumps, args.compare) if p):
         raise Failure(USAGE, f"--output would overwrite the dump {args.output}")
+    args.dump = " + ".join(args.dumps)
     args.top = 20 if args.top is None else args.top
 
 
-def _load(path: str, position: str) -> Report:
+def _report(paths: Sequence[str], args: argparse.Namespace) -> Report:
+    profiles = [_load(path) for path in paths]
     try:
-        profile = dump.load(path)
+        profile = merge(profiles) if paths[1:] else profiles[0]
+    except MergeError as error:
+        raise Failure(USAGE, f"can't merge {paths[0]} with {paths[error.index]}: {error}") from None
+    for file in sorted(profile.sources.keys() - {f for each in profiles for f in each.sources}):
+        say("profiler", f"the dumps have different texts of one file, so one is shown as {file}")
+    if args.thread is not None:
+        profile = _thread(profile, args.thread, " + ".join(paths))
+    return Report(at_assembly_positions(profile) if args.position == "asm" else profile)
+
+
+def _load(path: str) -> Profile:
+    try:
+        return dump.load(path)
     except OSError as error:
         raise Failure(NO_FILE, f"{path}: {error.strerror}") from None
     except dump.DumpError as error:
         raise Failure(BAD_FILE, f"{path}: {error}") from None
-    return Report(at_assembly_positions(profile) if position == "asm" else profile)
+
+
+def _thread(profile: Profile, name: str, path: str) -> Profile:
+    for thread in profile.threads:
+        if thread.name == name:
+            return just_thread(profile, thread)
+    names = ", ".join(thread.name for thread in profile.threads)
+    known = f"it has {names}" if names else "the run had only one"
+    raise Failure(USAGE, f"{path} has no thread named {name}: {known}")
 
 
 def _render(report: Report, args: argparse.Namespace) -> str:
@@ -114,6 +140,8 @@ def _render(report: Report, args: argparse.Namespace) -> str:
             return json.dumps(export.data(report, args.levels), indent=1) + "\n"
         case "callgrind":
             return callgrind.render(report)
+        case "dump":
+            return dump.dumps(report.profile)
         case "html":
             return page.render(report, weight, args.levels)
         case "folded":
@@ -131,6 +159,8 @@ def _text(report: Report, args: argparse.Namespace) -> str:
         raise Failure(USAGE, f"{args.dump} has no sub named {args.sub}")
     by, order, calls = args.by or "sub", args.sort or "time", args.calls or args.levels
     parts = [text.heading(report)]
+    if report.profile.threads:
+        parts.append(text.threads(report, args.top))
     if args.by or not (args.annotate or calls or args.jit):
         rows = [row for row in report.rows(by, order) if row.sub in subs]
         parts.append(text.costs(report, by, rows, args.top, keep=order))

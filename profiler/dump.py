@@ -15,9 +15,11 @@ FORMAT = "interp-profile"
 VERSION = 2
 _BEFORE_JSON = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"  # byte-order marks and blanks
 _MARKERS = {"caller": ROOT, "parent": ROOT, "sub": CUT, "site": NO_OP, "op": NO_OP}
-_ABSENT = {1: {"column", "qualified_name"}, 2: set()}  # the fields that each version lacks
+_OPTIONAL = {"threads"}
+_ABSENT = {1: {"column", "qualified_name", *_OPTIONAL}, 2: set()}  # what each version lacks
 _READERS = {
-    version: schema.reader(Profile, _MARKERS, absent=_ABSENT[version]) for version in _ABSENT
+    version: schema.reader(Profile, _MARKERS, absent=absent, optional=_OPTIONAL)
+    for version, absent in _ABSENT.items()
 }
 
 
@@ -27,9 +29,13 @@ class DumpError(Exception):
 
 def save(profile: Profile, path: StrPath) -> None:
     """Write a dump atomically. `files.check_writable` tells beforehand whether this will work."""
+    write_atomically(path, dumps(profile).encode())
+
+
+def dumps(profile: Profile) -> str:
     body = attrs.asdict(profile)
     dump = {"format": FORMAT, "version": VERSION, "crc32": _checksum(body), "profile": body}
-    write_atomically(path, json.dumps(dump, separators=(",", ":")).encode() + b"\n")
+    return json.dumps(dump, separators=(",", ":")) + "\n"
 
 
 def load(path: StrPath) -> Profile:
@@ -82,25 +88,27 @@ def _read(body: object, version: int = VERSION) -> Profile:
         profile: Profile = _READERS[version](body, "profile")
     except schema.Mismatch as mismatch:
         raise DumpError(f"damaged dump: {mismatch}") from None
+    except RecursionError:
+        raise DumpError("damaged dump: a thread has threads of its own") from None
     _check_references(profile)
     return profile
 
 
-def _check_references(profile: Profile) -> None:
+def _check_references(profile: Profile, path: str = "profile") -> None:
     def position(where: str, sub: int, op: int = NO_OP) -> None:
         _require(0 <= sub < len(profile.subs), where, "names a sub that does not exist")
         _require(op < len(profile.subs[sub].ops), where, "names an op that does not exist")
 
     for i, sub in enumerate(profile.subs):
         whole = all(len(op.ticks) == len(Tier) for op in sub.ops)
-        _require(whole, f"profile.subs[{i}]", "has an op without ticks for each tier")
+        _require(whole, f"{path}.subs[{i}]", "has an op without ticks for each tier")
     for i, call in enumerate(profile.calls):
-        position(f"profile.calls[{i}]", call.callee)
+        position(f"{path}.calls[{i}]", call.callee)
         if (call.caller, call.site) != (ROOT, NO_OP):
-            position(f"profile.calls[{i}]", call.caller, call.site)
+            position(f"{path}.calls[{i}]", call.caller, call.site)
     depths = {ROOT: 0}
     for i, node in enumerate(profile.stacks):
-        where = f"profile.stacks[{i}]"
+        where = f"{path}.stacks[{i}]"
         _require(node.parent in depths, where, "does not come after its parent")
         depths[i] = depths[node.parent] + 1
         _require(depths[i] <= MAX_DEPTH, where, f"is more than {MAX_DEPTH} frames deep")
@@ -109,7 +117,11 @@ def _check_references(profile: Profile) -> None:
             position(where, node.sub, node.op)
     for i, compiled in enumerate(profile.compiles):
         for index in (compiled.sub, *compiled.inlined):
-            position(f"profile.compiles[{i}]", index)
+            position(f"{path}.compiles[{i}]", index)
     for i, deopt in enumerate(profile.deopts):
-        _require(deopt.op != NO_OP, f"profile.deopts[{i}]", "names no op")
-        position(f"profile.deopts[{i}]", deopt.sub, deopt.op)
+        _require(deopt.op != NO_OP, f"{path}.deopts[{i}]", "names no op")
+        position(f"{path}.deopts[{i}]", deopt.sub, deopt.op)
+    for i, thread in enumerate(profile.threads):
+        where = f"{path}.threads[{i}].profile"
+        _require(not thread.profile.threads, where, "has threads of its own")
+        _check_references(thread.profile, where)

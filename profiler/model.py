@@ -108,6 +108,15 @@ class Deopt:
     count: int = 1
 
 
+@define
+class Thread:
+    """One guest thread's part of a run. `profiler.merge.of_threads` puts them together."""
+
+    name: str
+    profile: "Profile"  # it has no threads, and may leave its sources to the whole
+    waiting_seconds: float = 0.0
+
+
 @define(kw_only=True)
 class Profile:
     runcore: str
@@ -126,3 +135,4 @@ class Profile:
     stacks: list[StackNode] = Factory(list)  # empty with exact ticks
     compiles: list[Compile] = Factory(list)
     deopts: list[Deopt] = Factory(list)
+    threads: list[Thread] = Factory(list)  # if there were several. All of the above is their sum.

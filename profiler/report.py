@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import Factory, define, evolve
 
-from profiler.model import Call, Op, Profile, Sub
+from profiler.model import Call, Op, Profile, Sub, Thread
 from profiler.stacks import sampled_calls
 from profiler.support.wording import place, printable
 from profiler.terms import CUT, NO_OP, ROOT, TIER_NAMES, Ticks, no_ticks
@@ -96,6 +96,10 @@ class Report:
             for index, sub in enumerate(self.profile.subs)
             for at, op in enumerate(sub.ops)
         ]
+
+    @cached_property
+    def threads(self) -> list[tuple[Thread, "Report"]]:
+        return [(thread, Report(thread.profile)) for thread in self.profile.threads]
 
     def rows(self, by: str, order: str = "time") -> list[Row]:
         """The subs, lines or ops that were seen to run."""

@@ -45,6 +45,11 @@ def data(report: Report, levels: bool = False) -> dict[str, Any]:
         del found["site"]  # an edge stands for all the sites on its line
         return found if levels else {k: v for k, v in found.items() if not k.endswith("_level")}
 
+    threads = [
+        {"name": thread.name, "ending": own.profile.ending, **counted(ops=own.total_ops)}
+        | {"seconds": own.seconds(own.total_ticks), "waiting_seconds": thread.waiting_seconds}
+        for thread, own in report.threads
+    ]
     return {
         "format": "interp-profile-report",
         "version": VERSION,
@@ -66,4 +71,4 @@ def data(report: Report, levels: bool = False) -> dict[str, Any]:
             asdict(event) | position(event.sub, event.op) | column(event.sub, event.op)
             for event in profile.deopts
         ],
-    }
+    } | ({"threads": threads} if threads else {})

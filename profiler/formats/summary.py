@@ -47,14 +47,16 @@ class SubTotals(NamedTuple):
     calls: int
 
 
-def summary(totals: Totals, subs: Sequence[SubTotals], saved_to: str | None) -> str:
+def summary(
+    totals: Totals, subs: Sequence[SubTotals], saved_to: str | None, threads: str = ""
+) -> str:
     """Its last line is the command to type next."""
     path = _argument("run.profile" if saved_to is None else saved_to)
     if saved_to is None:
         advice = "For lines, callers and a flame graph, run again with --output run.profile, then:"
     else:
         advice = f"Saved {path}. For more, add --by line, --annotate, --calls or --format html to:"
-    parts = [heading(totals), _hottest(totals, subs), wrap(advice)]
+    parts = [heading(totals), threads, _hottest(totals, subs), wrap(advice)]
     return "\n\n".join(filter(None, parts)) + f"\n  python -m profiler {path}\n"
 
 

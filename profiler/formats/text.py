@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from profiler.formats import summary
-from profiler.model import Call, Profile
+from profiler.model import Call, Profile, Thread
 from profiler.report import Report, Row
 from profiler.support.tables import table
 from profiler.support.wording import duration, percent, place, printable, size
@@ -14,9 +14,26 @@ _CONTEXT = 2  # lines of source shown around those that ran
 
 
 def heading(report: Report) -> str:
+    return summary.heading(_totals(report))
+
+
+def closing_summary(report: Report, saved_to: str | None) -> str:
+    """What a runcore prints when the program ends."""
+    subs = [
+        summary.SubTotals(
+            *(sub.qualified_name, sub.file, sub.line),
+            *([report.seconds(ticks) for ticks in row.ticks], row.ops, row.hits),
+        )
+        for sub, row in zip(report.profile.subs, report.subs, strict=True)
+    ]
+    listing = threads(report, summary.HOTTEST) if report.threads else ""
+    return summary.summary(_totals(report), subs, saved_to, listing)
+
+
+def _totals(report: Report) -> summary.Totals:
     profile = report.profile
     counts = report.total_ops, sum(call.calls for call in report.calls)
-    totals = summary.Totals(
+    return summary.Totals(
         profile.runcore,
         profile.program,
         profile.ending,
@@ -27,12 +44,25 @@ def heading(report: Report) -> str:
         [event.seconds for event in profile.compiles],
         sum(event.count for event in profile.deopts),
     )
-    return summary.heading(totals)
 
 
 def method(profile: Profile) -> str:
     exact = profile.tick_method == "exact"
     return summary.how_timed(exact, profile.rate, profile.samples, profile.lost_samples)
+
+
+def threads(report: Report, top: int) -> str:
+    def cells(thread: Thread, own: Report) -> dict[str, str]:
+        seconds = own.seconds(own.total_ticks)
+        share = percent(seconds, report.seconds(report.total_ticks))
+        found = {"time": duration(seconds), "%": share, "waiting": duration(thread.waiting_seconds)}
+        if report.profile.counted:
+            found["ops"] = f"{own.total_ops:,}"
+        hottest = "".join(f", most in {own.name(row.sub)}" for row in own.rows("sub")[:1])
+        return found | {"thread": printable(thread.name) + hottest}
+
+    busiest = sorted(report.threads, key=lambda each: -each[1].seconds(each[1].total_ticks))
+    return _first([cells(*each) for each in busiest[: top or None]], len(busiest), ["ops"])
 
 
 def costs(report: Report, by: str, rows: Sequence[Row], top: int, keep: str = "") -> str:

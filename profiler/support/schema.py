@@ -1,6 +1,7 @@
 """Turns parsed JSON into annotated classes, coercing nothing, so that reports can trust it."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 Reader = Callable[[Any, str], Any]  # of a value, and of where it is: "profile.subs[0].name"
@@ -13,22 +14,38 @@ class Mismatch(Exception):
 
 
 def reader(
-    kind: Any, markers: Mapping[str, int], least: int = 0, absent: Collection[str] = ()
+    kind: Any,
+    markers: Mapping[str, int],
+    least: int = 0,
+    absent: Collection[str] = (),
+    optional: Collection[str] = (),
 ) -> Reader:
     """Numbers can't be negative, except that a field in `markers` may go as low as its marker.
 
-    Fields named in `absent` must not be there, and get their defaults.
+    Fields named in `absent` must not be there, and those in `optional` need not. They get their
+    defaults.
     """
     origin, arguments = get_origin(kind), get_args(kind)
+
+    @cache  # and not made before it is needed, as a class may hold itself
+    def fields() -> dict[str, Reader]:
+        return {
+            name: reader(of, markers, markers.get(name, 0), absent, optional)
+            for name, of in hints.items()
+            if name not in absent
+        }
 
     def record(value: Any, where: str) -> Any:
         if type(value) is not dict:
             raise Mismatch(where, "is not an object")
-        if value.keys() != fields.keys():
-            name = min(value.keys() ^ fields.keys())
-            problem = "lacks the field" if name in fields else "has the unknown field"
+        known = fields()
+        if value.keys() != known.keys() and (
+            wrong := (value.keys() - known.keys()) | (known.keys() - value.keys() - {*optional})
+        ):
+            name = min(wrong)
+            problem = "lacks the field" if name in known else "has the unknown field"
             raise Mismatch(where, f"{problem} {name[:40]!r}")
-        return kind(**{key: read(value[key], f"{where}.{key}") for key, read in fields.items()})
+        return kind(**{key: known[key](each, f"{where}.{key}") for key, each in value.items()})
 
     def items(value: Any, where: str) -> Any:
         if not isinstance(value, origin):
@@ -48,12 +65,7 @@ def reader(
         return value
 
     if origin in (list, dict):
-        item = reader(arguments[-1], markers, 0, absent)
+        item = reader(arguments[-1], markers, 0, absent, optional)
         return items
     hints = {} if origin else get_type_hints(kind)
-    fields = {
-        name: reader(of, markers, markers.get(name, 0), absent)
-        for name, of in hints.items()
-        if name not in absent
-    }
-    return record if fields else scalar
+    return record if hints else scalar

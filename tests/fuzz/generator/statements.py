@@ -177,7 +177,9 @@ class Statements:
             start = syntax.declare(counter, self.literal(0))
             with self.scope(loops=[*self.loops, (label, counter, turns, self.tries)]):
                 self.variables.append(counter)
-                if turns > 100 and self.chance(0.8 if self.controls else 0.4):  # so that an error doesn't end the loop
+                if turns > 100 and self.chance(
+                    0.8 if self.controls else 0.4
+                ):  # so that an error doesn't end the loop
                     body = Node(self.attempt(lambda: self.block(depth, 5)))
                 else:
                     body = Node(self.statements(depth, 5))
