@@ -168,9 +168,9 @@ class Converter:
         if isinstance(thing, int):
             if is_small(thing):
                 return encode_immediate(thing)
-            if not -(2**63) <= thing < 2**63:
-                raise OverflowError("an integer that is passed to the guest must fit 64 bits")
-            return Value(natives.box_int(self.tc, thing))
+            count = thing.bit_length() // 32 + 2  # 32-bit limbs, with room for the sign
+            limbs = ctypes.create_string_buffer(thing.to_bytes(4 * count, "little", signed=True))
+            return Value(natives.pack(self.tc, ctypes.addressof(limbs), count))
         if isinstance(thing, str | bytes | bytearray):
             data = encode(thing)
             start = ctypes.cast(data, ctypes.c_void_p).value or 0  # type: ignore[arg-type]

@@ -33,7 +33,7 @@ class _Natives:
     unmap = _In("gc.collector")
 
     set_global = _In("ops.variables")
-    box_int = _In("ops.numbers")
+    pack = _In("ops.big_values")
     new_string = _In("ops.strings")
     new_list = _In("ops.lists")
     new_map = _In("ops.maps")

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from interp import CompileError
-from interp.bytecode.ops import OPS
+from interp.bytecode.ops import OPS, TYPES
 from tests.fuzz import fuzzer, reference
 from tests.fuzz.reference.library import builtins
 from tests.support import engines, expectations
@@ -73,6 +73,12 @@ closure method
 method m
 """
 OPERANDS = {"name": " m", "count": " 1", "name count": " m 0"}
+SPECIAL = {
+    "is_type": ["".join(f"is_type {each}\nload a\n" for each in TYPES) + f"list {len(TYPES) + 1}"],
+    "hash": ["hash\nload a\nhash\neq"],  # the reference has other numbers
+    "rule": [f"rule {each}" for each in ("integer", "call", "messages")],
+    "jump_table": ["jump_table 1\njump first\npush 7\nret\nfirst:"],
+}
 
 
 def with_every_value(arity, action):
@@ -91,9 +97,10 @@ def actions():
     for name, op in OPS.items():
         if op.pops and (op.operand.value in OPERANDS or not op.operand.value):
             arity = op.pops + (op.operand.value == "count")
-            instruction = name + OPERANDS.get(op.operand.value, "")
             ending = ["ret"] if op.pushes else ["load a", "ret"]
-            yield pytest.param(arity, [*loads[:arity], instruction, *ending], id=name)
+            for instruction in SPECIAL.get(name, [name + OPERANDS.get(op.operand.value, "")]):
+                action = [*loads[:arity], instruction, *ending]
+                yield pytest.param(arity, action, id=instruction.split("\n")[0])
     for name, builtin in builtins(reference.Run(engines.compile_text("", "empty.txt"))).items():
         for arity in range(len(builtin.tests) - builtin.optional, len(builtin.tests) + 1):
             call = [f"load_global {name}", *loads[:arity], f"call {arity}", "load a", "list 2"]

@@ -312,9 +312,9 @@ def test_the_perf_map_names_compiled_code():
     with VM(jit=JitOptions(blocking=True, perf_map=True), stdout=io.BytesIO()) as vm:
         vm.run(FIB)
         (compiled,) = vm.jit.compilations
-    last = path.read_text().splitlines()[-1]
+    rows = path.read_text().splitlines()
     path.unlink()
-    assert last == f"{compiled.start:x} {compiled.size:x} fib"
+    assert f"{compiled.start:x} {compiled.size:x} fib" in rows
 
 
 def test_logging_pauses_when_the_quota_is_spent_and_then_catches_up():

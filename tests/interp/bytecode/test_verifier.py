@@ -28,7 +28,7 @@ def handmade(op=ops.MAP, operand=None, **fields):
 
 def test_depths_and_unreachable_code():
     assert flows("push 1|push 2|add|ret|add") == [Flow([0, 1, 2, 1, -1, -1], [-1] * 6, 2, False)]
-    assert flows("") == [Flow([0], [-1], 0)]
+    assert flows("") == [Flow([0], [-1], 0, False)]
 
 
 def test_a_handler_starts_one_deeper_and_outside_its_try():

@@ -114,9 +114,15 @@ def test_a_nan_cannot_pass_for_a_pointer(vm):
     assert vm.call("type", nan) == vm.call("kind", lambda: nan) == "number"
 
 
-@pytest.mark.parametrize(
-    ("value", "error"), [(2**63, OverflowError), ([{1}], TypeError), ({math.nan: 1}, ValueError)]
-)
+def test_an_integer_of_any_size_passes_both_ways(vm):
+    vm.run("fun same(x) { return x; }")
+    sizes = [2**bits + step for bits in (47, 63, 64, 95, 96, 1000) for step in (-1, 0, 1)]
+    integers = [sign * size for size in sizes for sign in (1, -1)]
+    assert vm.call("same", integers) == integers
+    assert [vm.text(each) for each in integers] == [str(each) for each in integers]
+
+
+@pytest.mark.parametrize(("value", "error"), [([{1}], TypeError), ({math.nan: 1}, ValueError)])
 def test_values_that_the_guest_lacks_are_refused(vm, value, error):
     with pytest.raises(error):
         vm.call("same", value)

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from interp import VM, CompileError, Interrupted, LimitError
-from interp.embedding import sources
+from interp.bytecode import source_files
 from jit.options import JitOptions
 
 JITS = [False, JitOptions(strict=True), JitOptions(strict=True, eager=True)]
@@ -145,10 +145,10 @@ def test_a_senseless_limit_is_refused(limit):
 
 
 def test_a_huge_source_is_refused_before_it_is_all_read(monkeypatch):
-    monkeypatch.setattr(sources, "MAX_SOURCE", 1 << 20)
+    monkeypatch.setattr(source_files, "MAX_SOURCE", 1 << 20)
     stream = io.BytesIO(b" " * (2 << 20))
     with pytest.raises(CompileError, match="limit of 1 MiB"):
-        sources.read_stream(stream, "huge.lox")
+        source_files.read_stream(stream, "huge.lox")
     assert stream.read()
 
 

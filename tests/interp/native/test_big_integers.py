@@ -14,7 +14,7 @@ from interp.bytecode.assembler import assemble
 from interp.bytecode.disassembler import disassemble
 from interp.inspect.session import Inspection
 from tests.fuzz import reference
-from tests.fuzz.generator import BIG_EDGES, DOUBLE_EDGES, WHOLE_EDGES
+from tests.fuzz.generator.expressions import BIG_EDGES, DOUBLE_EDGES, WHOLE_EDGES
 from tests.support.engines import JITS, MODES
 
 BINARY = """big_add big_sub big_mul big_idiv add sub mul div idiv mod eq ne lt le gt ge

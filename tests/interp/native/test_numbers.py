@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from interp import VM, GuestError
 from tests.fuzz import reference
-from tests.fuzz.generator import DOUBLE_EDGES, WHOLE_EDGES
+from tests.fuzz.generator.expressions import DOUBLE_EDGES, WHOLE_EDGES
 
 BINARY = "add sub mul div idiv mod eq lt le shl shr ushr wrap_mul".split()
 doubles = st.floats() | st.binary(min_size=8, max_size=8).map(lambda b: struct.unpack("d", b)[0])
