@@ -8,10 +8,10 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from interp import VM, Builder, Language, TracebackLine
+from interp import VM, Builder, CompileError, Language, RunError, TracebackLine
 from interp.som import classes, parser
 from interp.som.class_path import ClassPath
-from interp.som.runtime import Runtime
+from interp.som.runtime import Runtime, describe
 
 __all__ = ["Som"]
 
@@ -39,18 +39,23 @@ class Som(Language):
         return self._compile(text, file, [])
 
     def compile_file(self, text: str, file: str) -> Builder:
-        return self._compile(text, file, [os.path.dirname(file) or "."])
+        is_stdin = file.startswith("<")
+        return self._compile(text, file, [] if is_stdin else [os.path.dirname(file) or "."])
 
-    def _compile(self, text: str, file: str, own_folders: list[str]) -> Builder:
-        path = ClassPath([*own_folders, *self.class_path])
+    def compile_entry(self, text: str, file: str) -> Builder:
+        return self._compile(text, file, [], is_entry=True)
+
+    def _compile(self, text: str, file: str, folders: list[str], is_entry: bool = False) -> Builder:
+        path = ClassPath([*folders, *self.class_path])
         path.check_library()
         with parser.not_too_deep(file):
-            if parser.is_class(text) or own_folders:
+            if parser.is_class(text) or folders:
                 parsed = parser.parse_class(text, file)
-                return classes.program(parsed, path.inherited_by(parsed.heading), own_folders)
-            return classes.script(parser.parse_statements(text, file), file, text)
+                inherited = path.inherited_by(parsed.heading)
+                return classes.program(parsed, inherited, folders, runs=not is_entry)
+            return classes.script(parser.parse_statements(text, file), file, text, is_entry)
 
-    def is_unfinished(self, text: str, error: Any) -> bool:
+    def is_unfinished(self, text: str, error: CompileError) -> bool:
         return parser.AT_THE_END in error.diagnostics[0].message
 
     def show(self, vm: VM, value: Any) -> str:
@@ -61,3 +66,6 @@ class Som(Language):
     def describe_frame(self, frame: TracebackLine) -> str:
         place = ":".join(map(str, filter(None, (frame.file, frame.line, frame.column))))
         return f"  in {frame.name} ({place})"
+
+    def describe_error(self, error: RunError) -> str:
+        return describe(error.message, error.traceback)

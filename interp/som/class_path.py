@@ -24,7 +24,7 @@ class Fields(NamedTuple):
 
 class ClassPath:
     def __init__(self, folders: list[str]) -> None:
-        self.folders = folders
+        self.folders = list(dict.fromkeys(folders))
         self._headings: dict[str, Heading] = {}
         self._fields: dict[str, Fields] = {}
 
@@ -35,7 +35,7 @@ class ClassPath:
     def check_library(self) -> None:
         for name in CORE:
             if not self.file_of(name):
-                folders = os.pathsep.join(self.folders)
+                folders = " or ".join(f"'{each}'" for each in self.folders)
                 raise UsageError(
                     f"SOM's standard library is not on the class path: there is no {name}.som in "
                     f"{folders}. Add the Smalltalk folder of a checkout of SOM to --class-path."

@@ -9,7 +9,7 @@ from functools import cache
 
 from interp import Builder, SubBuilder, Symbol, read_source
 from interp.som import parser
-from interp.som.class_path import Fields
+from interp.som.class_path import CORE, Fields
 from interp.som.methods import Context, compile_method, super_global
 from interp.som.tree import Block, Class, Heading, Method, Side
 
@@ -19,13 +19,16 @@ MAX_FIELDS = 240  # the VM's limit, less those of the primitives
 RULES = {"nil": "Nil", "true": "True", "false": "False", "integer": "Integer", "double": "Double"}
 RULES |= {"string": "String", "symbol": "Symbol", "list": "Array"}
 BLOCKS = ["Block1", "Block2", "Block3"]  # by the number of parameters
-WRONG_COUNT = "Expected %1 arguments but got %2.", "This code takes %1 arguments, but was given %2."
+WRONG_COUNT = "Expected %1 arguments but got %2.", "The block takes %1 argument(s), but got %2."
+# These are compiled to tests that work on any receiver, so no error would reveal an override.
+NEVER_SENT = {"==": ""} | {s: " with literal blocks" for s in parser.CONDITIONALS if "Nil:" in s}
 
 
 @cache
 def _primitives() -> dict[str, Class]:
     classes = parser.parse_primitives(read_source(PRIMITIVES), PRIMITIVES)
-    return {each.heading.name.text: each for each in classes}
+    by_name = {each.heading.name.text: each for each in classes}
+    return by_name | {"Primitive": by_name["Method"]}
 
 
 class _Definition:
@@ -33,11 +36,8 @@ class _Definition:
 
     def __init__(self, builder: Builder, parsed: Class, inherited: Fields, is_core: bool) -> None:
         self.builder, self.parsed, self.heading = builder, parsed, parsed.heading
-        self.name, self.main, self.fields = (
-            self.heading.name.text,
-            builder.main,
-            inherited.extended_by(parsed),
-        )
+        self.name, self.main, self.is_core = self.heading.name.text, builder.main, is_core
+        self.fields = inherited.extended_by(parsed)
         self.primitives = _primitives().get(self.name) if is_core else None
         self.holders = [self.name, f"{self.name} class"]
         self.locals = [self.main.local(each) for each in self.holders]
@@ -82,9 +82,8 @@ class _Definition:
             emit("load", local)
             emit("push", None)
             emit("field", name)
-        context = Context(
-            self.builder, self.heading, holder, dict(zip(self.fields[side], slots, strict=True))
-        )
+        fields = dict(zip(self.fields[side], slots, strict=True))
+        context = Context(self.builder, self.heading, holder, fields)
         helpers = (each for each in hidden.methods.values() if each.selector.startswith("_"))
         for method in (*own.methods.values(), *helpers):
             sub = self._method(context, hidden, method)
@@ -94,20 +93,20 @@ class _Definition:
 
     def _method(self, context: Context, hidden: Side, method: Method) -> SubBuilder:
         name = f"{context.holder}>>{method.selector}"
+        if method.selector in NEVER_SENT and not self.is_core:
+            place, how = f"{self.heading.file}:{method.at.line}", NEVER_SENT[method.selector]
+            warning = f"{name} is bypassed, as #{method.selector}{how} is compiled to a test"
+            _call(self.main, "::print_error", f"{place}: warning: {warning}")
         if method.body and not method.selector.startswith("_"):
             return compile_method(context, name, method.body)
-        if (
-            self.primitives
-            and (primitive := hidden.methods.get(method.selector))
-            and primitive.body
-        ):
+        primitive = hidden.methods.get(method.selector)
+        if self.primitives and primitive and primitive.body:
             fields = {each: each for each in hidden.fields}
             context = context._replace(heading=self.primitives.heading, fields=fields)
             self.builder.add_source(PRIMITIVES, self.primitives.heading.text)
             return compile_method(context, name, primitive.body)
-        sub = self.builder.sub(
-            name, ["self", "rest"], rest=True, line=method.at.line, file=self.heading.file
-        )
+        parameters = _parameters(method.selector)
+        sub = self.builder.sub(name, parameters, line=method.at.line, file=self.heading.file)
         sub.emit("push", f"This VM has no primitive for {name}.")
         sub.emit("throw")
         return sub
@@ -137,6 +136,11 @@ class _Definition:
 def _slots(fields: tuple[str, ...]) -> list[str]:
     """The VM's names for fields. A subclass may declare one again, and then has both."""
     return [f"{name}#{at}" if name in fields[:at] else name for at, name in enumerate(fields)]
+
+
+def _parameters(selector: str) -> list[str]:
+    count = selector.count(":") or int(not selector[0].isalpha())
+    return ["self", *(f"argument{n}" for n in range(count))]
 
 
 def _builder(heading: Heading) -> Builder:
@@ -205,12 +209,11 @@ def _blocks(builder: Builder, classes: list[Class]) -> None:
     emit("load_global", "Block")
     emit("inherit")
     for selector in dict.fromkeys(name for each in classes for name in each.sides[0].methods):
-        count = selector.count(":") or int(not selector[0].isalpha())
-        sub = builder.sub(f"Block>>{selector}", ["self", *(f"argument{n}" for n in range(count))])
+        sub = builder.sub(f"Block>>{selector}", _parameters(selector))
         for parameter in (*sub.params, sub.params[0]):
             sub.emit("load", parameter)
         sub.emit("invoke", "_class", 0)
-        sub.emit("invoke_super", selector, count)
+        sub.emit("invoke_super", selector, len(sub.params) - 1)
         sub.emit("ret")
         emit("dup")
         emit("closure", sub)
@@ -218,30 +221,33 @@ def _blocks(builder: Builder, classes: list[Class]) -> None:
     emit("rule", "function")
 
 
-def program(parsed: Class, inherited: Fields, own_folders: list[str]) -> Builder:
-    """Start SOM, define the class, and run it."""
+def program(parsed: Class, inherited: Fields, own_folders: list[str], runs: bool) -> Builder:
+    """Start SOM, define the class, and perhaps run it."""
     builder, heading = _builder(parsed.heading), parsed.heading
     main = builder.main.at(heading.name.line)
     _call(main, "(start)", *own_folders)
     if heading.parent:
         _call(main, "(load)", heading.parent)
-    _define(builder, parsed, inherited)
-    main.emit("load_global", "system")
-    main.emit("push", heading.name.text)
-    main.emit("invoke", "_run:", 1)
+    if heading.name.text not in CORE:  # or else starting has defined it, with its primitives
+        _define(builder, parsed, inherited)
+    if runs:
+        main.emit("load_global", "system")
+        main.emit("push", heading.name.text)
+        main.emit("invoke", "_run:", 1)
     return builder
 
 
-def script(body: Block, file: str, text: str) -> Builder:
+def script(body: Block, file: str, text: str, is_entry: bool) -> Builder:
     """Start SOM, and run statements as a method of nil. They may assign globals."""
     heading = Heading(body.at, None, file, text)
     builder = _builder(heading)
     _call(builder.main, "(start)")
     context = Context(builder, heading, "Nil", {}, assigns_globals=True)
-    builder.main.emit("closure", compile_method(context, "Nil>>doIt", body, gives_last=True))
-    builder.main.emit("push", None)
-    builder.main.emit("call", 1)
-    builder.main.emit("ret")
+    emit = builder.main.emit
+    emit("load_global", "system")
+    emit("closure", compile_method(context, "Nil>>doIt", body, gives_last=True))
+    emit("invoke", "_enter:" if is_entry else "_evaluate:", 1)
+    emit("ret")
     return builder
 
 

@@ -285,7 +285,7 @@ class _Function:
             self.require("boolean", tests_for)
         elif selector == "==":
             self.emit("eq")
-        elif selector == "restart":  # the library's one way to loop
+        elif selector == "restart" and self.context.holder == "Block":  # the library's one loop
             self.emit("pop")
             self.emit(*(("jump", self.start) if self.body is self.outermost else ("push", None)))
         elif selector in FOR_A_TYPE:

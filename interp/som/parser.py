@@ -26,6 +26,7 @@ from interp.som.tree import (
 
 AT_THE_END = "the end of the text"
 MAX_PARAMETERS = 254
+TOO_MANY = f"there can be at most {MAX_PARAMETERS} arguments"
 CONSTANTS = {"nil": None, "true": True, "false": False}
 ESCAPES = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f", "0": "\0", "'": "'", "\\": "\\"}
 # The messages that are control flow if these of their operands, the receiver first, are literal
@@ -180,7 +181,7 @@ class _Parser:
     def parameter(self) -> None:
         name = self.expect("name", "the name of a parameter")
         if len(self.block.parameters) > MAX_PARAMETERS:
-            raise fault(self.heading, name, f"there can be at most {MAX_PARAMETERS} parameters")
+            raise fault(self.heading, name, TOO_MANY)
         self.block.parameters.append(self.declare(name))
 
     def declare(self, name: Token) -> Variable:
@@ -219,9 +220,7 @@ class _Parser:
             keywords.append(keyword)
             arguments.append(self.formula(self.primary()))
             if len(arguments) > MAX_PARAMETERS:
-                raise fault(
-                    self.heading, keyword, f"there can be at most {MAX_PARAMETERS} arguments"
-                )
+                raise fault(self.heading, keyword, TOO_MANY)
         if not keywords:
             return receiver
         return _send(keywords[0], receiver, "".join(each.text for each in keywords), arguments)
@@ -239,9 +238,7 @@ class _Parser:
 
     def primary(self) -> Node:
         if name := self.accept("name"):
-            return (
-                Literal(name, CONSTANTS[name.text]) if name.text in CONSTANTS else self.bind(name)
-            )
+            return self.bind(name)
         if self.accept("("):
             inner = self.expression()
             self.expect(")")
@@ -252,7 +249,9 @@ class _Parser:
             return self.intrinsic()
         return self.literal("an expression")
 
-    def bind(self, name: Token) -> Name:
+    def bind(self, name: Token) -> Name | Literal:
+        if name.text in CONSTANTS:
+            return Literal(name, CONSTANTS[name.text])
         wanted = "self" if name.text == "super" else name.text
         block: Block | None = self.block
         while block:
@@ -276,9 +275,7 @@ class _Parser:
 
     def intrinsic(self) -> Intrinsic:
         what, inputs = self.take(), []
-        operands = (
-            [self.take().text[1:]] if what.kind == "name" and self.next.kind == "symbol" else []
-        )
+        operands = [self.take().text[1:]] if what.text == "is_type" else []
         while self.next.kind not in ("}", "operator"):
             inputs.append(self.primary())
         fallback = self.expression() if self.accept_sign("|") else None

@@ -2,14 +2,21 @@
 
 import random
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from interp import VM, GuestError, Handle, Language, Symbol
+from interp import VM, GuestError, Handle, Language, RunError, Symbol, TracebackLine
 from interp.som import classes, parser
 from interp.som.class_path import CORE, ClassPath
 from interp.som.tree import Heading
+
+
+def describe(message: str, frames: Sequence[TracebackLine]) -> str:
+    """A traceback, without the frames that only start SOM or help a primitive."""
+    error = RunError(message)
+    error.traceback = [each for each in frames if not (each.is_main or ">>_" in each.name)]
+    return str(error)
 
 
 class Runtime:
@@ -24,7 +31,8 @@ class Runtime:
             "setter": self.setter,
             "collect": lambda: self.vm.collect(),
             "file": self.file_text,
-            "trace": lambda: "".join(f"{frame}\n" for frame in self.vm.traceback()[1:]),
+            "trace": lambda: describe("", self.vm.traceback()[1:]).lstrip("\n") + "\n",
+            "is in error": lambda: "Object>>error:" in (f.name for f in self.vm.traceback()[:2]),
             "is": lambda text, kind: getattr(text, f"is{kind}")(),
             "in exponent form": lambda x: (
                 repr(x).replace("e+", "e").replace("e-0", "e-").replace("nan", "NaN")

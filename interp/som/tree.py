@@ -36,13 +36,7 @@ class Block:
 class Variable:
     def __init__(self, name: str, block: Block) -> None:
         self.name, self.block = name, block
-        self.uses: list[
-            tuple[Block, bool]
-        ] = []  # in the order of the code, and whether each sets it
-
-    @property
-    def is_assigned(self) -> bool:
-        return any(sets for _, sets in self.uses)
+        self.uses: list[tuple[Block, bool]] = []  # in order, and whether each sets it
 
     @property
     def is_shared(self) -> bool:
