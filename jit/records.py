@@ -127,6 +127,7 @@ class Compilation:
         self.reason = reason
         self.parameters: dict[str, str] = {}  # the types that it is specialised to
         self.error = ""  # why it failed, if it did
+        self.started = 0  # nanoseconds, on the monotonic clock
         self.seconds = 0.0
         self.cached = False  # an earlier run compiled it
         self.is_frugal = False

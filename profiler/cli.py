@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from profiler import dump
 from profiler.compare import Comparison
-from profiler.formats import callgrind, export, folded, text
+from profiler.formats import callgrind, chrome, export, folded, text
 from profiler.formats.html import page
+from profiler.formats.tracks import tracks
 from profiler.merge import MergeError, just_thread, merge
 from profiler.model import Profile
 from profiler.report import ORDERS, Report, at_assembly_positions
@@ -16,7 +17,7 @@ from profiler.support.command import BAD_FILE, NO_FILE, USAGE, Failure, exit_cod
 from profiler.support.files import same_file, write_atomically
 
 GREW = 1  # an exit code
-FORMATS = ["text", "json", "html", "callgrind", "folded", "dump"]
+FORMATS = ["text", "json", "html", "callgrind", "folded", "chrome", "dump"]
 NEED_COUNTS = {"ops", "total-ops", "hits", "calls", "allocated"}  # of the weights and orders
 
 
@@ -140,6 +141,10 @@ def _render(report: Report, args: argparse.Namespace) -> str:
             return json.dumps(export.data(report, args.levels), indent=1) + "\n"
         case "callgrind":
             return callgrind.render(report)
+        case "chrome":
+            if not tracks(report):
+                raise Failure(USAGE, f"{args.dump} has no timeline: it is old, or of several runs")
+            return chrome.render(tracks(report))
         case "dump":
             return dump.dumps(report.profile)
         case "html":

@@ -15,7 +15,7 @@ FORMAT = "interp-profile"
 VERSION = 2
 _BEFORE_JSON = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"  # byte-order marks and blanks
 _MARKERS = {"caller": ROOT, "parent": ROOT, "sub": CUT, "site": NO_OP, "op": NO_OP}
-_OPTIONAL = {"threads"}
+_OPTIONAL = {"threads", "timeline"}
 _ABSENT = {1: {"column", "qualified_name", *_OPTIONAL}, 2: set()}  # what each version lacks
 _READERS = {
     version: schema.reader(Profile, _MARKERS, absent=absent, optional=_OPTIONAL)
@@ -121,6 +121,14 @@ def _check_references(profile: Profile, path: str = "profile") -> None:
     for i, deopt in enumerate(profile.deopts):
         _require(deopt.op != NO_OP, f"{path}.deopts[{i}]", "names no op")
         position(f"{path}.deopts[{i}]", deopt.sub, deopt.op)
+    for i, part in enumerate(profile.timeline.slices):
+        where = f"{path}.timeline.slices[{i}]"
+        _require(len(part.tiers) == len(Tier), where, "does not have a time for each tier")
+        if part.sub != ROOT:
+            position(where, part.sub)
+    for i, event in enumerate(profile.timeline.events):
+        if (event.sub, event.op) != (ROOT, NO_OP):
+            position(f"{path}.timeline.events[{i}]", event.sub, event.op)
     for i, thread in enumerate(profile.threads):
         where = f"{path}.threads[{i}].profile"
         _require(not thread.profile.threads, where, "has threads of its own")

@@ -18,6 +18,7 @@ from profiler.terms import NO_OP as NO_OP
 from profiler.terms import ROOT as ROOT
 from profiler.terms import Ticks, no_ticks
 from profiler.terms import Tier as Tier
+from profiler.timeline import Timeline
 
 MAX_DEPTH = 1024  # the most nodes on a path through `Profile.stacks`
 
@@ -135,4 +136,5 @@ class Profile:
     stacks: list[StackNode] = Factory(list)  # empty with exact ticks
     compiles: list[Compile] = Factory(list)
     deopts: list[Deopt] = Factory(list)
+    timeline: Timeline = Factory(Timeline)
     threads: list[Thread] = Factory(list)  # if there were several. All of the above is their sum.

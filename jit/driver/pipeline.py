@@ -118,6 +118,7 @@ class Pipeline:
             if self.store and self.wants_unit(entry) and (artifact := self.store.find(entry)):
                 self.cause(entry)
                 artifact.record.cached, artifact.record.seconds = True, 0.0
+                artifact.record.started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
                 self.linker.link(artifact)
                 self.offer(artifact.record)
                 return True
@@ -128,6 +129,7 @@ class Pipeline:
             return
         compiler, started = self.compiler, time.perf_counter()
         record = Compilation(entry, "certain", "")
+        record.started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
         with self.surviving(record):
             plan = self.planner.plan(entry, self.cause(entry))
             record.kind, record.reason, record.parameters = plan.kind, plan.reason, plan.parameters

@@ -19,6 +19,7 @@ from runcores.profiling.native import counting, posix, timing
 from runcores.profiling.record import sampler
 from runcores.profiling.record.sampler import Sampler
 from runcores.profiling.record.tallies import Tallies
+from runcores.profiling.record.timeline import Strips
 
 if TYPE_CHECKING:
     from profiler.model import Profile
@@ -68,13 +69,16 @@ class Profiler(Runcore):
 
     def set_up(self, machine: Machine, jit: Jit | None) -> None:
         super().set_up(machine, jit)
+        self._strips = Strips(machine)
         if self.hooks.counts:
             self._tallies = Tallies(machine, self.exact)
+            self._tallies.clock.strip = self._strips.samples
         if self.exact:
             self._cycles = build.extension("the clock", timing.cycles_now)[timing.cycles_now]
             self._origin = time.perf_counter(), self._cycles()
         else:
             self._sampler = Sampler(machine, self.rate)
+            self._sampler.state.strip = self._strips.samples
             if jit and jit.in_background:  # starting its worker would outweigh a short program
                 self._sampler.leave_out(Request.WAKE_JIT)
 
@@ -98,6 +102,7 @@ class Profiler(Runcore):
         modules = SUMMARISING + SAVING * self.will_save
         if not self._importer and modules[-1] not in sys.modules:
             self._importer = start_thread("imports", lambda: self._import(modules))
+        self._strips.note_running()
         if self._tallies:
             self._tallies.start()
         if self._sampler:
@@ -110,6 +115,7 @@ class Profiler(Runcore):
             self._started = None
         if self._sampler:
             self._sampler.stop()
+        self._strips.note_running()
 
     def tear_down(self) -> None:
         self._closed.set()
@@ -144,7 +150,9 @@ class Profiler(Runcore):
             tick = (time.perf_counter() - seconds) / (self._cycles() - cycles)
         found = read_instruments(self.machine, self.jit, self._tallies, self._sampler)
         subs = self.machine.subs
-        return Recording(self.name, self.program_file, subs, self._seconds, tick, *found)
+        return Recording(
+            self.name, self.program_file, subs, self._seconds, tick, self._strips, *found
+        )
 
 
 class Sample(Profiler):

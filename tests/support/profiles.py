@@ -7,6 +7,7 @@ from attrs import evolve
 
 from profiler.model import Call, Compile, Deopt, Op, Profile, StackNode, Sub
 from profiler.terms import NO_OP, ROOT, Tier
+from profiler.timeline import Event, Slice, Timeline
 
 LEVEL_CAP = 3
 TICKS_PER_OP = 10
@@ -127,6 +128,20 @@ def recursive(n: int = 6) -> Profile:
     profile.compiles = [Compile(1, 0, 0.012, 640, [1]), Compile(0, 9, 0.003, 96)]
     profile.deopts = [Deopt(1, 4, "int", "float", 3)]
     return profile
+
+
+def timed(origin: int = 0) -> Profile:
+    """`recursive` over 100 ms, in the last quarter of which the guest is not running."""
+    ms = 1_000_000
+    tiers = [25 * ms, 0, 0, 0], [0, 23 * ms, 2 * ms, 0], [0, 25 * ms, 0, 0]
+    slices = [Slice(tiers[0], 2), Slice(tiers[1], 1), Slice(tiers[2], 1), Slice()]
+    events = [
+        Event("compile", 10 * ms, 12 * ms, total=12 * ms, sub=1, reason="hot after 1,024 calls"),
+        Event("install", 23 * ms, sub=1),
+        Event("major", 40 * ms, 2 * ms, total=2 * ms, used=4096, kept=1024),
+        Event("deopt", 60 * ms, count=3, sub=1, op=4, reason="expected int, found float"),
+    ]
+    return evolve(recursive(), timeline=Timeline(origin, 100 * ms, slices, events))
 
 
 def hostile() -> Profile:

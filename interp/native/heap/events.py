@@ -32,6 +32,18 @@ def tracer(record: EventRecord) -> None:
     """The type of `EventLog.tracer`."""
 
 
+@prototype()
+def listener(tc: Mutator, operation: int, a: int, b: int, c: int, d: int, e: int) -> None:
+    """The type of `Listener.function`."""
+
+
+@inline
+def tell(
+    tc: Mutator, operation: int, a: int = 0, b: int = 0, c: int = 0, d: int = 0, e: int = 0
+) -> None:
+    indirect(listener, tc.heap.listener.function)(tc, operation, a, b, c, d, e)
+
+
 @inline
 def record_at(log: EventLog, number: int) -> EventRecord:
     return EventRecord(log.records + (number & log.capacity - 1) * RECORD_SIZE)
@@ -69,6 +81,8 @@ def operation(logger: str, text: str) -> Callable[[F], F]:
         def writer(tc: Mutator, *arguments: int) -> None:
             if tc.heap.log and tc.heap.log.enabled >> number & 1:
                 write(tc, number, references, *arguments)
+            if tc.heap.listener and tc.heap.listener.enabled >> number & 1:
+                tell(tc, number, *arguments)
 
         writer.__annotations__ = function.__annotations__
         OPERATIONS.append(Operation(logger, name.removeprefix("log_"), text, parameters))
@@ -114,12 +128,12 @@ def log_slot(tc: Mutator, slot: int, kind: int, word: int) -> None: ...
 
 
 @operation("jit", "{sub_name:name} at op {op_index}")
-def log_install(tc: Mutator, sub_name: Value, op_index: int) -> None: ...
+def log_install(tc: Mutator, sub_name: Value, op_index: int, unit: int) -> None: ...
 
 
 @operation("jit", "{sub_name:name} at op {op_index}")
-def log_invalidate(tc: Mutator, sub_name: Value, op_index: int) -> None: ...
+def log_invalidate(tc: Mutator, sub_name: Value, op_index: int, unit: int) -> None: ...
 
 
 @operation("jit", "{sub_name:name} at op {op_index}, on {actual:value}")
-def log_deopt(tc: Mutator, sub_name: Value, op_index: int, actual: Value) -> None: ...
+def log_deopt(tc: Mutator, sub_name: Value, op_index: int, actual: Value, guard: int) -> None: ...

@@ -98,6 +98,13 @@ class EventLog(Struct):
     tracer: int  # the host's function to call with each new record, or 0
 
 
+class Listener(Struct):
+    """Native code that hears of the VM log's operations, whether or not the log is on."""
+
+    enabled: int  # a bit for each operation
+    function: int
+
+
 class Mutator(Struct):
     """What a thread needs to allocate and to be scanned."""
 
@@ -162,6 +169,7 @@ class Heap(Struct):
     quarantine: MallocBlock  # large objects that were freed under stress
     quarantine_bytes: int
     log: EventLog
+    listener: Listener
     clock: Ptr[int]  # for libc to write the time to
     # Statistics. Sizes are in bytes, and times in nanoseconds.
     minor_collections: int

@@ -111,7 +111,7 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
     guard.actual = type_of(value) if value != FAIL else -1
     if guard.failures == 1:
         feedback.append(tc, frame, Event.FIRST_DEOPT, unit.entry, 0, 0, address(guard))
-    events.log_deopt(tc, unit.entry.info.code.name, unit.entry.info.index, value)
+    events.log_deopt(tc, unit.entry.info.code.name, unit.entry.info.index, value, address(guard))
     unit.failures += 1
     if unit.failures < unit.allowed and guard.step.logs:
         feedback.watch_step(tc, guard.step, 1)  # the interpreter is about to meet the cause
@@ -182,7 +182,7 @@ def install(tc: Thread, step: Step) -> None:
     feedback.append(tc, Frame(0), kind, step, 0, 0, address(unit))
     if holds:
         step.unit, unit.next, tc.vm.units = address(unit), tc.vm.units, unit
-        events.log_install(tc, step.info.code.name, step.info.index)
+        events.log_install(tc, step.info.code.name, step.info.index, address(unit))
         if old and old.link:
             old.link.body = tc.vm.interpreter_stub
         if unit.link:
@@ -193,7 +193,7 @@ def install(tc: Thread, step: Step) -> None:
 def retire(tc: Thread, unit: Unit) -> None:
     """Nothing will enter it again. Mark its frames too, or they could go on calling it."""
     unit.dead = True
-    events.log_invalidate(tc, unit.entry.info.code.name, unit.entry.info.index)
+    events.log_invalidate(tc, unit.entry.info.code.name, unit.entry.info.index, address(unit))
     if unit.entry.unit == address(unit):
         unit.entry.unit = 0
         if unit.link:

@@ -9,6 +9,7 @@ from runcores.profiling.decode.counts import Counts
 from runcores.profiling.decode.places import op_of
 from runcores.profiling.decode.recording import Recording
 from runcores.profiling.decode.stacks import add_stacks, time_calls
+from runcores.profiling.decode.timeline import read_timeline
 
 
 def read_profile(recording: Recording) -> Profile:
@@ -33,6 +34,7 @@ def read_profile(recording: Recording) -> Profile:
         if counts:
             time_calls(profile)
     _add_jit_events(profile, recording)
+    profile.timeline = read_timeline(recording)
     return profile
 
 

@@ -14,6 +14,7 @@ from runcores.profiling.decode.places import Places, op_of
 from runcores.profiling.decode.samples import Samples
 from runcores.profiling.record.sampler import Sampler
 from runcores.profiling.record.tallies import Tallies
+from runcores.profiling.record.timeline import Strips
 
 
 class Recording(NamedTuple):
@@ -22,6 +23,7 @@ class Recording(NamedTuple):
     subs: list[LoadedSub]
     wall_seconds: float
     seconds_per_tick: float
+    strips: Strips
     counts: Counts | None
     samples: Samples | None  # or else the ticks are exact, and among the counts
     compilations: list[Compilation]

@@ -42,10 +42,12 @@ class Samples:
         self.nodes = dict(zip(count(first, size_of(TableRow)), rows))
         self.rate, self.count, self.lost = sampler.rate, 0, state.lost
         self.taken: list[SampledStack] = []
+        self.leaves: dict[int, tuple[int, Tier]] = {}  # by address, each one's sub and tier
         torn = self._torn_nodes()
         fields = "a b c samples nanoseconds"
         leaves = read_rows(Leaf(first_record(state.leaves)), state.leaves.count, fields)
-        for node, pc, progress, samples, nanoseconds in leaves:
+        addresses = count(first_record(state.leaves), size_of(Leaf))
+        for at, (node, pc, progress, samples, nanoseconds) in zip(addresses, leaves, strict=False):
             above, tier = top_of(pc, progress)
             if above is None or node in torn:
                 self.lost += samples
@@ -53,6 +55,7 @@ class Samples:
                 owner = above[-1] if above else self.calling(self.nodes[node][1])
                 if owner and owner[0] != CUT:
                     self.count += samples
+                    self.leaves[at] = owner[0], tier
                     self.taken.append(SampledStack(node, above, owner[0], tier, nanoseconds))
                 else:
                     self.lost += samples

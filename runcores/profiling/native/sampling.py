@@ -14,6 +14,7 @@ from interp.native.state.units import DeoptPoint
 from runcores.profiling.native import posix
 from runcores.profiling.native.posix import SignalAction, SignalEvent, SignalInfo
 from runcores.profiling.native.table import Table, TableRow, find
+from runcores.profiling.native.timeline import Strip, add_sample
 
 LEFT_OUT = -1  # in place of a step: the middle of a stack
 TORN = -1  # in place of a depth or a node
@@ -40,6 +41,7 @@ class SamplerState(Struct):
     tc: Thread
     nodes: Table
     leaves: Table
+    strip: Strip
     period: int
     random: int
     running: bool
@@ -114,6 +116,7 @@ def record(state: SamplerState, depth: int, context: Ptr[int], elapsed: int) -> 
     if leaf:
         leaf.samples += 1
         leaf.nanoseconds += elapsed
+        add_sample(state.strip, state.last + elapsed, elapsed, state.period, address(leaf), 0)
     return address(leaf) != 0
 
 

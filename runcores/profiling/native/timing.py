@@ -4,16 +4,19 @@ The time between two readings is a *stretch*, and goes to the step that began it
 collection or a built-in, so a stretch is put whole in the tier that must have taken most of it.
 """
 
-from interp.lowering import Ptr, Struct, address, inline, native
+from interp.lowering import Ptr, Struct, address, inline, native, unlikely
 from interp.lowering.intrinsics import cycles
 from interp.lowering.types import offset_of
 from interp.native.heap.state import COMPILED, Frame
+from interp.native.heap.timing import now as nanoseconds
 from interp.native.state.code import Code, Step
 from interp.native.state.thread import Thread
 from profiler.terms import Tier
 from runcores.profiling.native.counting import Counters, Edge, Tally, count_call, count_return
+from runcores.profiling.native.timeline import Strip, add_sample
 
 TICKS_OFFSET = offset_of(Tally, "interpreted")
+MILLISECOND = 1_000_000
 COLLECTOR, BUILTIN = int(Tier.COLLECTOR), int(Tier.BUILTIN)
 
 
@@ -21,6 +24,7 @@ class Stretch(Struct):
     """Where one frame's time is going."""
 
     tally: Tally
+    step: Step
     tier: int
     nesting: int  # when it began. If that has grown, a built-in is calling back.
     calling: bool  # it ends in a call, and so in a built-in unless a frame begins
@@ -30,6 +34,21 @@ class Clock(Counters):
     top: Stretch  # in a row, with one for each frame and one for the host
     last: int  # the latest reading
     collections: int  # there had been by then
+    strip: Strip  # the timeline's samples
+    sampled: int  # the reading at the latest of them...
+    sampled_at: int  # ...and the time
+    due: int
+
+
+@native(cold=True)
+def sample_stretch(tc: Thread, clock: Clock, tier: int) -> None:
+    """About once a millisecond, the stretch that has just ended stands for them all."""
+    at, wait = nanoseconds(tc.heap), 1000
+    if clock.sampled_at:
+        elapsed = at - clock.sampled_at
+        add_sample(clock.strip, at, elapsed, MILLISECOND, address(clock.top.step), tier)
+        wait = (clock.last - clock.sampled) // (elapsed // 1000 + 1) * 1000
+    clock.sampled, clock.sampled_at, clock.due = clock.last, at, clock.last + wait
 
 
 @inline
@@ -41,12 +60,15 @@ def read_clock(tc: Thread, in_builtin: bool) -> Clock:
     now = max(cycles(), clock.last)  # the thread may have moved to a core whose counter is behind
     Ptr[int](address(clock.top.tally) + TICKS_OFFSET)[tier] += now - clock.last
     clock.last = now
+    if unlikely(now >= clock.due):
+        sample_stretch(tc, clock, tier)
     return clock
 
 
 @inline
 def begin(tc: Thread, stretch: Stretch, step: Step) -> None:
     stretch.tally, stretch.nesting = Tally(step.info.scratch), tc.native.nesting
+    stretch.step = step
     stretch.tier, stretch.calling = tc.frame.pc & COMPILED, stretch.tally.ends_in_call != 0
 
 

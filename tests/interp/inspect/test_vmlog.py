@@ -98,8 +98,8 @@ def test_reference_arguments_stay_valid_until_they_are_overwritten():
         machine, tc = vm.machine, vm.machine.thread
         log, name = VMLog(machine, "jit", capacity=2), machine.constant(b"f")
         vm.run('var came = "young " + str(12);')
-        machine.library[events.log_deopt](tc, name, 3, machine.globals["came"].value)
-        machine.library[events.log_deopt](tc, name, 4, FAIL)
+        machine.library[events.log_deopt](tc, name, 3, machine.globals["came"].value, 0)
+        machine.library[events.log_deopt](tc, name, 4, FAIL, 0)
         vm.run("came = nil;" + CHURN)
         vm.collect()
         vm.run(CHURN)
@@ -107,8 +107,8 @@ def test_reference_arguments_stay_valid_until_they_are_overwritten():
             "jit.deopt f at op 3, on 'young 12'",
             "jit.deopt f at op 4, on no value",
         ]
-        machine.library[events.log_install](tc, name, 0)
-        machine.library[events.log_invalidate](tc, name, 0)
+        machine.library[events.log_install](tc, name, 0, 0)
+        machine.library[events.log_invalidate](tc, name, 0, 0)
         assert bare(log.dump()[1:]) == ["jit.install f at op 0", "jit.invalidate f at op 0"]
         vm.collect()
         assert vm.heap_statistics().tenured_bytes == 0
