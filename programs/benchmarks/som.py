@@ -23,6 +23,15 @@ SIZES = {  # that suite's own
 }
 
 
+def harness(som: Path, suite: Path) -> list[str]:
+    """The command that takes a benchmark's name, its iterations and its size."""
+    sources = suite.resolve() / "benchmarks/SOM"
+    folders = [each for each in sorted(sources.iterdir()) if each.is_dir()]
+    path = os.pathsep.join(map(str, [*folders, som.resolve() / "Smalltalk"]))
+    options = ["--no-code-cache", "--class-path", path]
+    return [sys.executable, "-m", "interp", *options, str(sources / "Harness.som"), "--"]
+
+
 def run(command: list[str], name: str, iterations: int) -> tuple[list[float], float]:
     """Milliseconds for each iteration, and for the whole process."""
     started = time.perf_counter()
@@ -46,12 +55,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=SIZES, default=list(SIZES), metavar="NAME")
     parser.add_argument("--iterations", type=int, default=20)
     options = parser.parse_args()
-    sources = options.suite.resolve() / "benchmarks"
-    folders = [each for each in sorted((sources / "SOM").iterdir()) if each.is_dir()]
-    path = os.pathsep.join(map(str, [*folders, options.som.resolve() / "Smalltalk"]))
-    ours = [sys.executable, "-m", "interp", "--no-code-cache", "--class-path", path]
-    ours += [str(sources / "SOM/Harness.som"), "--"]
-    node = ["node", str(sources / "JavaScript/harness.js")]
+    ours = harness(options.som, options.suite)
+    node = ["node", str(options.suite.resolve() / "benchmarks/JavaScript/harness.js")]
     rows = []
     for name in options.only:
         print(name, file=sys.stderr)
