@@ -55,6 +55,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=SIZES, default=list(SIZES), metavar="NAME")
     parser.add_argument("--iterations", type=int, default=20)
     options = parser.parse_args()
+    if not (options.suite / "benchmarks/SOM").is_dir():
+        parser.error(f"{options.suite} has no folder benchmarks/SOM")
+    if options.iterations < 1:
+        parser.error("--iterations must be at least 1")
     ours = harness(options.som, options.suite)
     node = ["node", str(options.suite.resolve() / "benchmarks/JavaScript/harness.js")]
     rows = []
