@@ -9,12 +9,14 @@ In a cached mode a program runs twice, and then edited versions of it run under 
 
 import argparse
 import faulthandler
+import math
 import multiprocessing
 import re
 import time
 import traceback
 from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -24,6 +26,7 @@ from tests.fuzz import reference
 from tests.fuzz.generator import Generator
 from tests.fuzz.generator.syntax import Expression, Node, Statement
 from tests.fuzz.generator.tangles import Tangle
+from tests.fuzz.generator.texts import INPUT
 from tests.support import engines
 
 BUDGET = 120_000  # ops. A longer program is cut short by the op limit.
@@ -35,6 +38,7 @@ class Case(NamedTuple):
     text: str
     file: str
     max_ops: int | None  # without a limit, nothing counts ops, and the compiled code differs
+    input: bytes = b""
 
 
 class Fault(NamedTuple):
@@ -49,7 +53,7 @@ def _serve(connection):
         case, mode = job
         try:
             program = engines.compile_text(case.text, case.file)
-            connection.send(engines.run(program, mode, case.max_ops))
+            connection.send(engines.run(program, mode, case.max_ops, case.input))
         except Exception:
             connection.send(traceback.format_exc())
 
@@ -107,7 +111,7 @@ def expect(case):
     """The reference's outcome, or None if the case is too large to use."""
     program = engines.compile_text(case.text, case.file)
     try:
-        outcome = reference.run(program, case.max_ops or BUDGET)
+        outcome = reference.run(program, case.max_ops or BUDGET, case.input)
     except reference.TooBig:
         return None
     return None if outcome.error == reference.OP_LIMIT and not case.max_ops else outcome
@@ -116,7 +120,7 @@ def expect(case):
 def make_case(generator, seed):
     """Half of the cases count ops, and a third of those are stopped part of the way through."""
     random = Random(seed)
-    case = Case(generator.text(), f"seed{seed}{generator.syntax.suffix}", BUDGET)
+    case = Case(generator.text(), f"seed{seed}{generator.syntax.suffix}", BUDGET, INPUT)
     try:
         expected, choice = expect(case), random.randrange(6)
     except CompileError:
@@ -205,12 +209,14 @@ def save(worker, generator, case, fault, folder, seconds):
     return folder / case.file
 
 
-def fuzz(seeds, modes, folder, patience=60, shrink_seconds=60, make=Generator):
-    """Give a report for each seed that fails, as it is found."""
+def fuzz(seeds, modes, folder, patience=60, shrink_seconds=60, make=Generator, ran=None):
+    """Give a report for each seed that fails, as it is found. `ran` gets the usable seeds."""
     with Worker(patience) as worker:
         for seed in seeds:
             generator = make(seed)
             case, expected = make_case(generator, seed)
+            if expected and ran is not None:
+                ran.append(seed)
             for mode in modes if expected else ():
                 runs = [(case, expected)]
                 if "cached" in mode:
@@ -227,9 +233,9 @@ def replay(path, modes):
     text = path.read_text()
     limit = re.search(r"max ops: (\d+)", text)
     program, max_ops = engines.compile_text(text, path.name), limit and int(limit[1])
-    expected = reference.run(program, max_ops)
+    expected = reference.run(program, max_ops, INPUT)
     for mode in modes:
-        if fault := compare(mode, expected, engines.run(program, mode, max_ops)):
+        if fault := compare(mode, expected, engines.run(program, mode, max_ops, INPUT)):
             yield f"{mode}, {fault.kind}: {fault.detail}"
 
 
@@ -246,6 +252,7 @@ def main():
     parser.add_argument("--save", type=Path, default=Path("build/fuzz"), metavar="FOLDER")
     parser.add_argument("--patience", type=float, default=60, help="seconds that make a hang")
     parser.add_argument("--shrink", type=float, default=60, help="seconds to shrink each failure")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no seed after this")
     options = parser.parse_args()
     make = Tangle if options.tangles else partial(Generator, small=options.small)
     if options.show:
@@ -253,10 +260,14 @@ def main():
         return 0
     modes = options.modes
     seeds = range(options.first_seed, options.first_seed + options.count, 1 + options.skip)
-    reports = fuzz(seeds, modes, options.save, options.patience, options.shrink, make)
+    end, ran = time.monotonic() + options.seconds, []
+    seeds = takewhile(lambda _: time.monotonic() < end, seeds)
+    reports = fuzz(seeds, modes, options.save, options.patience, options.shrink, make, ran)
     failures = 0
     for report in replay(options.replay, modes) if options.replay else reports:
         print(report, flush=True)
         failures += 1
-    print(f"{failures} failed, in the modes {', '.join(modes)}")
+    print(
+        f"{failures} failed of {1 if options.replay else len(ran)}, in the modes {', '.join(modes)}"
+    )
     return int(failures > 0)

@@ -1,12 +1,15 @@
 """Random programs against the reference interpreter. `python -m tests.fuzz` runs more of them."""
 
 import math
+import re
 
 import pytest
 
 from interp.bytecode.ops import OPS
+from interp.lox.library import EXPORTS
 from tests.fuzz import fuzzer, reference
 from tests.fuzz.generator import Generator
+from tests.fuzz.generator.tangles import Tangle
 from tests.support import engines
 
 SEEDS = 10
@@ -27,12 +30,23 @@ def test_edits_change_a_program_and_what_it_does():
     assert generator.text() == case.text and any(outcome != expected for _, outcome in edited)
 
 
+def test_tangles(tmp_path):
+    ran = []
+    reports = fuzzer.fuzz(range(12), ["no-jit", "eager"], tmp_path, 60, 0, Tangle, ran)
+    assert list(reports) == [] and len(ran) > 6
+
+
 def test_the_generator_uses_every_op():
-    used = set()
-    for seed in range(1, 60, 2):
-        program = engines.compile_text(Generator(seed).text(), "random.txt")
-        used |= {each.op.name for sub in program.subs for each in sub.code}
-    assert used == set(OPS)
+    text = "".join(Generator(seed).text() for seed in range(1, 60, 2))
+    assert set(OPS) - set(re.findall(r"(?m)^ +(\w+)", text)) == set()
+
+
+def test_the_generator_uses_every_builtin_and_addition_to_lox():
+    text = "".join(Generator(seed).text() for seed in range(0, 80, 2))
+    native = reference.Run(engines.compile_text("", "empty.txt")).globals
+    calls = [f"{name}(" for name in (*native, *EXPORTS) if name.isidentifier()]
+    forms = [" in ", "finally", "(fun (", "({", 'e"', "e+21", "+=", "-=", "*=", "/=", "%="]
+    assert [each for each in (*calls, *forms) if each not in text] == []
 
 
 @pytest.mark.parametrize("seed", [2, 3])

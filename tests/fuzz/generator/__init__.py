@@ -9,12 +9,15 @@ from tests.fuzz.generator.control import Control
 from tests.fuzz.generator.definitions import Definitions
 from tests.fuzz.generator.expressions import Expressions
 from tests.fuzz.generator.messages import Messages
+from tests.fuzz.generator.scripting import Scripting
 from tests.fuzz.generator.statements import Statements
+from tests.fuzz.generator.texts import Texts
 
 
-class Generator(Choices, Expressions, Statements, Definitions, Control, Messages):
+class Generator(Choices, Expressions, Statements, Definitions, Control, Messages, Scripting, Texts):
     def __init__(self, seed, small=False):
         super().__init__(seed, small)
+        self.rare_builtins = self.choose_builtins()
         self.tree = self.program()
 
     def text(self):

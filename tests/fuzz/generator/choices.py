@@ -26,6 +26,8 @@ class Choices:
         # How much it uses of what is in docs/mechanisms.md
         mixes = [(0, 0), (1, 0), (0.3, 1), (0.3, 1), (1, 1)] if self.assembly else [(0, 0)]
         self.controls, self.sends = self.random.choice(mixes)
+        self.scripts = 0 if self.assembly else self.random.choice([0, 1, 1])  # Lox's additions
+        self.texts = self.random.choice([0, 0, 0.3, 1])  # long strings
         self.names = count()
         self.main = self.function = Function("script")
         self.variables, self.routines = [], []

@@ -23,10 +23,16 @@ class Definitions:
 
     def closure(self):
         variable = self.fresh("closure", fixed=self.chance(0.5))
-        with self.inside(variable.name, ["number"], CLOSURE, TURNS // 2) as function:
-            body = Node(self.statements(self.one_of(0, 0, 1), 2), self.result())
+        function, body = self.of_one_number(variable.name)
         self.variables.append(variable)
         return self.syntax.function(variable, self.function, function, body)
+
+    def of_one_number(self, name):
+        with self.inside(name, ["number"], CLOSURE, TURNS // 2) as function:
+            return function, Node(self.statements(self.one_of(0, 0, 1), 2), self.result())
+
+    def anonymous(self):
+        return self.syntax.closure(self.function, *self.of_one_number(""))
 
     def method(self, name, parent=None):
         syntax, rank = self.syntax, METHOD if name == "bump" else GETTER
@@ -101,6 +107,7 @@ class Definitions:
             first = len(self.variables)
             kinds = ["whole", "number", None, None][: self.random.randint(1, 4)]
             kinds += ["thing", "things"] if self.selectors else []
+            kinds += ["string"] * 2 if self.texts else []
             made = Statement(*map(self.declaration, kinds))
             made += [self.closure()] if self.chance(0.4) else []
             loop = self.loop(2, self.one_of(12, 60, 250, 250, 600, TURNS))
@@ -120,7 +127,7 @@ class Definitions:
             return self.syntax.block(Statement(defined, *calls[: self.one_of(1, 1, 2)]))
 
     def program(self):
-        made = Node()
+        made = Node(self.seeding())
         with self.scope(variables=self.variables, top_level=True, mischief=0):
             made += [self.constants(), *(self.a_class() for _ in range(self.how_many(1, 2, 2, 4)))]
             with self.scope(variables=self.variables, top_level=True, rank=METHOD):

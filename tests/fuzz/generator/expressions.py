@@ -16,6 +16,7 @@ BIG_EDGES = [2**63, -(2**63) - 1, 2**64, 1 - 2**64, 2**70 + 1, -(2**95), 10**21,
 DOUBLE_EDGES = [0.0, -0.0, -0.0, math.nan, math.inf, -math.inf, 0.5, -1.5, 2.0**63, 1e21, 1e308]
 DOUBLE_EDGES += [5e-324, 2.0**52 - 0.5]
 STRINGS = [b"", b"a", b"b", b"ab", b"key", b"1.5", b"a,b,c", "é".encode(), b"long " * 30]
+ESCAPED = [b"\n", b'"\\', b"\xff\t", b" [1, {}]\r\n"]
 
 
 class Expressions:
@@ -139,6 +140,7 @@ class Expressions:
             ),
             (2, lambda: op("get_index", *self.place("list"))),
             (1, from_map),
+            (self.scripts, self.update),
             (objects and 4, lambda: syntax.get_field(an_object(), self.one_of("x", "y"))),
             (self.rank > GETTER and 3, lambda: syntax.invoke(an_object(), "get", number())),
             (self.rank > METHOD and 2, lambda: syntax.invoke(an_object(), "bump", number())),
@@ -169,7 +171,7 @@ class Expressions:
 
     def new_string(self, depth):
         if depth < 0:
-            return self.syntax.constant(self.one_of(*STRINGS))
+            return self.syntax.constant(self.one_of(*ESCAPED if self.chance(0.1) else STRINGS))
 
         def string():
             return self.value("string", depth)
@@ -186,6 +188,7 @@ class Expressions:
         op = self.syntax.op
         return self.pick(
             (1, shared),
+            (15 * self.texts, lambda: self.long_string(depth)),
             (0.5, lambda: op("add", self.builtin("chr", self.small(97, 99)), string())),
             (3, lambda: op("add", string(), self.builtin("chr", self.small(97, 99)))),
             (2, lambda: self.builtin("substr", op("add", string(), string()), *self.bounds())),
@@ -214,7 +217,7 @@ class Expressions:
         )
 
     def new_map(self, depth):
-        return self.syntax.op("map")
+        return self.map_literal(depth) if self.scripts and depth >= 0 else self.syntax.op("map")
 
     def new_object(self, depth):
         if self.visible("objects") and self.chance(0.5):
@@ -231,6 +234,7 @@ class Expressions:
         """Anything that can be called with one number."""
         return self.pick(
             (1, lambda: self.syntax.named(self.one_of("abs", "floor"))),
+            (self.rank > CLOSURE and 2 * self.scripts, self.anonymous),
             (self.rank > GETTER, lambda: self.syntax.get_field(self.value("object", 0), "get")),
         )
 

@@ -29,6 +29,9 @@ class Statements:
             (nests and 3, conditional),
             (nests and 6 * self.controls, lambda: self.controlled_statement(depth - 1)),
             (2 * self.controls, self.store_with_fallback),
+            (8 * self.scripts, lambda: self.scripted_statement(depth - 1)),
+            (14 * self.texts, self.text_statement),
+            (1, self.use_builtin),
             (self.selectors and 12, self.messaging),
             (nests and self.weight * 2 <= TURNS and 2, lambda: self.loop(depth - 1)),
             (nests and 2, lambda: self.attempt(lambda: self.block(depth - 1))),
@@ -166,6 +169,7 @@ class Statements:
             (self.selectors and 20, self.change),
             (1, lambda: syntax.do("throw", self.value("any", 1))),
             (1, self.departure),
+            (0.2, lambda: syntax.do("pop", self.builtin("exit", self.small(0, 9)))),
         )
 
     def loop(self, depth, turns=None):
@@ -204,4 +208,8 @@ class Statements:
             caught = self.fresh("any", fixed=True)
             self.variables.append(caught)
             shown = self.syntax.do("print", self.read(caught))
-            return self.syntax.attempt(body, caught, Statement(shown, self.statement(0)))
+            handler = Statement(shown, self.statement(0))
+            if self.chance(0.2 * self.scripts):
+                again = self.syntax.do("throw", self.read(caught))
+                handler.append(self.syntax.when(self.condition(0), again))
+            return self.syntax.attempt(body, caught, handler)

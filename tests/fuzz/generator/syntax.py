@@ -6,7 +6,6 @@ A program is a tree of text. Its nodes say what may be cut out of it when it is 
 import math
 import re
 from dataclasses import dataclass, field
-from decimal import Decimal
 from itertools import count
 
 from interp.bytecode.literals import write_constant
@@ -79,10 +78,11 @@ class Lox:
 
     def constant(self, value):
         if type(value) not in (int, float):
-            return Expression(write_constant(value))
+            text = write_constant(value)
+            return Expression("e" * ("\\" in text) + text)
         if not math.isfinite(value):
             return Expression("(0/0)" if value != value else "(1/0)" if value > 0 else "(-1/0)")
-        text = f"{Decimal(repr(value)):f}".removesuffix(".0")
+        text = repr(value).removesuffix(".0")
         return Expression(f"({text})" if text.startswith("-") else text)
 
     def op(self, name, *inputs):
@@ -158,6 +158,9 @@ class Lox:
 
     def function(self, variable, outer, function, body):
         return Statement("fun ", Node(*self._method(function, body)))
+
+    def closure(self, outer, function, body):
+        return Expression("(fun ", Node(*self._method(function, body)), ")")
 
     def a_class(self, variable, outer, parent, methods):
         heading = f"class {variable.name}" + (f" < {parent.name}" if parent else "")
