@@ -300,7 +300,10 @@ class _Generator:
 
     def closure(self, node: Function) -> None:
         params = [param.name for param in node.params]
-        sub = self.builder.sub(node.name, params, line=node.line, file=self.sub.file)
+        qualified = f"{node.owner}.{node.name}" if node.owner else None
+        sub = self.builder.sub(
+            node.name, params, line=node.line, file=self.sub.file, qualified_name=qualified
+        )
         inner = _Generator(self.builder, sub, self.level + 1)
         inner.function(node)
         # Only now are the captures known. Loading one may make this function capture it in turn.

@@ -193,6 +193,7 @@ class Parser:
             cursor.expect("name", "Expect method name.")
             owner = self.expressions.variable(name)
             method = self.function("initializer" if cursor.text == "init" else "method")
+            method.owner = name
             nodes.append(Apply(method.line, "method", (owner, method), (method.name,)))
         cursor.expect("}", "Expect '}' after class body.")
         self.scopes.classes.pop()

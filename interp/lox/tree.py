@@ -105,10 +105,11 @@ class MapLiteral(Node):
 
 
 class Function(Node):
-    __slots__ = ("body", "name", "params")
+    __slots__ = ("body", "name", "owner", "params")
 
     def __init__(self, line: int, name: str, params: list[Variable], body: list[Node]) -> None:
         self.line, self.name, self.params, self.body = line, name, params, body
+        self.owner = ""  # a method's class
 
 
 class Script(Node):

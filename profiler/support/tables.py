@@ -6,7 +6,7 @@ from tabulate import tabulate
 
 from profiler.support.wording import clip, terminal_width
 
-_ROOM_FOR_TEXT = 32
+_ROOM_FOR_TEXT = 40  # for a qualified name and its place
 
 
 def table(rows: Sequence[dict[str, str]], spare: Sequence[str] = ()) -> str:

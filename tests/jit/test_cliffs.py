@@ -68,7 +68,7 @@ def test_reassigned_globals_do_not_end_speculation():
     log = run(loop("total = total + sum(Box());", before, 1) + rounds, osr=False)
     last = installed(log, sub="sum")[-1]
     assert len(log.all(Entry, kind="invalidate", sub="sum")) == MAX_INVALIDATIONS
-    assert (last.specialisation, inlined(log, "sum"), deopts(log)) == ("observed", {"get"}, 0)
+    assert (last.specialisation, inlined(log, "sum"), deopts(log)) == ("observed", {"Box.get"}, 0)
 
 
 DEEP = "fun deep(n) { if (n == 0) throw 1; return deep(n - 1) + 1; }"

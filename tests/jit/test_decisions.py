@@ -55,9 +55,9 @@ def test_a_plan_fixes_only_the_types_that_never_vary(arguments, kind, types):
     ("before", "call", "callee"),
     [
         ("fun double(x) { return x * 2; }", "double(i)", "double"),
-        (POINT + "var p = Point(1, 2);", "p.sum()", "sum"),
-        (POINT, "Point(i, 2).x", "init"),
-        (POINT + "var bound = Point(1, 2).sum;", "bound()", "sum"),
+        (POINT + "var p = Point(1, 2);", "p.sum()", "Point.sum"),
+        (POINT, "Point(i, 2).x", "Point.init"),
+        (POINT + "var bound = Point(1, 2).sum;", "bound()", "Point.sum"),
         (ADDER + "var plus = adder(3);", "plus(i)", "add"),
         ("", "sqrt(i)", "sqrt"),
     ],
@@ -73,7 +73,7 @@ def test_both_methods_of_a_polymorphic_site_are_inlined():
     before = "class A { f() { return 1; } } class B { f() { return 2; } } var both = [A(), B()];"
     log = run(loop("total = total + both[i % 2].f();", before))
     (plan,) = installed(log, sub="work")
-    assert len(log.all(Inline, unit=plan.unit, callee="f", refusal="")) == 2
+    assert {each.callee for each in log.all(Inline, unit=plan.unit, refusal="")} == {"A.f", "B.f"}
 
 
 def test_a_refusal_to_inline_says_why():
@@ -164,7 +164,7 @@ def test_an_object_that_does_not_escape_is_not_allocated():
 
 def test_an_object_that_escapes_is_allocated():
     log = run(loop("kept = Point(i, 1); total = total + kept.x;", POINT + "var kept;"))
-    assert "init" in inlined(log, "work") and not log.all(Allocation)
+    assert "Point.init" in inlined(log, "work") and not log.all(Allocation)
 
 
 def test_a_removed_object_is_rebuilt_by_a_deopt():
@@ -275,7 +275,7 @@ def test_blocking_repeats_its_decisions():
 @pytest.mark.parametrize("limit", [0, 1, 2])
 def test_a_limit_keeps_the_first_compiles(limit):
     log = run(POINTS, limit=limit)
-    assert [each.sub for each in log.all(Compile)] == ["init", "sum", "work"][:limit]
+    assert [each.sub for each in log.all(Compile)] == ["Point.init", "Point.sum", "work"][:limit]
     assert log.all(Plan, sub="work", skipped="the limit on compiles was reached")
 
 
@@ -298,13 +298,13 @@ def test_inlining_can_be_turned_off():
 
 def test_osr_can_be_turned_off():
     log = run(POINTS, osr=False)
-    assert {plan.sub for plan in installed(log)} == {"init", "sum"}
+    assert {plan.sub for plan in installed(log)} == {"Point.init", "Point.sum"}
     assert log.all(Plan, sub="work", loop=True, skipped="OSR is off")
 
 
 def test_escape_analysis_can_be_turned_off():
     log = run(POINTS, escape_analysis=False)
-    assert "init" in inlined(log, "work") and not log.all(Allocation)
+    assert "Point.init" in inlined(log, "work") and not log.all(Allocation)
 
 
 def test_the_perf_map_names_compiled_code():

@@ -115,7 +115,7 @@ f(P(), 2.5);""")
     assert seen("entry", sub="f") == [(4, "", "instance, whole"), (4, "", "instance, double")]
     assert seen("shape", sub="f") == [(5, "shape", "P{x y}")]
     callees = [value for *_, value in seen("invoke", sub="f")]
-    assert callees == ["inner", "class P", "bound get", "built-in sqrt"]
+    assert callees == ["inner", "class P", "bound P.get", "built-in sqrt"]
     assert (6, "constant", "inner") in seen("static", sub="f")
     assert (2, "result", "string") in seen("type", sub="inner")
     assert seen("return", sub="f") == [(7, "value", "list")]

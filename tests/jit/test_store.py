@@ -26,7 +26,8 @@ for (var i = 0; i < 1500; i = i + 1)
   total = total + uses_tiny(i) + uses_large(i) + measure(Square(i)) + make(i)();
 print total;
 """.replace("PADDING", "x = x + 1; " * 80)
-HOT = {"init", "large", "uses_tiny", "uses_large", "measure", "make", "get"}  # two are inlined
+# Two more are inlined.
+HOT = {"Square.init", "large", "uses_tiny", "uses_large", "measure", "make", "get"}
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +65,7 @@ def test_a_second_run_compiles_nothing():
         ("scale = 2", "scale = 3", {"uses_tiny"}),
         ("scale = 2", "scale = 3; scale = 2", {"uses_tiny"}),
         ("this.side * this.side", "this.side", {"measure"}),
-        ("this.side = side", "this.other = 0; this.side = side", {"init", "measure"}),
+        ("this.side = side", "this.other = 0; this.side = side", {"Square.init", "measure"}),
         ("var total", "fun other(x) { return 7; } tiny = other; var total", {"uses_tiny"}),
         ("fun make", "fun unused() { fun get() { return 1; } }\nfun make", {"make", "get"}),
     ],
