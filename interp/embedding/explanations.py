@@ -10,6 +10,7 @@ from interp.bytecode.errors import plural, suggest
 from interp.bytecode.literals import write_constant
 from interp.bytecode.program import BUILTIN
 from interp.lowering import Value
+from interp.lox.library import EXPORTS
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.machine.words import (
@@ -55,15 +56,17 @@ def explain(machine: Machine, where: LoadedSub, evidence: list[Value]) -> str:
         return f"It was {_describe(machine, b)}." + _nearest(a, _members(machine, b, c))
     if pattern == variables.UNDEFINED_VARIABLE:
         names = [name for name, each in machine.globals.items() if each.value != UNDEFINED]
-        near = [*where.sub.locals, *where.sub.captures]
+        near = [*where.sub.locals, *where.sub.captures, *EXPORTS]  # which load only if named
         return _nearest(a, (*near, *(it.rpartition("::")[2] for it in reversed(names)))).lstrip()
     return ""
 
 
 def _nearest(name: Value, names: Iterable[str]) -> str:
     """Names in brackets are a compiler's own. A local of the very name is out of scope."""
-    others = (each for each in names if "(" not in each and each != name_text(name))
-    return suggest(name_text(name), others, 0.6).replace("; d", " D", 1)
+    word = name_text(name)
+    others = [each for each in names if "(" not in each and each != word]
+    shuffled = [each for each in others if sorted(each) == sorted(word)]  # the likeliest slip
+    return (suggest(word, shuffled, 0.6) or suggest(word, others, 0.6)).replace("; d", " D", 1)
 
 
 def _members(machine: Machine, receiver: Value, owner: Value) -> Iterable[str]:

@@ -5,6 +5,7 @@ import pytest
 from interp.bytecode import ops, verifier
 from interp.bytecode.assembler import assemble
 from interp.bytecode.errors import CompileError
+from interp.bytecode.literals import Symbol
 from interp.bytecode.program import MAX_SLOTS, Instruction, Program, Sub
 from interp.bytecode.verifier import Flow, verify
 
@@ -45,6 +46,10 @@ def test_a_handler_starts_one_deeper_and_outside_its_try():
         ("push 1|try end|push 2|ret|end:", 2),
         ("push 1|push 2|try end|over|dup|end:", 4),
         ("again: jump again", 0),
+        ("push 1|push 2|add|jump_if_ok end|pop|end:", 2),
+        ("push 1|try end|pick 0|end:", 2),
+        ("push 0|jump_table 2|jump end|jump end|push 1|end:", 1),
+        ("finally end|push 1|push 2|escape|throw|end:", 2),
     ],
 )
 def test_accepted(text, max_depth):
@@ -66,6 +71,29 @@ def test_accepted(text, max_depth):
         ("push 1|try a|pop|a:", "3: 'pop' takes a value that was pushed before the 'try' on"),
         ("push 1|try a|push 2|swap|a:", "4: 'swap' takes a value"),
         ("try a|push 1|tail_call 0|a:", "3: 'tail_call' would drop the handler"),
+        ("finally a|push 1|tail_call 0|a:", "3: 'tail_call' would drop the handler"),
+        ("push 1|finally a|neg|a:", "3: 'neg' takes a value that was pushed before"),
+        ("finally a|end_try|a: map", "3: paths meet here with different stack depths"),
+        ("jump_if_ok a|a:", "1: 'jump_if_ok' must follow an op that can fail"),
+        ("push 1|jump_if_ok a|a:", "2: 'jump_if_ok' must follow"),
+        ("push 1|call 0|jump_if_ok a|a:", "3: 'jump_if_ok' must follow"),
+        ("map|jump_if_ok a|jump_if_ok a|a:", "3: 'jump_if_ok' must follow"),
+        ("push 1|neg|b: jump_if_ok a|jump b|a:", "3: 'jump_if_ok' must follow"),
+        ("push 1|jump b|neg|b: jump_if_ok a|a:", "4: 'jump_if_ok' must follow"),
+        ("push 1|push 2|add|jump_if_ok a|a: pop", "5: paths meet here with different stack"),
+        ("push 0|jump_table 2|jump a|a:", "2: 'jump_table 2' must be followed by 2 of 'jump'"),
+        ("push 0|jump_table 1|map", "2: 'jump_table 1' must be followed"),
+        ("jump_table 0", "1: stack underflow"),
+        ("push 1|pick 1", "2: stack underflow: 'pick' needs 2 values, but the stack has 1"),
+        ("push 1|escape", "2: stack underflow"),
+        ("push 1|call_list", "2: stack underflow"),
+        ("push 1|is_type intger", "2: 'is_type' needs one of nil,"),
+        ("push 1|rule plus", "2: 'rule' needs one of nil,"),
+        (".closure f x|.end|constant f", "3: 'constant' needs a sub with no parameters or"),
+        (".closure f|.captures x|.end|constant f", "4: 'constant' needs a sub with no"),
+        (".sub f x|.defaults 1 2|.end", "1: 'f' needs a parameter for each default"),
+        (".sub f x|.defaults 1|.rest|.end", "1: 'f' needs a parameter for each default"),
+        (".sub f|.rest|.end", "1: 'f' needs a parameter for each default, and one for the rest"),
     ],
 )
 def test_refused(text, start):
@@ -95,6 +123,11 @@ def test_no_op_takes_a_wild_operand(op):
         (handmade(code=[Instruction(ops.MAP, None, "p", 2**31)]), "lines in"),
         (handmade(code=[Instruction(ops.MAP, None, None, 1)]), "file names"),
         (handmade(name="\ud800"), "UTF-8"),
+        (handmade(namespace=None), "UTF-8"),
+        (handmade(qualified_name=1), "UTF-8"),
+        (handmade(code=[Instruction(ops.MAP, None, "p", 1, 0, -1)]), "columns in"),
+        (handmade(arity=1, locals=["x"], defaults=[[]]), "a default of"),
+        (handmade(ops.PUSH, Symbol("\ud800")), "a symbol whose name"),
         (handmade(line="one"), "the line of"),
         (handmade(arity=1), "the arity"),
         (handmade(arity=257, locals=["x"] * 257), "too many parameters"),
