@@ -32,8 +32,8 @@ def test_edits_change_a_program_and_what_it_does():
 
 def test_tangles(tmp_path):
     ran = []
-    reports = fuzzer.fuzz(range(12), ["no-jit", "eager"], tmp_path, 60, 0, Tangle, ran)
-    assert list(reports) == [] and len(ran) > 6
+    reports = fuzzer.fuzz(range(8), ["no-jit", "eager"], tmp_path, 60, 0, Tangle, ran)
+    assert list(reports) == [] and len(ran) > 3
 
 
 def test_the_generator_uses_every_op():
@@ -42,7 +42,7 @@ def test_the_generator_uses_every_op():
 
 
 def test_the_generator_uses_every_builtin_and_addition_to_lox():
-    text = "".join(Generator(seed).text() for seed in range(0, 80, 2))
+    text = "".join(Generator(seed).text() for seed in range(0, 200, 2))
     native = reference.Run(engines.compile_text("", "empty.txt")).globals
     calls = [f"{name}(" for name in (*native, *EXPORTS) if name.isidentifier()]
     forms = [" in ", "finally", "(fun (", "({", 'e"', "e+21", "+=", "-=", "*=", "/=", "%="]

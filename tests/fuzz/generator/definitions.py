@@ -141,6 +141,7 @@ class Definitions:
         made.append(self.report(self.variables))
         kept = self.visible("object")[0]
         made += [self.syntax.do("print", self.syntax.get_field(self.read(kept), f)) for f in "xy"]
+        made += [self.leave_program()] if self.chance(0.1) else []
         return Node(made, self.last_words()) if self.controls else made
 
     def constants(self):

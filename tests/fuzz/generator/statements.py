@@ -31,7 +31,7 @@ class Statements:
             (2 * self.controls, self.store_with_fallback),
             (8 * self.scripts, lambda: self.scripted_statement(depth - 1)),
             (14 * self.texts, self.text_statement),
-            (1, self.use_builtin),
+            (1.5, self.use_builtin),
             (self.selectors and 12, self.messaging),
             (nests and self.weight * 2 <= TURNS and 2, lambda: self.loop(depth - 1)),
             (nests and 2, lambda: self.attempt(lambda: self.block(depth - 1))),
@@ -115,6 +115,9 @@ class Statements:
             (1, self.output),
         )
 
+    def leave_program(self):
+        return self.syntax.do("pop", self.builtin("exit", self.small(0, 9)))
+
     def result(self):
         if self.assembly and not self.tries and self.rank == ROUTINE and self.chance(0.5):
             if self.affordable() and self.chance(0.6):
@@ -169,7 +172,7 @@ class Statements:
             (self.selectors and 20, self.change),
             (1, lambda: syntax.do("throw", self.value("any", 1))),
             (1, self.departure),
-            (0.2, lambda: syntax.do("pop", self.builtin("exit", self.small(0, 9)))),
+            (0.2, self.leave_program),
         )
 
     def loop(self, depth, turns=None):
