@@ -136,10 +136,10 @@ def test_the_profiling_and_logging_commands(shell):
         if f"$ {command}\n" not in read("README.md"):  # that one has just run
             shell(command)
     assert "<html" in Path("report.html").read_text(encoding="utf-8")
-    for name in ("old.profile", "new.profile"):
-        Path(name).symlink_to("run.profile")
-    assert blocks("docs/profile-format.md", "sh") == [comparison]
-    shell(comparison)
+    for name in ("old", "new", "monday", "tuesday"):
+        Path(f"{name}.profile").symlink_to("run.profile")
+    for command in blocks("docs/profile-format.md", "sh"):
+        shell(command)
     files = [Path(name).read_text(encoding="utf-8") for name in ("run.profile", "run.spesh")]
     for command in ("python -m profiler run.profile", comparison):
         files.append(shell(f"{command} --format json"))
