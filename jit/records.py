@@ -3,6 +3,7 @@
 from enum import IntEnum, auto
 from typing import NamedTuple
 
+from interp.bytecode import ops
 from interp.machine.subs import LoadedSub
 from interp.native.state.code import Step
 from interp.native.state.units import Unit
@@ -32,6 +33,15 @@ class Place(NamedTuple):
     @property
     def native(self) -> Step:
         return self.sub.step(self.step)
+
+    @property
+    def is_loop(self) -> bool:
+        return self.sub.steps[self.step].op is ops.LOOP
+
+    @property
+    def start(self) -> int:
+        """Where an entry's unit begins: at `enter`, at a loop's head, or after a call."""
+        return self.sub.steps[self.step].target if self.is_loop else self.step + (self.step > 0)
 
     def __str__(self) -> str:
         return f"{self.sub}@{self.step}"
@@ -122,7 +132,7 @@ class Compilation:
 
     def __init__(self, entry: Place, kind: str, reason: str) -> None:
         self.entry = entry
-        self.is_loop = entry.step != 0
+        self.is_loop = entry.step != 0  # or it is where a coroutine goes on
         self.kind = kind  # "observed", "derived" or "certain"
         self.reason = reason
         self.parameters: dict[str, str] = {}  # the types that it is specialised to

@@ -29,7 +29,9 @@ MOVES = 64  # it only says where values are, or where a throw goes, and so can't
 STEP_ONLY = 128  # no program can have it
 
 TYPES = "nil boolean integer double number string symbol list map function class instance".split()
+TYPES += "coroutine channel thread".split()
 STAND_INS = "nil false true integer double string symbol list map function class".split()
+STAND_INS += "coroutine channel thread".split()
 RULES = [*STAND_INS, "call", "missing_method", "messages"]
 
 
@@ -259,6 +261,12 @@ CAUGHT = Op(
     "pending tag -- value",
     "Read what it carries. It fails unless its tag equals this one. A throw's is nil.",
 )
+
+section("Coroutines", "These are the same as [the built-ins](concurrency.md#coroutines).")
+COROUTINE = Op("coroutine", NONE, "function -- coroutine", "Make one that will run the function.")
+RESUME = Op("resume", NONE, "coroutine value -- result", "Run it until it yields or ends.", CALLS)
+YIELD = Op("yield", NONE, "value -- result", "Suspend the running coroutine.", CALLS)
+STATUS = Op("status", NONE, "coroutine -- string", "Give new, suspended, running or done.")
 
 section("Lists, maps and strings")
 LIST = Op("list", COUNT, "item... -- list", "Make a list.")

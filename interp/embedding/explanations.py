@@ -20,6 +20,7 @@ from interp.machine.words import (
     is_pointer,
     kind_and_extent,
     name_text,
+    variety_of,
 )
 from interp.native.builtins.iteration import NOT_ITERABLE
 from interp.native.calls.resolving import NO_METHODS, NOT_CALLABLE, WRONG_COUNT
@@ -85,6 +86,8 @@ def _describe(machine: Machine, value: Value) -> str:
         text = write_constant(thing)
         return f"the number {text.removesuffix('.0')}" if type(thing) in (int, float) else text
     kind = TYPE_OF_KIND[Kind(kind_and_extent(value)[0])]
+    if kind is Type.COROUTINE:
+        return f"a {variety_of(value).name.lower()}"
     if kind is Type.STRING:
         return "the string " + write_constant(clipped_text(value, SHOWN).encode())
     if kind is Type.INSTANCE:

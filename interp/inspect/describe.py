@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from interp.bytecode.steps import slot_name
 from interp.lowering import Value
 from interp.machine.machine import Machine
-from interp.machine.words import boxed_integer, clipped_text, decode_immediate, is_pointer
+from interp.machine.words import (
+    boxed_integer,
+    clipped_text,
+    decode_immediate,
+    is_pointer,
+    variety_of,
+)
 from interp.native.gc.roots import safepoint_of
 from interp.native.heap import values
 from interp.native.heap.objects import Class, Closure, Kind, kind_of, object_at
@@ -33,6 +39,7 @@ KINDS: dict[int, str] = {
     Kind.INSTANCE: "instance",
     Kind.BIG_INT: "integer",
     Kind.PENDING: "pending",
+    Kind.OPAQUE: "coroutine, channel or thread",
 }
 SPECIALS = {
     values.NIL: "nil",
@@ -70,6 +77,8 @@ def describe(value: Value) -> str:
         return f"<class {text_of(MethodTable(Class(at).table).class_name)}>"
     if kind == Kind.CLOSURE:
         return f"<fn {text_of(Code(Closure(at).sub).name)}>"
+    if kind == Kind.OPAQUE:
+        return f"<{variety_of(value).name.lower()}>"
     return f"<{KINDS[kind]}>"
 
 

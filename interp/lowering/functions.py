@@ -95,6 +95,11 @@ def handler(function: F, symbol: str = "") -> F:
     return mark(function, Marks("noinline", KEEPS_NONE, collects=True, symbol=symbol))
 
 
+def inline_collecting(function: F) -> F:
+    """An `@inline` function during which objects may move."""
+    return mark(function, Marks("alwaysinline", collects=True))
+
+
 def inline_handler(function: F) -> F:
     """The last part of a handler, jump included, copied into each that returns its result."""
     return mark(function, Marks("alwaysinline", KEEPS_NONE, collects=True))

@@ -2,9 +2,11 @@
 
 from interp.lox.tree import (
     Apply,
+    Assign,
     Define,
     Discard,
     If,
+    Logical,
     Loop,
     Node,
     Read,
@@ -14,27 +16,34 @@ from interp.lox.tree import (
     load_global,
 )
 
-ITEMS_OF = "(items)"  # a built-in that no Lox program can name
+ITEMS_OF, MORE = "(items)", "(more)"  # built-ins that no Lox program can name
+LOOP_STATE = "(items)", "(source)", "(at)"
 
 
 def for_each(
-    line: int, variable: Variable, source: Node, body: list[Node], items: Variable, at: Variable
+    line: int, variable: Variable, value: Node, body: list[Node], state: list[Variable]
 ) -> list[Node]:
     """An index loop. What isn't a list is first made into something that can be indexed.
 
-    `items` and `at` are the loop's whole state, and only `has_next` and `next_item` read it.
+    A coroutine or a channel becomes an empty list, which is refilled whenever it runs out.
     """
-    sequence, index = Read(line, items), Read(line, at)
+    items, source, at = state
+    sequence, origin, index = (Read(line, each) for each in state)
     is_other = Apply(line, "not", (Apply(line, "is_type", (sequence,), ("list",)),))
     converted = Apply(line, "call", (load_global(line, ITEMS_OF), sequence), (1,))
+    refill = Apply(line, "call", (load_global(line, MORE), sequence, origin), (2,))
+    has_more = Logical(line, False, [origin, refill, Assign(line, index, constant(line, 0))])
     has_next = Apply(line, "lt", (index, Apply(line, "length", (sequence,))))
-    next_item = Apply(line, "get_index", (sequence, index))
+    next_item = Define(line, variable, Apply(line, "get_index", (sequence, index)))
     step = Define(line, at, Apply(line, "add", (index, constant(line, 1))))
     return [
-        Define(line, items, source),
-        If(line, [(is_other, [Define(line, items, converted)])], []),
+        Define(line, items, value),
+        Define(line, source, constant(line, None)),
+        If(
+            line, [(is_other, [Define(line, source, sequence), Define(line, items, converted)])], []
+        ),
         Define(line, at, constant(line, 0)),
-        Loop(line, has_next, [Define(line, variable, next_item), *body], [step]),
+        Loop(line, Logical(line, True, [has_next, has_more]), [next_item, *body], [step]),
     ]
 
 

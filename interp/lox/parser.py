@@ -305,8 +305,8 @@ class Parser:
         source = self.expressions.expression()
         cursor.expect(")", "Expect ')' after for clauses.")
         variable = self.scopes.declare(name)  # only now, so that `for (var x in x)` works
-        state = self.scopes.declare("(items)"), self.scopes.declare("(at)")
-        return desugar.for_each(line, variable, source, self.loop_body(), *state)
+        state = [self.scopes.declare(each) for each in desugar.LOOP_STATE]
+        return desugar.for_each(line, variable, source, self.loop_body(), state)
 
     def for_clauses(self, line: int) -> list[Node]:
         cursor = self.cursor

@@ -22,7 +22,7 @@ from interp.machine.subs import LoadedSub
 from interp.machine.words import encode_immediate, integer_object, is_small, string_bytes
 from interp.native import errors
 from interp.native.heap import values
-from interp.native.heap.objects import INTERNED, OWN_TAGS, STRUCTS, Kind, String
+from interp.native.heap.objects import INTERNED, OWN_TAGS, STRUCTS, Kind, Progress, String
 from interp.native.heap.state import MAX_DEPTH, STACK_SLOTS, Frame, Heap, fatal_error
 from interp.native.heap.values import Tag
 from interp.native.state.classes import MEMBER_CACHE, Member
@@ -86,6 +86,7 @@ class Machine:
             entry = self.library.addresses[symbol]
             self.builtins[name] = self.new_builtin(name, entry, fewest, most, reenters)
             self.set_global(name, self.builtins[name])
+        tc.vm.resume, tc.vm.yield_ = self.builtins["resume"], self.builtins["yield"]
 
     def _open_heap(self, options: HeapOptions) -> None:
         heap = self.thread.heap
@@ -115,9 +116,8 @@ class Machine:
         vm, addresses = self.thread.vm, self.library.addresses
         self.intern([*CHARACTERS, *(it.encode() for it in (*LOX_TYPE_NAMES, *build.builtins()))])
         vm.characters = Ptr[Value](self.words([self._constants[it] for it in CHARACTERS]))
-        vm.type_names = Ptr[Value](
-            self.words([self.constant(it.encode()) for it in LOX_TYPE_NAMES])
-        )
+        vm.type_names = self._strings(LOX_TYPE_NAMES)
+        vm.progress_names = self._strings(each.name.lower() for each in Progress)
         vm.init, vm.symbols = self.constant(b"init"), self.new_root()
         self.requests[Request.INTERN] = self._intern_result
         live, pack = self.bitmap((1 << BOUNDARIES) - 1), packer(DeoptPoint)
@@ -125,11 +125,14 @@ class Machine:
         vm.boundaries = DeoptPoint(self.store(points))
         self._host = prototype_of(errors.host_request)(self._answer)
         vm.host = address_of(self._host)
-        vm.hooks_returns = bool(self.hooks.ret)
+        vm.hooks_returns, vm.watches_frames = bool(self.hooks.ret), self.hooks.watches_frames
         vm.interpreter_stub = address_of(natives.interpreter_stub)
         vm.interpret = addresses[handler_name("interpret")]
         vm.watch = addresses[handler_name("watch")]
         vm.on_allocation = addresses[handler_name("on_allocation")] if self.hooks.allocation else 0
+
+    def _strings(self, texts: Iterable[str]) -> Ptr[Value]:
+        return Ptr[Value](self.words([self.constant(each.encode()) for each in texts]))
 
     def _answer(self, request: int, a: int, b: int) -> int:
         try:

@@ -20,6 +20,7 @@ from interp.native.heap.objects import (
     Map,
     Rope,
     String,
+    Variety,
     View,
     header,
 )
@@ -94,6 +95,10 @@ def word_at(thing: Value, offset: int = 0) -> Value:
 def words_at(thing: Value, offset: int, count: int) -> list[Value]:
     first = ((thing & PAYLOAD) + offset >> 3) - 1
     return _MEMORY[first : first + count]
+
+
+def variety_of(opaque: Value) -> Variety:
+    return Variety(word_at(opaque) & 255)
 
 
 def kind_and_extent(thing: Value) -> tuple[int, int]:

@@ -113,6 +113,17 @@ def builtin(name: str, effects: Effects = UNKNOWN, *, gives: TypeSet = ANY) -> C
     return register
 
 
+def reentrant(name: str, fewest: int, most: int) -> Callable[[F], F]:
+    """A global function that may run guest code, collect or wait: see `reentrant_builtin`."""
+
+    def register(function: F) -> F:
+        compiled = native(collects=True)(function)
+        add_builtin(name, BuiltinFunction(compiled, UNKNOWN, ANY, fewest, most, reenters=True))
+        return function
+
+    return register
+
+
 def add_builtin(name: str, declared: BuiltinFunction) -> None:
     _add(BUILTINS, name, declared)
 

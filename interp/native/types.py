@@ -2,8 +2,8 @@
 
 from enum import IntEnum, auto
 
-from interp.lowering import Value, below, inline
-from interp.native.heap.objects import Kind, kind_of, object_at
+from interp.lowering import Value, below, inline, unlikely
+from interp.native.heap.objects import VARIETY_SHIFT, Kind, kind_of, object_at
 from interp.native.heap.values import (
     NIL,
     UNDEFINED,
@@ -39,6 +39,9 @@ class Type(IntEnum):
     BUILTIN = auto()
     CELL = auto()
     PENDING = auto()
+    COROUTINE = auto()  # these are in the order of Variety
+    CHANNEL = auto()
+    THREAD = auto()
 
 
 TypeSet = int  # a bit for each Type
@@ -67,6 +70,7 @@ TYPE_OF_KIND = {
     Kind.INSTANCE: Type.INSTANCE,
     Kind.BIG_INT: Type.BIG,
     Kind.PENDING: Type.PENDING,
+    Kind.OPAQUE: Type.COROUTINE,
 }
 TESTED_TYPES = {  # by the operand of `is_type`
     **{each.name.lower(): mask(each) for each in Type},
@@ -95,7 +99,10 @@ def type_of(value: Value) -> Type:
     if is_float(value):
         return Type.WHOLE if is_whole(value) else Type.DOUBLE
     if is_pointer(value):
-        return Type(Type.WIDE + (_BY_KIND >> 2 * kind_of(object_at(value)) - 2 & 15))
+        kind = kind_of(object_at(value))
+        if unlikely(kind == Kind.OPAQUE):
+            return Type(Type.COROUTINE + (object_at(value).bits >> VARIETY_SHIFT & 3))
+        return Type(Type.WIDE + (_BY_KIND >> 2 * kind - 2 & 15))
     if has_tag(value, Tag.INT):
         return Type.INTEGER
     return Type.NIL if value == NIL else Type.SYMBOL if value < UNDEFINED else Type.BOOLEAN

@@ -89,7 +89,8 @@ class Pipeline:
         if earlier is None or Unit(earlier.unit).once:
             if self.options.eager:
                 return "compiling eagerly"
-            return f"hot after {heat_of(entry):,} {'iterations' if entry.step else 'calls'}"
+            counted = "iterations" if entry.is_loop else "resumes" if entry.step else "calls"
+            return f"hot after {heat_of(entry):,} {counted}"
         unit = Unit(earlier.unit)
         for number, guard in enumerate(earlier.guards):
             if (unit.guards + number).failures:

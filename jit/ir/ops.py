@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from interp.lowering.types import offset_of
-from interp.native.heap.objects import KIND_BITS, Array, Kind, Object, WideInt
+from interp.native.heap.objects import KIND_BITS, Array, Kind, Object, Variety, WideInt
 from interp.native.heap.values import (
     FALSE,
     NIL,
@@ -218,14 +218,15 @@ def _has_tag(tag: Tag) -> Unary:
     return Unary(f"has_tag {tag.name}", (VALUE,), TEST, text)
 
 
-def _is_kind(kind: Kind) -> Unary:
-    text = f"{{r}}a = load i8, ptr {{r}}h\n{{r}}b = and i8 {{r}}a, {KIND_BITS}\n"
+def _is_kind(kind: Kind | Variety, bits: int = KIND_BITS) -> Unary:
+    text = f"{{r}}a = load i8, ptr {{r}}h\n{{r}}b = and i8 {{r}}a, {bits}\n"
     text += f"{{r}} = icmp eq i8 {{r}}b, {kind}"
     return Unary(f"is_kind {kind.name}", (VALUE,), TEST, _header_if(Tag.OBJECT) + text)
 
 
 HAS_TAG = {tag: _has_tag(tag) for tag in Tag}
 IS_KIND = {kind: _is_kind(kind) for kind in Kind}
+IS_VARIETY = {variety: _is_kind(variety, -1) for variety in Variety}
 
 # Objects
 
@@ -347,7 +348,7 @@ class LoadSlot(Nullary):
 
 
 class DeepestFrame(Nullary):
-    """The header of the deepest frame that the unit inlines, which is known only at the end."""
+    """The unit's own header or, once that is known, the header of the deepest that it inlines."""
 
     name, gives = "deepest_frame", ADDRESS
     template = _at("{r}a", "%frame", "{op.offset}") + "{r} = ptrtoint ptr {r}a to i64"

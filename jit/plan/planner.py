@@ -77,9 +77,11 @@ def describe_types(types: TypeSet) -> str:
     return " or ".join(name for each, name in enumerate(TYPE_NAMES) if types >> each & 1)
 
 
-def loop_extent(entry: Place) -> tuple[int, int]:
-    """The first and last steps of a loop, widened until no back edge leaves or enters its end."""
+def extent_of(entry: Place) -> tuple[int, int]:
+    """A unit's first and last steps. A loop is widened until no back edge leaves or enters it."""
     steps = entry.sub.steps
+    if not entry.is_loop:
+        return 0, len(steps) - 1
     first, last = steps[entry.step].target, entry.step
     for number in range(last, len(steps)):
         if steps[number].op is ops.LOOP and first <= steps[number].target <= last:
@@ -135,7 +137,7 @@ class Planner:
     def plan(self, entry: Place, cause: str) -> Plan:
         sub, seen = entry.sub, self.statistics.variables[entry]
         if entry.step:
-            last, signature = loop_extent(entry)[1], Signature(BOXED, ())
+            last, signature = extent_of(entry)[1], Signature(BOXED, ())
             slots = [slot for slot in seen if local_slots(sub.sub) >> slot & 1]
         else:
             last, signature = len(sub.steps) - 1, self.signature(sub)

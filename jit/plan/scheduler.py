@@ -4,7 +4,7 @@ from collections import Counter
 
 from interp.bytecode import ops
 from jit.feedback.statistics import Statistics
-from jit.plan.planner import loop_extent
+from jit.plan.planner import extent_of
 from jit.records import Place
 
 TINY = 12  # steps. A sub this small is inlined wherever it is called.
@@ -17,8 +17,8 @@ def heat_of(entry: Place) -> int:
 
 
 def is_compiled(entry: Place) -> bool:
-    step = entry.native
-    return bool(step.unit or step.info.pending)
+    info = entry.native.info
+    return bool(info.unit or info.pending)
 
 
 def postpone(entry: Place, heat: int) -> None:
@@ -42,7 +42,7 @@ class Scheduler:
             return
         self.waiting[entry], self._scores[entry] = 0, score
         self._heats |= {each: heat_of(each) for each in (entry, *self.around(entry))}
-        first, last = loop_extent(entry) if entry.step else (0, len(entry.sub.steps))
+        first, last = extent_of(entry)
         size = sum(each.reached for each in self.statistics.of(entry.sub)[first : last + 1])
         # A larger unit gains more and costs more, so size matters only until it outweighs the cost
         # of any compile. A tiny sub will soon be inlined.
@@ -50,7 +50,7 @@ class Scheduler:
 
     def around(self, entry: Place) -> list[Place]:
         """The loops around a loop, innermost first, and then the sub itself."""
-        if entry.step and entry not in self._outer:
+        if entry.is_loop and entry not in self._outer:
             sub, first = entry.sub, entry.sub.steps[entry.step].target
             later = enumerate(sub.steps[entry.step + 1 :], entry.step + 1)
             loops = [Place(sub, n) for n, it in later if it.op is ops.LOOP and it.target < first]

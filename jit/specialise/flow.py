@@ -9,13 +9,19 @@ from interp.machine.subs import LoadedSub
 class ControlFlow:
     """Covers the steps that `wanted` admits and that can be reached from `start`.
 
-    `restarts` are the tail calls that go back to step 1, just past `enter`.
+    `restarts` are the tail calls that go back to step 1, just past `enter`. Nothing follows a step
+    that `suspends`.
     """
 
     def __init__(
-        self, sub: LoadedSub, start: int, wanted: Callable[[int], bool], restarts: set[int]
+        self,
+        sub: LoadedSub,
+        start: int,
+        wanted: Callable[[int], bool],
+        restarts: set[int],
+        suspends: Callable[[int], bool],
     ) -> None:
-        self.restarts = restarts
+        self.restarts, self._suspends = restarts, suspends
         self.successors: dict[int, list[int]] = {}
         self.order: list[int] = []  # reverse postorder
         self.bodies: dict[int, set[int]] = {}  # by loop header
@@ -46,7 +52,7 @@ class ControlFlow:
         def visit(number: int) -> None:
             step = sub.steps[number]
             following = [step.target] * (step.target >= 0)
-            if step.falls_through:
+            if step.falls_through and not (step.op.is_call and self._suspends(number)):
                 following.append(1 if number in self.restarts else number + 1)
             following[:0] = [
                 each for each in (step.catch, step.fallback, *step.others) if each >= 0

@@ -25,7 +25,7 @@ from jit.ir.graph import BOOL, INT, WORD, Block, Node
 from jit.ir.memory import ALLOCATION, PENDING_TAG, PENDING_VALUE
 from jit.ir.refs import Ref, RefKind
 from jit.plan.planner import raw_form
-from jit.records import KNOWN_PATH, NO_THROW, Bet, Inlining
+from jit.records import KNOWN_PATH, NO_THROW, Bet, Inlining, Place
 from jit.specialise.building.builder import Builder, Context
 from jit.specialise.building.conversions import boxed, convert, expect, integral, literal
 from jit.specialise.building.counts import defer, flush
@@ -43,7 +43,7 @@ from jit.specialise.building.runtime_calls import slow_path, thread_word, wait
 from jit.specialise.building.state import Activation, Cursor, Loop, State
 from jit.specialise.flow import ControlFlow
 from jit.specialise.inlining import FREE, FRUGAL, why_not_inline, will_call
-from jit.specialise.ops import arithmetic, calls, indexing, pending, types, variables  # noqa: F401  (fast forms)
+from jit.specialise.ops import arithmetic, calls, coroutines, indexing, pending, types, variables  # noqa: F401  (fast forms)
 from jit.specialise.ops.comparison import learn_from_branch
 from jit.specialise.ops.table import outcomes
 
@@ -92,10 +92,7 @@ class Specialiser:
 
     def build(self) -> None:
         b, entry = self.b, self.b.plan.entry
-        start, reps = (
-            entry.sub.steps[entry.step].target if entry.step else 0,
-            b.plan.signature.parameters,
-        )
+        start, reps = entry.start, b.plan.signature.parameters
         for position in range(REGISTER_PARAMETERS):  # the runtime checks these
             record_bet(
                 b, (Bet.PARAMETER, position), str(reps[position]) if position < len(reps) else ""
@@ -117,6 +114,9 @@ class Specialiser:
     def load_frame(self) -> None:
         b, entry, reps = self.b, self.b.plan.entry, self.b.plan.signature.parameters
         slots, live = b.state.variables, slots_in(b.at.step.live)
+        is_thawed = entry.step and not entry.is_loop
+        if is_thawed:
+            defer(b, Deferred.ARRIVAL)
         for slot in live:
             slots[slot] = (
                 b.emit(ir.Parameter(slot), rep=reps[slot])
@@ -127,6 +127,8 @@ class Specialiser:
         for slot in live if entry.step else ():
             if b.may_bet(reason := (Bet.UNBOXED_VARIABLE, slot)):
                 slots[slot] = convert(b, slots[slot], raw_form(seen[slot]), reason)
+        if is_thawed:
+            self.count_down()
 
     def prologue(self, deepest: ir.DeepestFrame) -> list[Node]:
         """One poll covers every call that the unit makes or inlines. Gives the two guards."""
@@ -160,13 +162,19 @@ class Specialiser:
                     seen[number].reached or number == start
                 )
 
-            self.flows[sub, outermost] = ControlFlow(sub, start, wanted, restarts)
+            self.flows[sub, outermost] = ControlFlow(
+                sub,
+                start,
+                wanted,
+                restarts,
+                lambda number: coroutines.yields(self.b, Place(sub, number)),
+            )
         return self.flows[sub, outermost]
 
     def spans(self, sub: LoadedSub, number: int, outermost: bool) -> bool:
         """A loop's unit has only the loop. A catch counts as being where its handler is."""
         step, entry = sub.steps[number], self.b.plan.entry
-        if not outermost or not entry.step:
+        if not outermost or not entry.is_loop:
             return True
         if step.catches:
             number = sub.steps[number + (step.op is ops.CATCH)].target
@@ -248,6 +256,8 @@ class Specialiser:
             self.begin_catch(walk, inputs[0])
         elif op is ops.JUMP_TABLE:
             self.jump_table(walk, inputs[0])
+        elif op.is_call and coroutines.yields(b, at.place):
+            coroutines.suspend(b, inputs)
         elif at.fall_back and op in REFUSE_INSTANCES and expect(b, inputs[0], 0, Type.INSTANCE):
             at.fall_back()
         else:

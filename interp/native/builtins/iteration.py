@@ -1,17 +1,21 @@
-"""What a language needs to loop over a map or a string as it does over a list."""
+"""What a language needs to loop over any other source of items as it does over a list."""
 
 from interp.lowering import U8, Ptr, Value, address, inline
 from interp.native.builtins.collections import keys
+from interp.native.builtins.coroutines import run_coroutine
+from interp.native.calls.calling import open_boundary
 from interp.native.errors import error, halt
 from interp.native.heap.allocation import store
-from interp.native.heap.values import FAIL
-from interp.native.ops.lists import list_items, new_list
+from interp.native.heap.objects import Builtin, List, Progress
+from interp.native.heap.values import FAIL, FALSE, NIL, PAYLOAD, TRUE
+from interp.native.ops.coroutines import coroutine_at, is_coroutine
+from interp.native.ops.lists import append_item, is_list, list_items, new_list
 from interp.native.ops.maps import is_map
 from interp.native.ops.strings import bytes_of, is_string, length_of, new_string
-from interp.native.registry import ALLOCATES, builtin
+from interp.native.registry import ALLOCATES, builtin, reentrant
 from interp.native.state.thread import Thread
 
-NOT_ITERABLE = "Only lists, maps and strings can be looped over."
+NOT_ITERABLE = "Only lists, maps, strings, coroutines and channels can be looped over."
 HIGH_BITS = ~0x7F7F7F7F7F7F7F7F  # of eight bytes, which are all ASCII if these are clear
 
 
@@ -20,6 +24,11 @@ def items(tc: Thread, value: Value) -> Value:
     """For `length` and `get_index` to go through: a map's keys, or a string's characters."""
     if is_map(value):
         return keys(tc, value)
+    if is_coroutine(value):
+        empty = new_list(tc, 1, Ptr[Value](0), 0)  # with room, so that no item can be lost
+        if empty != FAIL:
+            List(empty & PAYLOAD).extent = 0
+        return empty
     if not is_string(value):
         return error(tc, NOT_ITERABLE, value)
     data, end, count, at = bytes_of(tc, value), length_of(value), 0, 0
@@ -45,6 +54,26 @@ def items(tc: Thread, value: Value) -> Value:
         store(tc, list_items(characters) + index, character)
         at += size
     return characters
+
+
+@reentrant("(more)", fewest=2, most=2)
+def more(tc: Thread, builtin: Builtin, slots: Ptr[Value], count: int) -> Value:
+    """Takes `items` that are used up, and their source. Its next becomes their only one."""
+    if not is_list(slots[0]) or not is_coroutine(slots[1]) or is_done(slots[1]):
+        return FALSE
+    open_boundary(tc, tc.frame, slots, 1)
+    frame = tc.frame
+    value = run_coroutine(tc, frame + 1, slots + 1, NIL)
+    tc.frame = frame
+    if value == FAIL or is_done(slots[1]):
+        return FAIL if value == FAIL else FALSE
+    List(slots[0] & PAYLOAD).extent = 0
+    return FAIL if append_item(tc, slots[0], value) == FAIL else TRUE
+
+
+@inline
+def is_done(coroutine: Value) -> bool:
+    return coroutine_at(coroutine).progress == Progress.DONE
 
 
 @inline

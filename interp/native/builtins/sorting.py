@@ -12,15 +12,14 @@ from interp.native.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED, as_float, f
 from interp.native.ops.lists import is_list, list_items, new_array
 from interp.native.ops.numbers import both_floats
 from interp.native.ops.strings import length_of
-from interp.native.registry import OP_FUNCTIONS, UNKNOWN, BuiltinFunction, add_builtin
+from interp.native.registry import OP_FUNCTIONS, reentrant
 from interp.native.state.thread import Thread
-from interp.native.types import ANY
 
 ITEMS, LESS, SOURCE, TARGET, ROW = range(5)  # the slots of the sort's frame
 less_than = OP_FUNCTIONS[ops.LT].function
 
 
-@native(collects=True)
+@reentrant("sort", fewest=1, most=2)
 def sort(tc: Thread, builtin: Builtin, slots: Ptr[Value], count: int) -> Value:
     """Works on copies, so the list is untouched if a comparison throws."""
     if not is_list(slots[ITEMS]):
@@ -77,6 +76,3 @@ def merge(tc: Thread, slots: Ptr[Value], start: int, middle: int, end: int) -> V
         store(tc, items_of(slots[TARGET]) + to, taken)
         left, right = left + int(not take_right), right + int(take_right)
     return NIL
-
-
-add_builtin("sort", BuiltinFunction(sort, UNKNOWN, ANY, fewest=1, most=2, reenters=True))

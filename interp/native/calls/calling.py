@@ -109,13 +109,19 @@ def call_any(tc: Thread, caller: Frame, step: Step, row: Ptr[Value], count: int)
             open_frame(caller + 1, tc.arguments, code_of(callee), callee)
             return call_code(tc, caller + 1, code_of(callee))
         callee = call_reentrant(tc, caller, step, callee)
+    return end_call(tc, caller, step, callee)
+
+
+@inline
+def end_call(tc: Thread, caller: Frame, step: Step, result: Value) -> Value:
+    """After a built-in."""
     if tc.broken:
         invalidate(tc, caller + 1)
-    if callee != FAIL and step and caller.pc & LAZY_DEOPT:
-        tc.failure.status, tc.result, callee = Status.RETURNED, callee, FAIL
-    if callee == FAIL:
+    if result != FAIL and step and caller.pc & LAZY_DEOPT:
+        tc.failure.status, tc.result, result = Status.RETURNED, result, FAIL
+    if result == FAIL:
         start_throwing(tc, step)
-    return callee
+    return result
 
 
 @native(collects=True)

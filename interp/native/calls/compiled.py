@@ -2,8 +2,9 @@
 
 from interp.lowering import Ptr, Value, address, handler, indirect, likely, native
 from interp.lowering.functions import inline_handler
-from interp.native.calls.calling import call_any, call_code, call_unit
+from interp.native.calls.calling import call_any, call_code, call_unit, end_call
 from interp.native.calls.polling import poll
+from interp.native.calls.switching import resume
 from interp.native.errors import begin_throw
 from interp.native.heap.allocation import is_young, remember
 from interp.native.heap.objects import Bound, Kind, is_kind, object_at
@@ -25,6 +26,7 @@ from interp.native.tiering.tiers import (
     deliver,
     form_of,
     install,
+    is_installed,
     request,
     unbox,
 )
@@ -48,10 +50,10 @@ def poll_compiled(tc: Thread, top: Frame) -> Value:
 def outgrow(tc: Thread, unit: Unit) -> int:
     """A frugal unit's countdown has run out. Gives 1 if another has taken its place."""
     unit.countdown, unit.outgrown = 32 * tc.vm.tiering.tick, True
-    if unit.entry.unit == address(unit):
+    if is_installed(unit):
         request(tc, Frame(0), unit.entry)
         install(tc, unit.entry)
-    return int(unit.entry.unit != address(unit))
+    return int(not is_installed(unit))
 
 
 @native
@@ -146,7 +148,17 @@ def call_value(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int
     if is_kind(callee, Kind.BOUND) and code_of(Bound(callee & PAYLOAD).method).takes == count:
         row[0], method = Bound(callee & PAYLOAD).receiver, Bound(callee & PAYLOAD).method
         return jump_from(tc, caller, row, step, address(code_of(method)), method)
+    if callee == tc.vm.resume and 2 <= count <= 3 and not tc.vm.watches_frames:
+        return resume_from(tc, caller, row + 1, step, count - 1, c)
     return call_any(tc, caller, Step(step), row, count)
+
+
+@handler
+def resume_from(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int) -> int:
+    """A short way to the built-in, whose arguments are the row."""
+    result = resume(tc, caller + 1, row, row[1] if count > 1 else NIL)
+    tc.frame = caller
+    return end_call(tc, caller, Step(step), result)
 
 
 @handler

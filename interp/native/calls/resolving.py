@@ -62,6 +62,9 @@ def resolve(tc: Thread, step: Step, row: Ptr[Value]) -> Value:
         if closure == FAIL:
             return resolve_missing(tc, step, row, count - 1) if is_class(row[count]) else FAIL
         return with_arguments(tc, closure, row, count, 1)
+    if kind == StepKind.RESUME or kind == StepKind.YIELD:
+        tc.arguments, tc.argument_count = row, step.row_length
+        return tc.vm.resume if kind == StepKind.RESUME else tc.vm.yield_
     if kind == StepKind.CALL_LIST:
         return resolve_list(tc, step, row)
     return resolve_value(tc, step, row[0], row, count)
@@ -166,7 +169,7 @@ def fit_arguments(tc: Thread, closure: Value, first: Ptr[Value], count: int, uns
 @native
 def is_too_deep(tc: Thread, wide: Code, slots: Ptr[Value]) -> bool:
     """Depth decides, so that the tiers agree. The addresses only make sure of room above."""
-    depth = (address(tc.frame) - address(tc.stack.first_frame)) // size_of(Frame)
+    depth = MAX_DEPTH - (address(tc.stack.last_frame) - address(tc.frame)) // size_of(Frame)
     end = slots + wide.size + (MAX_DEPTH - depth + 2) * NARROW_FRAME
     return depth * wide.size > WIDE_SLOTS or end > tc.stack.first_slot + STACK_SLOTS
 

@@ -97,10 +97,10 @@ def allocate_young(tc: Mutator, size: int) -> int:
 
 @native
 def retire_tlab(tc: Mutator) -> None:
-    """Pad what is left of the TLAB, so that the nursery can be walked object by object."""
+    """Pad what is left with a dead string, so that the nursery can be walked object by object."""
     left = tc.end - tc.top
     if left:
-        Ptr[int](tc.top)[0] = header(Kind.FILLER, left - size_of(Object))
+        Ptr[int](tc.top)[0] = header(Kind.STRING, left - size_of(Object))
         log_retire(tc, left, tc.top)
     tc.heap.wasted += left
     tc.allocated -= left

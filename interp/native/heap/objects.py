@@ -9,6 +9,7 @@ KIND_BITS = 31
 LARGE = 32
 ROPE = 64  # a VIEW that is laid out as a Rope or a Branch
 INTERNED = 128  # a string that equals no other interned string
+VARIETY_SHIFT = 6  # an OPAQUE has other uses for those two flags
 HASH_SHIFT = 8
 EXTENT_SHIFT = 32
 MAX_EXTENT = 2**31 - 1
@@ -127,10 +128,35 @@ class Pending(Object):
     steps: Inline[Value]  # the frames that it has left since. These look like doubles.
 
 
+class Opaque(Object):
+    """What only its own built-ins look inside. Its extent counts the words after its header."""
+
+    words: Inline[Value]
+
+
+class Progress(IntEnum):
+    """What `status` gives."""
+
+    NEW = 0
+    SUSPENDED = 1
+    RUNNING = 2
+    DONE = 3
+
+
+class Coroutine(Object):
+    """Its frames lie in a row, outermost first. Each is its slots, and then its step."""
+
+    progress: Progress
+    frames: Value  # an Array or, until it starts, its function
+    used: int  # words of that
+    depth: int  # frames in it
+    size: int  # slots that they need, once they are on the stack
+
+
 class Kind(IntEnum):
     """Each is odd, which tells a header from the forwarding address that replaces it."""
 
-    FILLER = 1  # pads the end of a TLAB
+    OPAQUE = 1
     WIDE_INT = 3
     STRING = 5
     BYTES = 7
@@ -148,8 +174,16 @@ class Kind(IntEnum):
     PENDING = 31
 
 
+class Variety(IntEnum):
+    """The low byte of an OPAQUE's header. It shares one kind, as there are only sixteen."""
+
+    COROUTINE = Kind.OPAQUE
+    CHANNEL = Kind.OPAQUE | 1 << VARIETY_SHIFT
+    THREAD = Kind.OPAQUE | 2 << VARIETY_SHIFT
+
+
 STRUCTS: dict[Kind, type] = {
-    Kind.FILLER: String,
+    Kind.OPAQUE: Opaque,
     Kind.WIDE_INT: WideInt,
     Kind.STRING: String,
     Kind.BYTES: Bytes,
@@ -213,6 +247,11 @@ def kind_of(thing: Object) -> Kind:
 def is_kind(value: Value, kind: Kind) -> bool:
     """For the kinds that have no tag of their own."""
     return has_tag(value, Tag.OBJECT) and kind_of(object_at(value)) == kind
+
+
+@inline
+def is_variety(value: Value, variety: Variety) -> bool:
+    return has_tag(value, Tag.OBJECT) and object_at(value).bits & 255 == variety
 
 
 @inline

@@ -50,7 +50,7 @@ class Stack(Struct):
     """The VM stack: a row of frame headers, and a row of slots."""
 
     first_frame: Frame
-    last_frame: Frame
+    last_frame: Frame  # lower by the frames that running coroutines still have in the heap
     first_slot: Ptr[Value]
     reference_map: Ptr[int]  # a bit for each slot
 

@@ -226,6 +226,16 @@ def call_list(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     return call_slowly(tc, frame, slots, pc)
 
 
+@step(ops.RESUME)
+def resume_coroutine(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    return call_slowly(tc, frame, slots, pc)
+
+
+@step(ops.YIELD)
+def yield_value(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    return call_slowly(tc, frame, slots, pc)
+
+
 @inline
 def remember_method(pc: Step, owner: Value, name: Value, count: int) -> bool:
     method = find_method(table_of(owner), name)

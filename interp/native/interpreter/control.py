@@ -1,7 +1,7 @@
 """Moves, jumps, and the start and end of a sub. Loops and subs count their way to compiled code."""
 
 from interp.bytecode import ops
-from interp.lowering import Value, below, handler, unlikely
+from interp.lowering import Value, address, below, handler, native, unlikely
 from interp.lowering.functions import inline_handler
 from interp.native.calls.polling import poll
 from interp.native.errors import ask_host, halt
@@ -94,7 +94,7 @@ entry_point("loop_counting", loop_counting)
 @handler
 def loop_ticking(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     if pc.countdown == 0:
-        tick(tc, frame, pc)
+        pc.countdown = tick(tc, frame, pc)
     count_arrival(tc, pc.target)
     if pc.unit and can_enter(tc, frame, Unit(pc.unit)):
         return run_compiled(tc, frame, slots, pc)
@@ -127,8 +127,9 @@ entry_point("enter_first", enter_first)
 def enter_slowly(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     ticks = pc.countdown == 0 and tc.vm.tiering.warm_after != 0
     if unlikely(ticks):
-        tick(tc, frame, pc)
-    if unlikely(tc.frame_limit == 0):  # compiled code's prologue leaves this to us
+        pc.countdown = tick(tc, frame, pc)
+    deepest = frame + (Unit(pc.unit).depth if pc.unit else 0)
+    if unlikely(address(deepest) >= tc.frame_limit):  # compiled code's prologue leaves this to us
         stop_at(tc, frame, pc)
         if poll(tc) == FAIL:
             return unwind(tc, frame, slots, pc)
@@ -146,11 +147,38 @@ def begin_interpreting(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Valu
     return transfer(tc, frame, slots, pc + 1)
 
 
+@native(collects=True)
+def interpret(tc: Thread, frame: Frame) -> Value:
+    if tc.failure.status == Status.THAWED:
+        return thawed(tc, frame, frame.slots, Step(frame.pc))
+    return resume(tc, frame, frame.slots, Step(frame.pc))
+
+
+entry_point("interpret", interpret)
+
+
+@handler
+def thawed(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    """A coroutine goes on after this call. Like a loop, that counts its way to compiled code."""
+    record_frame(tc, frame, pc)
+    each = tc.running.base + 1
+    if hooks.call:
+        while each <= frame:
+            hooks.on_resume(tc, each, Step(each.pc).info.code)
+            tc.site, each = Step(each.pc), each + 1
+    info, slots[pc.dst] = pc.info, tc.result
+    if tc.vm.tiering.warm_after:
+        info.wait = info.wait - 1 if info.wait else tick(tc, frame, pc) - 1
+        if info.unit and can_enter(tc, frame, Unit(info.unit)):
+            return run_compiled(tc, frame, slots, pc)
+    return transfer(tc, frame, slots, pc + 1)
+
+
 @handler
 def run_compiled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-    unit, outer = Unit(pc.unit), tc.native.entry_frame
+    unit, outer = Unit(pc.info.unit), tc.native.entry_frame
     if unit.once:
-        pc.unit, pc.countdown = 0, 2
+        pc.unit, pc.info.unit, pc.countdown = 0, 0, 2
     if hooks.sampled:
         frame.pc = unit.start | COMPILED
     tc.native.entry_frame = frame

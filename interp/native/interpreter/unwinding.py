@@ -1,7 +1,7 @@
 """When a step can't just run: polls, failures, throws, and frames that native code hands back."""
 
 from interp.bytecode import ops
-from interp.lowering import Value, handler, inline, native
+from interp.lowering import Value, handler, inline
 from interp.native.calls.polling import collect_or_halt, poll, start_throwing
 from interp.native.errors import STACK_OVERFLOW, begin_throw, error, halt
 from interp.native.heap.objects import Pending
@@ -13,13 +13,13 @@ from interp.native.interpreter.dispatch import (
     count_arrival,
     dispatch,
     dispatch_unwatched,
-    entry_point,
     hooks,
     record_frame,
     step,
     stop_at,
     transfer,
 )
+from interp.native.ops.coroutines import freeze
 from interp.native.ops.pending import hold, is_escape, is_pending
 from interp.native.state.code import Step, StepKind
 from interp.native.state.thread import Halt, Status, Thread
@@ -44,6 +44,9 @@ def polled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
 def failed(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     """The step has done nothing. If it lacked memory it gets one more try, or else it throws."""
     stop_at(tc, frame, pc)
+    if tc.failure.status == Status.YIELDING:
+        tc.failure.retrying = Step(0)
+        return unwind(tc, frame, slots, pc)
     if tc.failure.status == Status.NO_MEMORY and tc.failure.retrying != pc:
         if collect_or_halt(tc, True) != FAIL:
             tc.failure.retrying = pc
@@ -79,8 +82,11 @@ def unwind(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     failure = tc.failure
     while failure.status != Status.THROWING or not pc.info.catch:
         if pc.info.kind != StepKind.ENTER:
-            failure.trace[failure.trace_length] = pc
-            failure.trace_length += 1
+            if failure.status == Status.YIELDING:
+                freeze(tc, frame, pc)
+            else:
+                failure.trace[failure.trace_length] = pc
+                failure.trace_length += 1
             if hooks.ret:
                 hooks.ret(tc, frame, pc.info.code)
         frame -= 1
@@ -130,11 +136,3 @@ def resume(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         slots[pc.dst] = tc.result
         return transfer(tc, frame, slots, pc + 1)
     return unwind(tc, frame, slots, pc)
-
-
-@native(collects=True)
-def interpret(tc: Thread, frame: Frame) -> Value:
-    return resume(tc, frame, frame.slots, Step(frame.pc))
-
-
-entry_point("interpret", interpret)

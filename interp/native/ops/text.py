@@ -84,8 +84,10 @@ def put_simple(tc: Thread, out: Buffer, value: Value) -> None:
         put_string(out, value)
     elif kind == Type.SYMBOL:
         put_string(out, name_of(value))
-    elif kind == Type.PENDING:
-        put_text(out, "<pending>")
+    elif kind >= Type.CELL:
+        put_text(out, "<")
+        put_string(out, tc.vm.type_names[kind])
+        put_text(out, ">")
     elif kind == Type.WHOLE or kind == Type.DOUBLE:
         put_scratch(tc, out, write_double(scratch_end(tc), as_float(value)))
     elif kind == Type.INTEGER or kind == Type.WIDE:
@@ -107,7 +109,7 @@ def put_simple(tc: Thread, out: Buffer, value: Value) -> None:
     elif kind == Type.LIST or kind == Type.MAP:
         put_text(out, "[...]" if kind == Type.LIST else "{...}")
     else:
-        put_text(out, "<cell>" if kind == Type.CELL else "<native fn>")
+        put_text(out, "<native fn>")
 
 
 @native

@@ -29,6 +29,8 @@ class StepKind(IntEnum):
     CALL_LIST = auto()
     NEW = auto()
     CATCH = auto()
+    RESUME = auto()
+    YIELD = auto()
 
 
 class StepHooks(IntFlag):
@@ -51,7 +53,7 @@ class Step(Struct):
     builtin: Alias[Value]  # at `call`, the built-in last called
     target: "Step"
     table: Alias[int]  # at `call` and `invoke_super`, the MethodTable of the class last seen
-    unit: int  # at `enter` and `loop`, the Unit that is installed
+    unit: int  # at `enter` and `loop`, a copy of its info's
     grown_key: Alias[int]  # at `set_field`, the shape's key afterwards
     first_table: Alias[int]  # at `class`, the MethodTable that its classes start with
     callee: "Alias[Code]"  # at a call the sub last called, and at `ret` the step's own
@@ -94,7 +96,9 @@ class StepInfo(Safepoint):
     seen_c: U32
     seen_result: U32  # ...and for the result
     targets: Ptr[int]  # a count, and then the shapes or callees seen
-    # Tiering, at `enter` and `loop`
+    # Tiering, at `enter`, at `loop`, and at a call after which a coroutine goes on
+    unit: int  # the Unit that is installed
+    wait: int  # at such a call, in place of the step's countdown
     requested: U8  # the JIT has been asked for code that starts here
     heat: int
     patience: int  # the heat below which it won't ask for compiled code again

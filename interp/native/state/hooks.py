@@ -11,7 +11,7 @@ from interp.native.state.thread import Thread
 INLINED_CALL_WORDS = 32
 PARAMETERS: dict[str, list[Any]] = {
     **dict.fromkeys(["block", "line", "op"], [Thread, Frame, Step]),
-    **dict.fromkeys(["call", "ret"], [Thread, Frame, Code]),
+    **dict.fromkeys(["call", "ret", "resume"], [Thread, Frame, Code]),
     "allocation": [Thread, Step, int],
     "check": [Thread, Value],
     "inlined_call": [Thread, Code, Code, Ptr[int]],
@@ -37,6 +37,8 @@ class Hooks(NamedTuple):
     # (tc, caller, callee, words): in place of `call` and `ret`, for an inlined call that nothing
     # could look inside. Each has INLINED_CALL_WORDS of its own, which its Compilation lists.
     inlined_call: Any = None
+    # (tc, frame, code): in place of `call`, for a frame that goes on. Suspending it ran `ret`.
+    resume: Any = None
 
     def validate(self) -> None:
         """All pointers are one word to the lowering, so a hook of the wrong kind would compile."""
@@ -50,6 +52,15 @@ class Hooks(NamedTuple):
     @property
     def needs_enter(self) -> bool:
         return bool(self.counts or self.sampled or self.call)
+
+    @property
+    def on_resume(self) -> Any:
+        return self.resume or self.call
+
+    @property
+    def watches_frames(self) -> bool:
+        """Then all of a running coroutine's frames are on the stack, and no switch is cut short."""
+        return bool(self.sampled or self.call or self.ret or self.allocation or self.op)
 
     @property
     def functions(self) -> list[Any]:

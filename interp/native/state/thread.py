@@ -22,6 +22,8 @@ class Status(IntEnum):
     HALTED = auto()  # nothing can catch this: see Failure.halt
     RETURNED = auto()  # the call gave Thread.result, but its compiled caller can't go on
     RESUME = auto()  # compiled code has rebuilt the top frame for the interpreter
+    YIELDING = auto()  # Thread.result is on its way to the resumer, and each frame is saved
+    THAWED = auto()  # a coroutine's frame is back on the stack, and its call gave Thread.result
 
 
 class Halt(IntEnum):
@@ -60,7 +62,10 @@ class VMState(Struct):
 
     characters: Ptr[Value]  # the 256 one-byte strings
     type_names: Ptr[Value]  # by Type, for the built-in
+    progress_names: Ptr[Value]
     init: Value  # the name
+    resume: Value  # the built-ins that the ops of these names call
+    yield_: Value
     symbols: Root  # a map from each name that has been made a symbol while running
     codes: Code
     shapes: Embedded[Buffer]  # by number
@@ -69,6 +74,7 @@ class VMState(Struct):
     tiering: Embedded[Tiering]
     boundaries: DeoptPoint  # for frames of native code, by how many slots they keep
     hooks_returns: bool  # the runcore has a `ret` hook
+    watches_frames: bool  # as its Hooks say
     # Addresses of code
     host: int
     interpreter_stub: int
@@ -102,6 +108,14 @@ class Failure(Struct):
     deopt_point: DeoptPoint  # compiled code has just left here, perhaps with work deferred
 
 
+class Running(Struct):
+    """The coroutines that are running, each resumed by the one before."""
+
+    count: int
+    base: Frame  # the frame of the latest one's `resume`, whose first slot holds it
+    unsaved: int  # during a yield, where the next of its frames will end
+
+
 class Input(Struct):
     """What the host last read of the guest's input. The host owns the bytes."""
 
@@ -125,6 +139,7 @@ class Thread(Mutator):
     members: Member
     native: Embedded[NativeStack]
     failure: Embedded[Failure]
+    running: Embedded[Running]
     log: Embedded[FeedbackLog]
     stress: int  # counts towards the next deopt, under --stress-deopt
     called_back: int  # bytes allocated under built-ins, which the hook has been told of already

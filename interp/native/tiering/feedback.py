@@ -259,7 +259,8 @@ def observe_watched(tc: Thread, frame: Frame, step: Step) -> None:
 
 @native
 def observe_loop(tc: Thread, frame: Frame, step: Step) -> None:
-    """A loop is hot: log the type of each live slot, as its parameters."""
-    for slot in range(min(step.info.size, 256)):
+    """A loop is hot, or what follows a call is: log each live slot's type, as its parameters."""
+    size = step.info.size if step.info.kind == StepKind.LOOP else step.info.kept
+    for slot in range(min(size, 256)):
         if step.info.live[slot >> 6] >> (slot & 63) & 1:
             append(tc, frame, Event.PARAMETER, step, slot, type_of(frame.slots[slot]), 0)

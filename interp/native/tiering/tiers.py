@@ -115,7 +115,7 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
     unit.failures += 1
     if unit.failures < unit.allowed and guard.step.logs:
         feedback.watch_step(tc, guard.step, 1)  # the interpreter is about to meet the cause
-    if unit.failures >= unit.allowed and unit.entry.unit == address(unit):
+    if unit.failures >= unit.allowed and is_installed(unit):
         request(tc, Frame(0), unit.entry)
         install(tc, unit.entry)
     if unit.failures == HOPELESS * unit.allowed and not unit.dead:
@@ -125,37 +125,36 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
 
 
 @native
-def tick(tc: Thread, frame: Frame, step: Step) -> None:
-    """An `enter` or `loop` step's countdown has run out."""
-    info = step.info
-    step.countdown = tc.vm.tiering.tick
+def tick(tc: Thread, frame: Frame, step: Step) -> int:
+    """An entry's countdown has run out. Gives the next one."""
+    info, is_inside = step.info, step.info.kind != StepKind.ENTER
     if not info.code.signatures:
         feedback.warm_up(tc, info.code)
-        if tc.vm.tiering.hot_after or info.kind == StepKind.LOOP:
-            return
-    if info.kind == StepKind.LOOP and not info.heat:
+        if tc.vm.tiering.hot_after or is_inside:
+            return tc.vm.tiering.tick
+    if is_inside and not info.heat:
         feedback.observe_loop(tc, frame, step)
-    if info.kind != StepKind.LOOP and feedback.has_seen_enough_calls(tc, info.code):
+    if not is_inside and feedback.has_seen_enough_calls(tc, info.code):
         step.logs = 0  # from now on, it looks only at the calls that tick
     info.heat += tc.vm.tiering.tick
     # Even an eager JIT watches one turn of a loop first.
-    hot = max(max(tc.vm.tiering.hot_after, info.patience), 2 * int(info.kind == StepKind.LOOP))
-    if info.heat >= hot and not step.unit:
+    hot = max(max(tc.vm.tiering.hot_after, info.patience), 2 * int(is_inside))
+    if info.heat >= hot and not info.unit:
         request(tc, frame, step)
     install(tc, step)
-    if info.requested and tc.vm.tiering.hot_after:  # the longer it waits, the less often it looks
-        longer = min(info.heat // 16, LONGEST_WAIT)
-        step.countdown += longer
-        info.heat += longer
+    is_waiting = info.requested != 0 and tc.vm.tiering.hot_after != 0
+    longer = min(info.heat // 16, LONGEST_WAIT) if is_waiting else 0  # so it looks ever less often
+    info.heat += longer
+    return tc.vm.tiering.tick + longer
 
 
 @native
 def request(tc: Thread, frame: Frame, step: Step) -> None:
     if not step.info.requested:
-        looping = step.info.kind == StepKind.LOOP
-        if looping and frame:
+        is_inside = step.info.kind != StepKind.ENTER
+        if is_inside and frame:
             feedback.observe_loop(tc, frame, step)
-        kind = Event.OSR if looping else Event.HOT
+        kind = Event.OSR if is_inside else Event.HOT
         step.info.requested = int(feedback.append(tc, frame, kind, step, 0, 0, step.info.heat))
         feedback.wake_worker(tc)
 
@@ -169,10 +168,22 @@ def still_holds(unit: Unit) -> bool:
     return not at[0]
 
 
+@inline
+def is_installed(unit: Unit) -> bool:
+    return unit.entry.info.unit == address(unit)
+
+
+@inline
+def set_unit(step: Step, unit: Unit) -> None:
+    step.info.unit = address(unit)
+    if step.info.kind == StepKind.ENTER or step.info.kind == StepKind.LOOP:
+        step.unit = address(unit)
+
+
 @native
 def install(tc: Thread, step: Step) -> None:
     """The worker saw the assumptions hold at some time. Only this thread can be sure of now."""
-    unit, old = Unit(step.info.pending), Unit(step.unit)
+    unit, old = Unit(step.info.pending), Unit(step.info.unit)
     if not unit:
         return
     step.info.pending, step.info.requested = 0, 0
@@ -181,7 +192,8 @@ def install(tc: Thread, step: Step) -> None:
     kind = Event.INSTALL if holds else Event.DISCARD
     feedback.append(tc, Frame(0), kind, step, 0, 0, address(unit))
     if holds:
-        step.unit, unit.next, tc.vm.units = address(unit), tc.vm.units, unit
+        set_unit(step, unit)
+        unit.next, tc.vm.units = tc.vm.units, unit
         events.log_install(tc, step.info.code.name, step.info.index, address(unit))
         if old and old.link:
             old.link.body = tc.vm.interpreter_stub
@@ -194,8 +206,8 @@ def retire(tc: Thread, unit: Unit) -> None:
     """Nothing will enter it again. Mark its frames too, or they could go on calling it."""
     unit.dead = True
     events.log_invalidate(tc, unit.entry.info.code.name, unit.entry.info.index, address(unit))
-    if unit.entry.unit == address(unit):
-        unit.entry.unit = 0
+    if is_installed(unit):
+        set_unit(unit.entry, Unit(0))
         if unit.link:
             unit.link.body = tc.vm.interpreter_stub
 

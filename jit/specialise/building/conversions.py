@@ -32,6 +32,7 @@ TYPE_TESTS |= {Type.INTEGER: ir.HAS_TAG[Tag.INT]} | {
     type: ir.HAS_TAG[OWN_TAGS[kind]] if kind in OWN_TAGS else ir.IS_KIND[kind]
     for kind, type in TYPE_OF_KIND.items()
 }
+TYPE_TESTS |= {Type[variety.name]: test for variety, test in ir.IS_VARIETY.items()}
 FALSY = mask(Type.NIL, Type.BOOLEAN)
 SMALLS, BIGS = mask(Type.INTEGER), mask(Type.BIG)
 

@@ -58,6 +58,7 @@ FRUGAL_CALLEES = 4
 EARLY = 150  # steps into a thorough unit, until which it may have more than the usual number
 BY_SUB = (Type.CLOSURE, Type.BOUND)
 SLOW_CALLS = {ops.CALL: compiled.call_megamorphic, ops.INVOKE: compiled.invoke_megamorphic}
+SLOW_CALLS[ops.RESUME] = compiled.resume_from
 
 
 class Callee(NamedTuple):
@@ -282,8 +283,10 @@ def invoke_super(b: Builder, *row: Node) -> Outcome:
 
 
 def call_slowly(b: Builder, row: list[Node]) -> Node:
-    b.note_slow()
     function = SLOW_CALLS.get(b.at.step.op, compiled.call_slowly)
+    if function is compiled.resume_from and b.hooks.watches_frames:
+        function = compiled.call_slowly
+    b.note_slow()
     return wait(b, ir.CallAny(function), [boxed(b, node) for node in row])
 
 
