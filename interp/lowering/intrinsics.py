@@ -106,6 +106,11 @@ def stack_pointer() -> int: ...
 def prefetch(at: Ptr[int]) -> None: ...
 
 
+@instruction("cmpxchg ptr {0}, i64 {1}, i64 {2} seq_cst seq_cst", "extractvalue {{i64, i1}} {3}, 1")
+def compare_and_swap(word: Ptr[int], expected: int, new: int) -> bool:
+    """Write the word, unless it isn't as expected, in one step as other threads see it."""
+
+
 @instruction("fence release")
 def release_fence() -> None:
     """Make the writes so far visible to other threads before any later one."""

@@ -2,12 +2,12 @@
 
 from interp.lowering import Ptr, Value, address, handler, indirect, likely, native
 from interp.lowering.functions import inline_handler
-from interp.native.calls.calling import call_any, call_code, call_unit, end_call
+from interp.native.calls.calling import call_any, call_code, call_reentrant, call_unit, end_call
 from interp.native.calls.polling import poll
 from interp.native.calls.switching import resume
 from interp.native.errors import begin_throw
 from interp.native.heap.allocation import is_young, remember
-from interp.native.heap.objects import Bound, Kind, is_kind, object_at
+from interp.native.heap.objects import Bound, Builtin, Kind, is_kind, object_at
 from interp.native.heap.state import LAZY_DEOPT, Frame
 from interp.native.heap.values import FAIL, NIL, PAYLOAD
 from interp.native.ops.classes import class_of, field_at, method_at, stand_in
@@ -141,7 +141,7 @@ def jump_from(tc: Thread, caller: Frame, slots: Ptr[Value], step: int, code: int
 
 @inline_handler
 def call_value(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int) -> int:
-    """`call_any` of `c`, with a short way for a closure or a bound method."""
+    """`call_any` of `c`, with a short way for what needs no checks but its count."""
     callee = Value(c)
     if is_closure(callee) and code_of(callee).takes == count - 1:
         return jump_from(tc, caller, row + 1, step, address(code_of(callee)), callee)
@@ -150,6 +150,11 @@ def call_value(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int
         return jump_from(tc, caller, row, step, address(code_of(method)), method)
     if callee == tc.vm.resume and 2 <= count <= 3 and not tc.vm.watches_frames:
         return resume_from(tc, caller, row + 1, step, count - 1, c)
+    builtin = Builtin(callee & PAYLOAD)
+    if is_kind(callee, Kind.BUILTIN) and builtin.reenters and builtin.most == count - 1:
+        tc.frame, tc.site = caller, Step(step)
+        tc.arguments, tc.argument_count = row + 1, count - 1
+        return end_call(tc, caller, Step(step), call_reentrant(tc, caller, Step(step), callee))
     return call_any(tc, caller, Step(step), row, count)
 
 

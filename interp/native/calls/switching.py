@@ -4,9 +4,19 @@ A resume thaws only the top frame, and the others as they are returned to. So a 
 frames that have run since the last, however deep the coroutine is.
 """
 
-from interp.lowering import Ptr, Value, address, indirect, inline, likely, native, size_of
+from interp.lowering import (
+    Ptr,
+    Value,
+    address,
+    indirect,
+    inline,
+    likely,
+    native,
+    pointer_to,
+    size_of,
+)
 from interp.lowering.functions import inline_collecting
-from interp.lowering.intrinsics import stack_pointer
+from interp.lowering.intrinsics import compare_and_swap, stack_pointer
 from interp.native.calls.calling import call_back, open_boundary, own_bytes
 from interp.native.calls.polling import collect_or_halt
 from interp.native.errors import STACK_OVERFLOW, error
@@ -109,8 +119,9 @@ def go_on(tc: Thread, base: Frame, slots: Ptr[Value], last_frame: Frame, value: 
         step = thaw(coroutine, frame, slots + OWN_SLOTS, coroutine.used)
         coroutine.used -= frozen_words(step)
         tc.stack.last_frame = last_frame - coroutine.depth
-        if address(tc.stack.last_frame) < tc.frame_limit:
-            tc.frame_limit = 0  # only the poll may set it to anything else
+        limit = tc.frame_limit
+        if limit > address(tc.stack.last_frame):  # another thread may trip it
+            compare_and_swap(pointer_to(tc.frame_limit), limit, address(tc.stack.last_frame))
         unit = Unit(step.info.unit)
         if likely(value != FAIL and address(unit) != 0 and can_enter(tc, frame, unit)):
             frame.slots[step.dst] = value

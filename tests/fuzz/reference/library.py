@@ -67,7 +67,7 @@ def parse(text):
 def loop_items(value):
     if a_map(value):
         return List(key for key, _ in value.values())
-    text = need(bytes, value, "Only lists, maps and strings can be looped over.")
+    text = need(bytes, value, "Only lists, maps, strings, coroutines and channels can be looped over.")
     parts = List(c.encode(errors="surrogateescape") for c in text.decode(errors="surrogateescape"))
     return text if len(parts) == len(text) else parts
 
