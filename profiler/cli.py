@@ -91,8 +91,8 @@ def _check_options(args: argparse.Namespace) -> None:
         refuse("threshold", "needs --compare")
     else:
         refuse("sort sub annotate calls jit levels", "does not go with --compare")
-        if args.format not in ("text", "json") or args.by == "op":
-            raise Failure(USAGE, "--compare gives text or json, by sub or line")
+        if args.format not in ("text", "json", "html") or args.by == "op":
+            raise Failure(USAGE, "--compare gives text, json or html, by sub or line")
     if args.output and any(same_file(args.output, p) for p in (*args.dumps, args.compare) if p):
         raise Failure(USAGE, f"--output would overwrite the dump {args.output}")
     args.dump = " + ".join(args.dumps)
@@ -184,6 +184,11 @@ def _compare(comparison: Comparison, args: argparse.Namespace) -> None:
         raise Failure(USAGE, "--threshold needs counts: make both dumps with --runcore subprof")
     if args.format == "json":
         _write(json.dumps(comparison.data(), indent=1) + "\n", args)
+    elif args.format == "html":
+        if args.weight == "ops" and not comparison.counted:
+            raise Failure(USAGE, "--weight ops needs counts: make both with --runcore subprof")
+        weight = args.weight or ("ops" if comparison.counted else "time")
+        _write(page.render(comparison.new, weight, comparison=comparison), args)
     else:
         _write(comparison.text([args.by] if args.by else ["sub", "line"], args.top) + "\n", args)
     old, new = comparison.old, comparison.new

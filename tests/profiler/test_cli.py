@@ -178,7 +178,7 @@ def test_comparing_survives_moved_lines_and_a_renamed_file(run):
         ("old --threshold 1", 2, "needs --compare"),
         ("old --compare new --threshold nan", 2, "invalid percentage"),
         ("old --compare sampled --threshold 1", 2, "needs counts"),
-        ("old --compare new --format html", 2, "text or json"),
+        ("old --compare new --format folded", 2, "text, json or html"),
         ("old --output missing/out", 2, "can't write missing/out"),
         ("old --output link", 2, "would overwrite"),
         ("new --compare old --output ./old", 2, "would overwrite"),

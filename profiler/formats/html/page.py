@@ -5,25 +5,24 @@ from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
 from string import Template
-from typing import Any
 
-from profiler.formats import export
-from profiler.formats.text import method
+from profiler.compare import Comparison
+from profiler.formats.html.data import page_data
 from profiler.report import Report
-from profiler.stacks import frames, is_estimated
-from profiler.terms import CUT, ROOT
+
+# They share one scope, and are joined in this order.
+SCRIPTS = (
+    "words profile state elements grid columns tables stacks flame timeline syntax source "
+    "inspector summary main"
+).split()
 
 
-def render(report: Report, weight: str, levels: bool = False) -> str:
-    weights = ["time", "ops"] if report.profile.counted else ["time"]
-    data = export.data(report, levels) | {
-        "method": method(report.profile),
-        "markers": {marker: report.name(marker) for marker in (ROOT, CUT)},
-        "sources": list(report.sources.items()),
-        "weight": weight,
-        "flames": {weight: _flame(report, weight) for weight in weights},
-    }
-    script = _asset("page.js")
+def render(
+    report: Report, weight: str, levels: bool = False, comparison: Comparison | None = None
+) -> str:
+    """With a `comparison`, whose new profile `report` must be, the page leads with what changed."""
+    data = page_data(report, weight, levels, comparison)
+    script = "\n".join(['"use strict";', *(_asset(f"script/{name}.js") for name in SCRIPTS)])
     return Template(_asset("page.html")).substitute(
         style=_asset("page.css"),
         script=script,
@@ -31,13 +30,6 @@ def render(report: Report, weight: str, levels: bool = False) -> str:
         # Without a "<", nothing in the data can end its element or open a comment.
         data=json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),
     )
-
-
-def _flame(report: Report, weight: str) -> dict[str, Any]:
-    return {
-        "estimated": is_estimated(report.profile, weight),
-        "frames": [[f.parent, f.sub, f.cost] for f in frames(report.profile, weight)],
-    }
 
 
 def _asset(name: str) -> str:
