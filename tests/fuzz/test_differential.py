@@ -42,7 +42,7 @@ def test_the_generator_uses_every_op():
 
 
 def test_the_generator_uses_every_builtin_and_addition_to_lox():
-    text = "".join(Generator(seed).text() for seed in range(0, 200, 2))
+    text = "".join(Generator(seed).text() for seed in range(0, 120, 2))
     native = reference.Run(engines.compile_text("", "empty.txt")).globals
     calls = [f"{name}(" for name in (*native, *EXPORTS) if name.isidentifier()]
     forms = [" in ", "finally", "(fun (", "({", 'e"', "e+21", "+=", "-=", "*=", "/=", "%="]

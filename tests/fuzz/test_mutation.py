@@ -60,6 +60,7 @@ CONSTANTS += ["-0x10000000000000001n"]
 VALUES = [f"push {constant}" for constant in CONSTANTS] + [
     *("push 2\npush 1\nlist 2", "map", "push 1\nnew_cell", "closure method", "load_global len"),
     *("load_global Class", "load_global Class\ncall 0", "load_global Class\ncall 0\nget_field m"),
+    "closure method\ncoroutine",
 ]
 PRELUDE = """
 .closure method this

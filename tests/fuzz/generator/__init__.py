@@ -6,6 +6,7 @@ mostly late in a loop.
 
 from tests.fuzz.generator.choices import Choices
 from tests.fuzz.generator.control import Control
+from tests.fuzz.generator.coroutines import Coroutines
 from tests.fuzz.generator.definitions import Definitions
 from tests.fuzz.generator.expressions import Expressions
 from tests.fuzz.generator.messages import Messages
@@ -14,7 +15,9 @@ from tests.fuzz.generator.statements import Statements
 from tests.fuzz.generator.texts import Texts
 
 
-class Generator(Choices, Expressions, Statements, Definitions, Control, Messages, Scripting, Texts):
+class Generator(
+    Choices, Expressions, Statements, Definitions, Control, Messages, Scripting, Texts, Coroutines
+):
     def __init__(self, seed, small=False):
         super().__init__(seed, small)
         self.rare_builtins = self.choose_builtins()

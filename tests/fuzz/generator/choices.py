@@ -28,6 +28,7 @@ class Choices:
         self.controls, self.sends = self.random.choice(mixes)
         self.scripts = 0 if self.assembly else self.random.choice([0, 1, 1])  # Lox's additions
         self.texts = self.random.choice([0, 0, 0.3, 1])  # long strings
+        self.yields = self.random.choice([0, 0, 1])  # how often code yields, if it has coroutines
         self.names = count()
         self.main = self.function = Function("script")
         self.variables, self.routines = [], []

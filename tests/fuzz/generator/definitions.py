@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 from tests.fuzz.generator.choices import CLOSURE, GETTER, KINDS, METHOD, ROUTINE, TURNS
+from tests.fuzz.generator.coroutines import RESUMED
 from tests.fuzz.generator.syntax import Function, Node, Statement, Variable
 
 
@@ -107,6 +108,7 @@ class Definitions:
             first = len(self.variables)
             kinds = ["whole", "number", None, None][: self.random.randint(1, 4)]
             kinds += ["thing", "things"] if self.selectors else []
+            kinds += ["coroutine"] if self.yields else []
             kinds += ["string"] * 2 if self.texts else []
             made = Statement(*map(self.declaration, kinds))
             made += [self.closure()] if self.chance(0.4) else []
@@ -127,7 +129,7 @@ class Definitions:
             return self.syntax.block(Statement(defined, *calls[: self.one_of(1, 1, 2)]))
 
     def program(self):
-        made = Node(self.seeding())
+        made = Node(self.seeding(), self.syntax.declare(RESUMED, self.syntax.constant(False)))
         with self.scope(variables=self.variables, top_level=True, mischief=0):
             made += [self.constants(), *(self.a_class() for _ in range(self.how_many(1, 2, 2, 4)))]
             with self.scope(variables=self.variables, top_level=True, rank=METHOD):
@@ -136,11 +138,13 @@ class Definitions:
         made += [self.families()] if self.sends else []
         made += [self.comparison(), *(self.closure() for _ in range(self.how_many(0, 1, 2)))]
         made += [self.routine() for _ in range(self.how_many(0, 1, 2, 3))]
+        made += [self.generator() for _ in range(self.yields and self.one_of(1, 2))]
         for _ in range(self.how_many(1, 1, 2)):
             made.append(self.attempt(self.hot_part) if self.chance(0.6) else self.hot_part())
         made.append(self.report(self.variables))
         kept = self.visible("object")[0]
         made += [self.syntax.do("print", self.syntax.get_field(self.read(kept), f)) for f in "xy"]
+        made += map(self.use_builtin, self.rare_builtins)
         made += [self.leave_program()] if self.chance(0.1) else []
         return Node(made, self.last_words()) if self.controls else made
 

@@ -140,6 +140,7 @@ class Expressions:
             ),
             (2, lambda: op("get_index", *self.place("list"))),
             (1, from_map),
+            (self.yields / 2, self.yielded),
             (self.scripts, self.update),
             (objects and 4, lambda: syntax.get_field(an_object(), self.one_of("x", "y"))),
             (self.rank > GETTER and 3, lambda: syntax.invoke(an_object(), "get", number())),
@@ -245,6 +246,7 @@ class Expressions:
             (1, lambda: self.condition(depth)),
             (1, self.edge),
             (self.controls, self.symbol),
+            (self.yields and 0.3, lambda: self.value("coroutine", 0)),
             (self.selectors and 2, lambda: self.value("thing", depth)),
             (5, lambda: self.value(self.one_of(*kinds), depth)),
         )

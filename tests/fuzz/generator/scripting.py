@@ -40,6 +40,7 @@ class Scripting:
                 2,
                 lambda: ("string", self.builtin("substr", self.long_string(0), self.small(), many)),
             ),
+            (self.yields and 6, lambda: ("any", self.value("coroutine", 0))),
             (0.5, lambda: ("any", self.value("any", 0))),
         )
         counter = self.fresh("whole", fixed=True)
@@ -49,7 +50,8 @@ class Scripting:
             item = self.fresh(kind)
             self.variables += [counter, item]
             body = Node(f"{counter.name} += 1;\n", self.block(depth, 4))
-        return Statement(start, f"for (var {item.name} in ", source, ") {\n", body, "}\n")
+        loop = Statement(start, f"for (var {item.name} in ", source, ") {\n", body, "}\n")
+        return self.resuming(lambda: loop) if self.yields and kind == "any" else loop
 
     def try_finally(self, depth):
         def leaving():

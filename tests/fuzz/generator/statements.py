@@ -32,6 +32,8 @@ class Statements:
             (8 * self.scripts, lambda: self.scripted_statement(depth - 1)),
             (14 * self.texts, self.text_statement),
             (1.5, self.use_builtin),
+            (2 * self.yields, self.pause),
+            (self.yields and self.rank == ROUTINE and 12, self.advance),
             (self.selectors and 12, self.messaging),
             (nests and self.weight * 2 <= TURNS and 2, lambda: self.loop(depth - 1)),
             (nests and 2, lambda: self.attempt(lambda: self.block(depth - 1))),

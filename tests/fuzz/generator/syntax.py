@@ -87,7 +87,8 @@ class Lox:
 
     def op(self, name, *inputs):
         if name not in self.FORMS:
-            return self.call(self.named({"length": "len", "map": "Map"}.get(name, name)), *inputs)
+            builtins = {"length": "len", "map": "Map", "coroutine": "Coroutine"}
+            return self.call(self.named(builtins.get(name, name)), *inputs)
         return Expression(*self._fill(self.FORMS[name], inputs))
 
     def do(self, name, *inputs):

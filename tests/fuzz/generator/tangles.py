@@ -24,6 +24,31 @@ FRAME = """\
     load_global x
     ret
 .end
+.closure begin
+    .captures function a b
+    load_capture function
+    load_capture a
+    load_capture b
+    call 2
+    ret
+.end
+.sub in_coroutine function a b
+    load function
+    load a
+    load b
+    closure begin
+    coroutine
+again:
+    dup
+    load b
+    resume
+    print
+    dup
+    status
+    push "done"
+    ne
+    jump_if_true again
+.end
 .closure tangle a b
     .captures kept
     .locals c
@@ -38,6 +63,7 @@ DRIVER = f"""\
     store turn
 again:
     finally failed
+    load_global in_coroutine
     load tangle
     load turn
     push 3
@@ -56,7 +82,7 @@ again:
 early:
     load turn
 ready:
-    call 2
+    call 3
     end_try
 failed:
     push nil
@@ -86,6 +112,7 @@ class Tangle:
         self.code, self.states = [], []  # a state is a depth, and the depth at each open `try`
         self.jumps = []  # (where, the state that its label needs)
         self.depth, self.tries = 0, ()
+        self.yields = seed % 3 == 0
         for _ in range(self.random.choice([8, 15, 30, 50])):
             self.add_something()
         self.finish()
@@ -95,7 +122,8 @@ class Tangle:
         self.tree = Node(*parts, f"L{len(self.code)}:\n")
 
     def text(self):
-        return FRAME + str(self.tree) + DRIVER
+        direct = DRIVER.replace("    load_global in_coroutine\n", "").replace("call 3", "call 2")
+        return FRAME + str(self.tree) + (DRIVER if self.yields else direct)
 
     def emit(self, text, change=0):
         self.states.append(None if text == "jump_if_ok" else (self.depth, self.tries))
@@ -132,7 +160,8 @@ class Tangle:
 
     def add_something(self):
         random = self.random
-        op = ops.OPS[random.choice(COMMON if random.random() < 0.85 else RARE)]
+        common = COMMON + ["yield"] * 6 * self.yields
+        op = ops.OPS[random.choice(common if random.random() < 0.85 else RARE)]
         if op is (ops.TAIL_CALL if self.tries else ops.END_TRY) and random.random() < 0.98:
             return
         operand, more = self.operand(op)

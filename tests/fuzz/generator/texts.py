@@ -109,9 +109,10 @@ class Texts:
             return ""
         return f"seed_random({self.random.randrange(9)});\n"  # as text, which shrinking keeps
 
-    def use_builtin(self):
+    def use_builtin(self, name=None):
+        name = name or self.one_of(*self.rare_builtins)
+
         def call():
-            name = self.one_of(*self.rare_builtins)
             kinds = (NATIVE | IN_LOX)[name].split()
             arguments = [self.small() if k == "width" else self.value(k, 1) for k in kinds]
             made = self.builtin(name, *arguments)

@@ -1,11 +1,14 @@
 """The built-ins."""
 
 import math
+from functools import partial
 
+from tests.fuzz.reference import coroutines
 from tests.fuzz.reference.operations import SIMPLE, bitwise, bnot, ceil, double, floor, key_of
 from tests.fuzz.reference.values import (
     TYPE_NAMES,
     Builtin,
+    Coroutine,
     List,
     Map,
     Stop,
@@ -65,9 +68,13 @@ def parse(text):
 
 
 def loop_items(value):
+    if type(value) is Coroutine:
+        return List()
     if a_map(value):
         return List(key for key, _ in value.values())
-    text = need(bytes, value, "Only lists, maps, strings, coroutines and channels can be looped over.")
+    text = need(
+        bytes, value, "Only lists, maps, strings, coroutines and channels can be looped over."
+    )
     parts = List(c.encode(errors="surrogateescape") for c in text.decode(errors="surrogateescape"))
     return text if len(parts) == len(text) else parts
 
@@ -107,6 +114,11 @@ def builtins(run):
         "remove": (remove, "a map and a key", (a_map, anything)),
         "keys": (lambda table: List(key for key, _ in table.values()), "a map", (a_map,)),
         "(items)": (loop_items, "", (anything,)),
+        "(more)": (partial(coroutines.refill, run), "", (anything, anything)),
+        "Coroutine": (coroutines.coroutine, "", (anything,)),
+        "status": (coroutines.status, "", (anything,)),
+        "resume": (partial(coroutines.resume, run), "", (anything, anything), 1),
+        "yield": (partial(coroutines.suspend, run), "", (anything,), 1),
         "str": (show, "", (anything,)),
         "num": (parse, "a string", (string,)),
         "fixed": (

@@ -5,7 +5,7 @@ import operator
 import re
 
 from interp.bytecode.literals import Symbol
-from tests.fuzz.reference import classes
+from tests.fuzz.reference import classes, coroutines
 from tests.fuzz.reference.values import (
     TYPE_NAMES,
     Cell,
@@ -252,5 +252,7 @@ SIMPLE = {
     "hash": hash_of,
     "to_symbol": to_symbol,
     "caught": caught,
+    "coroutine": coroutines.coroutine,
+    "status": coroutines.status,
     **classes.OPS,
 }

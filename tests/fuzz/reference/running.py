@@ -34,7 +34,7 @@ MAX_ARGUMENTS = 255
 MAX_DEPTH = 200_000
 MAX_NESTING = 200
 OP_LIMIT = "(op limit)"
-CALLS = ("call", "tail_call", "call_list", "invoke", "invoke_super")
+CALLS = ("call", "tail_call", "call_list", "invoke", "invoke_super", "resume", "yield")
 
 
 class Outcome(NamedTuple):
@@ -75,6 +75,10 @@ class Frame:
         self.at = self.next = 0
 
     @property
+    def op_name(self):
+        return self.code[self.at].op.name
+
+    @property
     def place(self):
         return self.sub, self.code[self.at].line
 
@@ -94,6 +98,7 @@ class Run:
         self.max_ops, self.ops, self.input = max_ops, 0, io.BytesIO(input)
         self.output, self.stderr = bytearray(), bytearray()
         self.frames, self.nesting = [], 0
+        self.resumes = []  # the nesting at which each running coroutine was resumed
         self.globals, self.constants, self.languages = builtins(self), {}, defaultdict(Rules)
         self.globals |= {f"builtin::{name}": each for name, each in self.globals.items()}
         for sub in program.subs:
@@ -134,6 +139,9 @@ class Run:
         if type(begun) is not Frame:
             return begun
         self.frames.append(begun)
+        return self.finish(floor)
+
+    def finish(self, floor):
         while True:
             try:
                 return self.execute(floor)
@@ -160,7 +168,7 @@ class Run:
         raise stop
 
     def check_depth(self):
-        if len(self.frames) + self.nesting >= MAX_DEPTH:
+        if len(self.frames) + self.nesting + len(self.resumes) >= MAX_DEPTH:
             fail("Stack overflow.")
 
     def check_limit(self):
@@ -178,10 +186,13 @@ class Run:
             result = frames.pop().stack[-1]
             if len(frames) == floor:
                 return result
-            caller = frames[-1]
-            caller.stack.append(result)
-            if caller.code[caller.at].op.name == "constant":
-                self.constants[caller.code[caller.at].operand] = result
+            self.give_back(result)
+
+    def give_back(self, result):
+        caller = self.frames[-1]
+        caller.stack.append(result)
+        if caller.op_name == "constant":
+            self.constants[caller.code[caller.at].operand] = result
 
     def step(self, frame):
         """Run one op. True if the frame has ended, with its result on top of its stack."""
@@ -282,6 +293,8 @@ class Run:
         elif name == "invoke_super":
             owner = need(Class, arguments.pop(), NOT_A_SUPERCLASS)
             callee, arguments = rules.send(operand[0], callee, arguments, owner)
+        elif name in ("resume", "yield"):
+            callee, arguments = self.globals[f"builtin::{name}"], inputs
         elif name == "call_list":
             if not a_list(inputs[1]) or len(inputs[1]) > MAX_ARGUMENTS:
                 fail(f"Arguments must be a list of at most {MAX_ARGUMENTS} items.")

@@ -102,11 +102,18 @@ class Pending:
     trace: list
 
 
+@dataclass(eq=False)
+class Coroutine:
+    function: Any
+    status: bytes = b"new"
+    frames: list = field(default_factory=list)  # while it is suspended
+
+
 TYPE_NAMES = {
     **{type(None): "nil", bool: "boolean", int: "number", float: "number", bytes: "string"},
     **{List: "list", Map: "map", Cell: "cell", Class: "class", Instance: "instance"},
     **dict.fromkeys((Closure, Bound, Builtin), "function"),
-    **{Symbol: "symbol", Pending: "pending"},
+    **{Symbol: "symbol", Pending: "pending", Coroutine: "coroutine"},
 }
 
 
