@@ -151,7 +151,7 @@ def get_index(container, key):
     if a_map(container):
         return container.get(key_of(key), (key, None))[1]
     if not sized(container):
-        fail("Only lists, maps, strings, coroutines and channels can be indexed.")
+        fail("Only lists, maps and strings can be indexed.")
     at = position(container, key)
     return container[at] if a_list(container) else container[at : at + 1]
 

@@ -53,10 +53,8 @@ def test_program(source, printed):
 
 def test_only_containers_can_be_looped_over():
     error = failure("\nfor (var x in 3) {}")
-    assert (
-        str(error)
-        == "Only lists, maps, strings, coroutines and channels can be looped over.\n[line 2] in script"
-    )
+    message = "Only lists, maps, strings, coroutines and channels can be looped over."
+    assert str(error) == f"{message}\n[line 2] in script"
     assert error.__notes__ == ["It was the number 3."]
 
 
