@@ -139,6 +139,7 @@ def test_a_comparison_is_a_page_of_the_differences(report, tmp_path):
     old.subs[4] = evolve(old.subs[4], qualified_name="retired")
     new.subs[4] = evolve(new.subs[4], qualified_name="spare")
     old.subs[4].ops[0].count = 2
+    old.sources = {"demo.lox": profiles.SOURCE.replace("n != 0 and even(n - 1)", "was(n)")}
     for name, profile in ("old", old), ("new", new):
         dump.save(profile, tmp_path / name)
     arguments = f"{tmp_path}/new --compare {tmp_path}/old --format html --output {tmp_path}/out"
@@ -152,10 +153,11 @@ def test_a_comparison_is_a_page_of_the_differences(report, tmp_path):
     ]
     assert report.texts("#table .name a") == ["fib", "even"]
     assert report.column("#source", "Change")[:3] == ["", "+24", "+24"]
+    assert report.texts(".removed") == ["removed: fun odd(n) { return was(n); }"]
     assert len({report.style(".frame", "background", it) for it in ("fib", "even", "odd")}) == 3
     report.click("#tables button", "Changed lines")
     report.click("#table a", "demo.lox:5")
-    assert report.marked_line() == 5
+    assert (report.marked_line(), report.cursor()) == (5, ["table", "demo.lox:5"])
 
 
 def test_a_search_counts_filters_and_jumps_to_each_match(report):
@@ -228,7 +230,7 @@ def test_sorting_shows_the_top_rows_and_orders_tiers_by_number(report):
 def test_the_zoom_outlasts_a_change_of_weight_or_shape(report):
     report.open(small())
     report.click(".frame", "even")
-    for switch, choice in ("weights", "Ops"), ("weights", "Time"), ("shapes", "Full"):
+    for switch, choice in ("weights", "Ops"), ("weights", "Time"), ("shapes", "Recorded"):
         report.click(f"#{switch} button", choice)
         assert report.frames()[:3] == [("(root)", 100), ("script", 100), ("even", 100)]
     report.click("#shapes button", "Inverted")
@@ -277,7 +279,7 @@ def test_a_big_report_draws_only_what_is_in_view_and_folds_recursion(report):
     assert report.box(".frames")["height"] == 5 * 20
     assert (widths["lookUp"], widths["eval"], widths["↻ eval"]) == (50, 51, 0.5)
     for selector, text in (
-        ("#shapes button", "Full"),
+        ("#shapes button", "Recorded"),
         (".frame", "visit"),
         ("#tables button", "Ops"),
     ):

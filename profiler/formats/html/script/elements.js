@@ -31,6 +31,7 @@ function link(changes, properties, ...children) {
     event.stopPropagation();
     if (event.ctrlKey || event.metaKey || event.shiftKey) return; // to open it in another tab
     event.preventDefault();
+    anchor.closest(".grid")?.focus({ preventScroll: true }); // the link may be drawn anew
     go(changes);
   };
   return anchor;

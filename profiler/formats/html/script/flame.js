@@ -1,22 +1,27 @@
 // The flame graph. It draws only the frames in view, and is one tab stop with a cursor.
 
 const FRAME = 20; // pixels
-const NARROWEST = 2;
-const LEGIBLE = 26;
+const NARROWEST = 3;
+const LEGIBLE = 28;
+const LETTER = 7;
+const TOO_SHORT = "Nothing was measured: the run was too short.";
 const SHAPES = {
   folded: "Recursion is folded: a stack has each sub once, and ↻ is an inner call's own cost.",
-  full: "Every frame of every stack.",
-  callers: "What was running is on top, with its callers below.",
+  full: "The stacks as the dump has them, with each sub under its own caller.",
+  callers: "What was running is on top, and below it are the subs that it ran within.",
 };
+
+const caption = (text, pixels) =>
+  pixels >= LEGIBLE && shortened(text, Math.floor((pixels - 6) / LETTER));
 
 class FlameGraph {
   constructor(element) {
-    this.element = element;
+    Object.assign(this, { element, width: innerWidth });
     this.canvas = element.appendChild(el("div", { className: "frames" }));
     element.onscroll = () => this.paint();
     element.onpointerleave = element.onblur = () => this.describe(null);
     element.onfocus = () => this.describe(this.cursor);
-    onResize(element, () => this.paint());
+    onResize(element, () => this.layOut());
     onKeys(element, {
       ArrowUp: () => this.moveTo(this.cursor.parent),
       ArrowDown: () => this.moveTo(this.drawnBelow(this.cursor)[0]),
@@ -39,9 +44,10 @@ class FlameGraph {
     this.root = currentTree();
     this.zoomed = zoomedFrame(this.root);
     this.estimated = profile.flames[state.weight].estimated;
+    this.about = this.estimated ? "about " : "";
     if (root !== this.root || set.has("find")) [this.found, this.match] = [search(this.root), -1];
     if (root !== this.root || !this.isDrawn(this.cursor)) this.cursor = this.zoomed;
-    this.paint();
+    this.layOut();
     if (root !== this.root || zoomed !== this.zoomed || set.has("graph")) this.scrollToZoom();
     if (set.has("find") && this.found.frames.length) this.scrollTo(this.found.frames[0]);
     $("unzoom").hidden = this.zoomed === this.root;
@@ -50,7 +56,7 @@ class FlameGraph {
     this.describeSearch();
   }
 
-  pixels = (frame) => (frame.total / this.zoomed.total) * (this.element.clientWidth || innerWidth);
+  pixels = (frame) => (frame.total / this.zoomed.total) * this.width;
 
   drawnBelow(frame) {
     if (frame.depth < this.zoomed.depth) return [this.zoomed.path[frame.depth + 1]];
@@ -62,61 +68,60 @@ class FlameGraph {
     return frame.path.includes(this.zoomed) && this.pixels(frame) >= NARROWEST;
   }
 
-  // The frames that are wide enough to draw, by depth.
-  rows() {
+  // Finds the frames that are wide enough to draw, by depth.
+  layOut() {
+    this.width = this.element.clientWidth || this.width;
     const rows = this.root.total ? this.zoomed.path.map((frame) => [frame]) : [];
     while (rows.at(-1)?.length) rows.push(rows.at(-1).flatMap((frame) => this.drawnBelow(frame)));
-    return rows.slice(0, -1);
+    this.rows = rows.slice(0, -1);
+    this.canvas.style.height = `${this.rows.length * FRAME}px`;
+    this.paint();
   }
 
   beside(step) {
-    const row = this.rows()[this.cursor.depth] ?? [];
+    const row = this.rows[this.cursor.depth] ?? [];
     return row[row.indexOf(this.cursor) + step];
   }
 
+  // One click may ask for this several times, so it waits until the click has been handled.
   paint() {
-    const { element, canvas } = this;
-    const rows = this.rows();
-    canvas.style.height = `${rows.length * FRAME}px`;
-    const first = Math.floor(element.scrollTop / FRAME);
-    const shown = rows.slice(
-      Math.max(0, first - 3),
-      first + Math.ceil(element.clientHeight / FRAME) + 3,
-    );
-    fill(
-      canvas,
-      shown.flat().map((frame) => this.box(frame)),
-    );
-    if (!rows.length)
-      fill(
-        canvas,
-        el("p", { className: "note empty" }, "Nothing was measured: the run was too short."),
-      );
-    element.ariaActiveDescendantElement = canvas.querySelector(".cursor");
+    this.painting ??= Promise.resolve().then(() => {
+      const { element, canvas, rows } = this;
+      const first = Math.floor(element.scrollTop / FRAME);
+      const end = first + Math.ceil(element.clientHeight / FRAME) + 2;
+      const boxes = rows
+        .slice(Math.max(0, first - 1), end)
+        .flat()
+        .map((frame) => this.box(frame));
+      fill(canvas, rows.length ? boxes : el("p", { className: "note empty" }, TOO_SHORT));
+      element.ariaActiveDescendantElement = canvas.querySelector(".cursor");
+      this.painting = null;
+    });
   }
 
   box(frame) {
     const above = frame.depth < this.zoomed.depth;
     const share = (cost) => `${(100 * cost) / this.zoomed.total}%`;
     const within = this.found.within.get(frame) ?? 0;
-    const style = `top:${frame.depth * FRAME}px;--color:${this.color(frame)};--within:${(100 * within) / frame.total}%;
-      left:${above ? 0 : share(frame.start - this.zoomed.start)};width:${above ? "100%" : share(frame.total)}`;
+    const style = `top:${frame.depth * FRAME}px; background-color:${this.color(frame)};
+      left:${above ? 0 : share(frame.start - this.zoomed.start)};
+      width:${above ? "100%" : share(frame.total)};
+      background-size:${(100 * within) / frame.total}% 2px`;
     const classes = {
       above,
       cursor: frame === this.cursor,
       selected: frame.sub === this.selected,
       match: this.found.subs.has(frame.sub),
+      holds: within,
       aside: this.found.frames.length && !within,
     };
-    const className = `frame ${Object.keys(classes)
-      .filter((name) => classes[name])
-      .join(" ")}`;
+    const className = ["frame", ...Object.keys(classes).filter((it) => classes[it])].join(" ");
     const events = { onclick: () => this.open(frame), onpointermove: () => this.describe(frame) };
     const roles = { role: "treeitem", ariaLevel: frame.depth + 1, ariaLabel: this.name(frame) };
     return el(
       "div",
       { className, style, ...roles, ...events },
-      this.pixels(frame) >= LEGIBLE && this.name(frame),
+      caption(this.name(frame), this.pixels(frame)),
     );
   }
 
@@ -126,6 +131,7 @@ class FlameGraph {
   color(frame) {
     const tinted = (color, strength) =>
       `color-mix(in oklab, var(--${color}) ${strength}%, var(--card))`;
+    if (this.found.subs.has(frame.sub)) return "var(--match)";
     if (comparing()) {
       const { before, after } = this.change(frame) ?? {};
       const strength = 30 + 45 * Math.min(1, Math.abs(after - before) / before);
@@ -150,7 +156,7 @@ class FlameGraph {
     }
     const change = this.change(frame);
     const facts = [
-      `${this.estimated ? "about " : ""}${amount(frame.total)} (${percent(frame.total, this.root.total)})`,
+      `${this.about}${amount(frame.total)} (${percent(frame.total, this.root.total)})`,
       state.stacks !== "callers" && `${amount(sum(frame.own))} of its own`,
       state.stacks !== "callers" && state.weight === "time" && describeTiers(frame.own),
       change && `the sub's own ${comparison.measure}: ${growth(change.before, change.after)}`,
@@ -160,7 +166,8 @@ class FlameGraph {
 
   describeSearch() {
     const { frames, within } = this.found;
-    const share = `${this.estimated ? "about " : ""}${percent(within.get(this.root), this.root.total)} of ${state.weight}`;
+    const part = percent(within.get(this.root), this.root.total);
+    const share = `${this.about}${part} of ${state.weight}`;
     const position = this.match < 0 ? "" : `${count(this.match + 1)} of `;
     $("matches").hidden = !state.find;
     $("match-count").textContent = frames.length
@@ -210,7 +217,7 @@ class FlameGraph {
   scrollToZoom() {
     const { element } = this;
     let fork = this.zoomed;
-    while (this.zoomed === this.root && fork.below[0]?.total > 0.9 * this.root.total)
+    while (this.zoomed === this.root && fork.below[0]?.total > 0.8 * this.root.total)
       fork = fork.below[0];
     const row = fork.depth * FRAME - element.scrollTop;
     if (row < 0 || row > element.clientHeight / 2)

@@ -1,14 +1,14 @@
 // A table that draws only the rows in view, so that its size doesn't matter, and is one tab stop.
 //
-// A column has a `title`, a `width` in characters, and a `cell` for a row. One with a `value` can be
-// sorted by it. One that holds `words` is aligned left, and one that can `grow` takes the spare room.
+// A column has a `title`, a `width` in characters, and a `cell` for a row. One with a `value` can
+// be sorted by it. One of `words` is aligned left, and one that can `grow` takes the spare room.
 
 const ROW = 22; // pixels
 const SPARE_ROWS = 8;
 const collator = new Intl.Collator("en", { numeric: true });
 
 class Grid {
-  // `sortKey` is the key of the state that holds its order: a column's title, after "-" if reversed.
+  // `sortKey` is where the state has its order: a column's title, after "-" if reversed.
   constructor(element, sortKey) {
     Object.assign(this, { element, sortKey, rows: [], columns: [], cursor: 0, drawn: new Map() });
     this.head = el("div", { className: "row head", role: "row" });
@@ -39,7 +39,7 @@ class Grid {
     Object.assign(this, { columns: present(columns), target, marks });
     this.rows = this.sortKey ? this.sorted(rows, order) : rows;
     const width = (it) =>
-      `calc(${Math.max(it.width, it.title.length + (it.value ? 1.5 : 0))}ch + var(--gap))`;
+      `calc(${Math.max(it.width, it.title.length + (it.value ? 2.5 : 0))}ch + var(--gap))`;
     const track = (it) => (it.grow ? `minmax(${width(it)}, 1fr)` : width(it));
     this.element.style.setProperty("--columns", this.columns.map(track).join(" "));
     this.element.style.setProperty("--least", `calc(${this.columns.map(width).join(" + ")})`);
@@ -120,7 +120,8 @@ class Grid {
         );
       }
       previous = this.drawn.get(index);
-      previous.className = `row ${this.marks(this.rows[index])}${index === this.cursor ? " cursor" : ""}`;
+      const cursor = index === this.cursor ? "cursor" : "";
+      previous.className = `row ${this.marks(this.rows[index])} ${cursor}`;
     }
     this.element.ariaActiveDescendantElement = this.drawn.get(this.cursor) ?? null;
   }
@@ -134,11 +135,13 @@ class Grid {
         it.cell(row),
       );
     const onclick = () => getSelection().isCollapsed && this.follow(index);
+    const onpointerdown = () => (this.cursor = index);
     const properties = {
       role: "row",
       ariaRowIndex: index + 2,
       style: `top:${index * ROW}px`,
       onclick,
+      onpointerdown,
     };
     return el("div", properties, this.columns.map(cell));
   }

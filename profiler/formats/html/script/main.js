@@ -38,7 +38,7 @@ function setUpGraphs() {
   chooser("graphs", "graph", { flame: "Flame graph", timeline });
   chooser("shapes", "stacks", {
     folded: ["Folded", SHAPES.folded],
-    full: ["Full", SHAPES.full],
+    full: ["Recorded", SHAPES.full],
     callers: ["Inverted", SHAPES.callers],
   });
   $("unzoom").onclick = () => (go({ zoom: "" }), $("flame").focus());

@@ -36,6 +36,9 @@ function sourceRows(file) {
   const calls = byLine(profile.calls.filter((call) => call.caller >= 0 && costOf(call) >= least));
   const deopts = byLine(profile.deopts);
   const changes = byLine(comparing() ? comparison.linesIn(file) : []);
+  // What the old source had in a sub goes under the sub's first line.
+  const gone = comparing() ? comparison.lines.filter((it) => it.gone) : [];
+  const removed = byLine(gone.map((old) => ({ old, ...profile.named.get(old.name) })));
   const numbers = new Set([
     ...(profile.sources.get(file) ?? []).map((_, index) => index + 1),
     ...costs.keys(),
@@ -46,12 +49,14 @@ function sourceRows(file) {
     rows.push({ line, change, ...costs.get(line) });
     if (calls(line).length)
       rows.push({ under: line, calls: calls(line).toSorted((a, b) => costOf(b) - costOf(a)) });
+    for (const { old } of removed(line)) rows.push({ under: line, old, change: -old.before });
     for (const deopt of deopts(line)) rows.push({ under: line, deopt });
   }
   return rows;
 }
 
 function noteText(row) {
+  if (row.old) return [`removed: ${row.old.source || place(row.old)}`];
   if (row.deopt) return [`${plural(row.deopt.count, "deopt")}: ${reasonOf(row.deopt)}`];
   const pieces = row.calls.slice(0, CALLEES_NOTED).flatMap((call, index) => {
     const label = profile.label(call.callee);
@@ -100,7 +105,8 @@ class SourceView {
     const { sub, file, line } = this.selected;
     const indexOf = (number) => this.grid.rows.findIndex((row) => row.line === number);
     const [index, inView] = [indexOf(line), this.grid.rowsInView];
-    const start = sub?.file === file ? index - indexOf(sub.line) + 1 : 0; // rows up to the sub's first line
+    // The sub's first line is shown too, if there is room.
+    const start = sub?.file === file ? index - indexOf(sub.line) + 1 : 0;
     this.grid.reveal(
       index,
       start > 0 && start < inView * 0.7 ? Math.max(start, 2) : Math.floor(inView / 3),
@@ -125,8 +131,9 @@ class SourceView {
           row.parts && (column.value?.(row) !== 0 || column.title === "Hits") && column.cell(row),
       };
     const share = (row) => costOf(row) > 0 && percent(costOf(row), costOf(profile.total));
+    const change =
+      comparing() && changeColumn("Change", rows, (row) => row.change ?? 0, comparison.show);
     const figures = [
-      comparing() && changeColumn("Change", costed, (row) => row.change, comparison.show),
       (this.room > 0 || !comparing()) && { title: "%", width: 5, cell: share },
       this.room > Number(comparing()) && ownColumn(costed, state.weight),
       this.room > 1 && ownColumn(costed, otherWeight()),
@@ -142,7 +149,12 @@ class SourceView {
       cell: (row) => row.line,
       className: "number",
     };
-    const columns = [present(figures).map(ofLines), number, this.codeColumn(file, rows, heat)];
+    const columns = [
+      change,
+      present(figures).map(ofLines),
+      number,
+      this.codeColumn(file, rows, heat),
+    ];
     this.grid.set({
       columns,
       rows,
@@ -173,7 +185,11 @@ class SourceView {
       const pieces = noteText(row).map((piece) => (piece.label ? named(piece) : piece));
       return [
         indent(row),
-        el("span", { className: row.deopt ? "remark deopt" : "remark" }, pieces),
+        el(
+          "span",
+          { className: `remark ${row.deopt ? "deopt" : row.old ? "removed" : ""}` },
+          pieces,
+        ),
       ];
     };
     const length = (row) => {

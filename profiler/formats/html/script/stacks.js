@@ -1,15 +1,24 @@
 // The trees that the flame graph draws. Each has one frame for each path of subs.
 
-class Frame {
-  constructor(sub, parent, again = false) {
-    Object.assign(this, { sub, parent, again, depth: parent ? parent.depth + 1 : 0 });
-    Object.assign(this, { children: new Map(), own: [0, 0, 0, 0], total: 0, start: 0 });
-    (this.all = parent?.all ?? []).push(this); // the tree's frames, each after its parent
-  }
+// What tells a frame from its siblings, and stands for it in the URL.
+const keyOf = (sub, again) => 2 * sub + Number(again);
+const NO_COST = [0, 0, 0, 0];
 
-  // What tells it from its siblings, and stands for it in the URL.
-  get key() {
-    return `${this.sub}${this.again ? "r" : ""}`;
+class Frame {
+  own = NO_COST;
+  total = 0;
+  start = 0;
+  below = []; // its children. Most frames have one or none, so a list is cheaper than a map.
+
+  constructor(sub, parent, again = false) {
+    this.sub = sub;
+    this.parent = parent;
+    this.again = again;
+    this.key = keyOf(sub, again);
+    this.depth = parent ? parent.depth + 1 : 0;
+    this.all = parent?.all ?? []; // the tree's frames, each after its parent
+    this.all.push(this);
+    parent?.below.push(this);
   }
 
   get path() {
@@ -19,9 +28,11 @@ class Frame {
   }
 
   child(sub, again = false) {
-    const key = `${sub}${again ? "r" : ""}`;
-    if (!this.children.has(key)) this.children.set(key, new Frame(sub, this, again));
-    return this.children.get(key);
+    return this.find(keyOf(sub, again)) ?? new Frame(sub, this, again);
+  }
+
+  find(key) {
+    return this.below.find((child) => child.key === key);
   }
 
   isWithin(sub) {
@@ -60,33 +71,34 @@ function foldedTree(full) {
   return root;
 }
 
-// Upside down: the sub that was running, then its callers, each only the first time.
+// Upside down: the sub that was running, then those that it ran within, each once.
 function callersTree(full) {
   const root = new Frame(ROOT, null);
+  const seenUnder = new Map(); // for each sub, the latest stack that had it
   for (const top of full.all.filter((frame) => sum(frame.own))) {
-    const seen = new Set();
     let here = root;
     for (let frame = top; frame.parent; frame = frame.parent) {
-      if (!seen.has(frame.sub)) here = here.child(frame.sub);
-      seen.add(frame.sub);
+      if (seenUnder.get(frame.sub) !== top) here = here.child(frame.sub);
+      seenUnder.set(frame.sub, top);
     }
     here.add(top.own);
   }
   return root;
 }
 
-// Gives each frame its total, the frames `below` it from the widest, and its `start` across the graph.
+// Gives each frame its total, and its `start` across the graph, with the widest on the left.
 function measured(root) {
   for (const frame of root.all.toReversed()) {
     frame.total += sum(frame.own);
     if (frame.parent) frame.parent.total += frame.total;
   }
   for (const frame of root.all) {
-    frame.below = [...frame.children.values()]
-      .filter((it) => it.total)
-      .sort((a, b) => b.total - a.total);
+    if (frame.below.length > 1) frame.below.sort((a, b) => b.total - a.total);
     let { start } = frame;
-    for (const child of frame.below) [child.start, start] = [start, start + child.total];
+    for (const child of frame.below) {
+      child.start = start;
+      start += child.total;
+    }
   }
   return root;
 }
@@ -105,14 +117,14 @@ const zoomTo = (frame) =>
 
 // Another weight or shape may lack the path. Then the widest frame of the same sub stands in.
 function zoomedFrame(root) {
-  const keys = state.zoom ? state.zoom.split(".") : [];
-  const exact = keys.reduce((frame, key) => frame?.children.get(key), root);
+  const keys = state.zoom ? state.zoom.split(".").map(Number) : [];
+  const exact = keys.reduce((frame, key) => frame?.find(key), root);
   if (exact?.total) return exact;
-  const same = root.all.filter((frame) => frame.total && frame.sub === parseInt(keys.at(-1)));
+  const same = root.all.filter((frame) => frame.total && frame.sub === Math.floor(keys.at(-1) / 2));
   return same.sort((a, b) => b.total - a.total)[0] ?? root;
 }
 
-// The frames that match the search, from the widest, and for each frame the cost of those within it.
+// The frames that match the search, from the widest, and the cost of those within each frame.
 function search(root) {
   const subs = new Set(
     state.find ? profile.subs.filter((it) => isFound(it.label)).map((it) => it.sub) : [],

@@ -44,7 +44,6 @@ function changeFacts() {
     counted && change("Ops", total.old_ops, total.new_ops, count),
     change("Time", total.old_seconds, total.new_seconds, duration),
     fact("Changed subs", count(comparison.subs.length), { table: "changed-subs" }),
-    fact("Changed lines", count(comparison.lines.length), { table: "changed-lines" }),
   ];
 }
 

@@ -1,8 +1,20 @@
 // Just enough colour to read source by. A language that isn't listed is shown plain.
 
+const grammar = (comment, string, words) =>
+  new RegExp(
+    `(?<comment>${comment.source})|(?<string>${string.source})|` +
+      `(?<keyword>\\b(?:${words.replaceAll(" ", "|")})\\b)`,
+    "g",
+  );
+
 const SYNTAX = {
-  lox: /(?<comment>\/\/.*)|(?<string>"[^"]*")|(?<keyword>\b(?:and|class|else|false|for|fun|if|nil|or|print|return|super|this|true|var|while|try|catch|throw|break|continue)\b)/g,
-  som: /(?<comment>"[^"]*")|(?<string>'(?:[^'\\]|\\.)*')|(?<keyword>\b(?:self|super|nil|true|false|primitive)\b|\^)/gs,
+  lox: grammar(
+    /\/\/.*/,
+    /\be"(?:[^"\\]|\\[^])*"|"[^"]*"/,
+    "and class else false for fun if nil or print return super this true var while " +
+      "try catch finally throw break continue",
+  ),
+  som: grammar(/"[^"]*"/, /'(?:[^'\\]|\\[^])*'/, "self super nil true false primitive"),
 };
 
 // For each line, its pieces: some text, and the kind of token that it is, if any.

@@ -11,6 +11,7 @@ const EVENT_LANES = {
 
 const shownTracks = () =>
   page.tracks.filter((track) => !state.thread || track.name === state.thread);
+const moment = (time) => duration(time / 1e9, 5);
 const toEvent = (event) => event.label && toLine(event.label, event);
 
 function timeRange() {
@@ -139,17 +140,15 @@ class Timeline {
         .filter((it) => it.tiers[tier])
         .map(({ start, end, tiers }) => {
           const y = (upTo) => 1 - sum(tiers.slice(0, upTo)) / Math.max(end - start, sum(tiers));
-          return `M${this.fractionAt(start)} ${y(tier)}V${y(tier + 1)}H${this.fractionAt(end)}V${y(tier)}Z`;
+          const [left, right] = [start, end].map(this.fractionAt);
+          return `M${left} ${y(tier)}V${y(tier + 1)}H${right}V${y(tier)}Z`;
         });
       return svg("path", { d: bars.join(""), fill: `var(--tier${tier})` });
     });
     const onpointermove = (event) => {
       const at = this.timeAt(this.pointed(event));
       const column = columns.find((it) => it.start <= at && at <= it.end);
-      this.describe(
-        `At ${duration(at / 1e9, 4)}`,
-        describeTiers(column?.tiers ?? []) || "not running",
-      );
+      this.describe(`At ${moment(at)}`, describeTiers(column?.tiers ?? []) || "not running");
     };
     return el(
       "div",
@@ -170,7 +169,7 @@ class Timeline {
     const bars = runs
       .filter((run) => run.label)
       .map(({ label, start, end }) => {
-        const detail = `was mostly the busiest from ${duration(start / 1e9, 4)} to ${duration(end / 1e9, 4)}`;
+        const detail = `was mostly the busiest from ${moment(start)} to ${moment(end)}`;
         return this.bar("sub", start, end, label, toSub(label), () => this.describe(label, detail));
       });
     return el("div", { className: "plot" }, bars);
@@ -180,11 +179,12 @@ class Timeline {
     const longest = new Map(); // of each kind at each spot
     for (const event of events) {
       if (event.start + event.length < this.from || event.start > this.to) continue;
-      const spot = `${event.kind} ${Math.floor((this.fractionAt(event.start) * this.width) / MARK)}`;
+      const spot = event.kind + Math.floor((this.fractionAt(event.start) * this.width) / MARK);
       if (event.length >= (longest.get(spot)?.length ?? 0)) longest.set(spot, event);
     }
     const bars = [...longest.values()].map((event) => {
-      const when = `at ${duration(event.start / 1e9, 5)}${event.length ? `, for ${duration(event.length / 1e9)}` : ""}`;
+      const took = event.length ? `, for ${duration(event.length / 1e9)}` : "";
+      const when = `at ${moment(event.start)}${took}`;
       const facts = present([when, place(event), eventDetail(event)]).join(" · ");
       const describe = () =>
         this.describe(`${capital(page.kinds[event.kind])} ${event.label}`, facts);
@@ -208,7 +208,7 @@ class Timeline {
     return el(
       "div",
       { className, style, onclick, onpointermove },
-      (right - left) * this.width >= LEGIBLE && label,
+      caption(label, (right - left) * this.width),
     );
   }
 
@@ -246,7 +246,7 @@ class Timeline {
     else
       fill(
         $("graph-note"),
-        "Drag to zoom. Tiers and busiest subs are sampled. The Events table lists all that is in range.",
+        "Drag to zoom. Tiers and busiest subs are sampled. The Events table lists the range.",
       );
   }
 }

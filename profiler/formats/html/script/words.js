@@ -38,6 +38,15 @@ function size(bytes) {
   return unit ? `${(bytes / unit[1]).toFixed(1)} ${unit[0]}` : `${bytes} B`;
 }
 
+// Names often differ only at one end, as methods do, so both ends are kept.
+function shortened(text, room) {
+  const letters = [...text];
+  if (letters.length <= room) return text;
+  if (room < 7) return `${letters.slice(0, room - 1).join("")}…`;
+  const end = Math.floor((room - 1) / 2);
+  return `${letters.slice(0, room - 1 - end).join("")}…${letters.slice(-end).join("")}`;
+}
+
 const baseName = (file) => file.slice(file.lastIndexOf("/") + 1);
 const place = ({ file, line, column }) =>
   line ? `${baseName(file)}:${line}${column ? `:${column}` : ""}` : "";
