@@ -20,7 +20,7 @@ from interp.embedding.languages import PLAIN
 from interp.embedding.stopping import SIGINT, Watchdog, catching_signals
 from interp.errors import Interrupted, TracebackLine, UsageError
 from interp.language import Language
-from interp.lowering import Value, address
+from interp.lowering import Value, address, perf_map
 from interp.machine.loader import Loader
 from interp.machine.machine import HeapOptions, Machine
 from interp.machine.natives import natives
@@ -375,6 +375,8 @@ def _make_jit(
         strict=options.strict or os.environ.get("INTERP_JIT_STRICT") == "1",
         cache=cache,
     )
+    if options.perf_map:
+        perf_map.name_libraries()
     if not (options.compiles or options.explains):
         return None
     return Jit(machine, options)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from jit.explain import format, text
 from jit.explain.format import Decision, Located, Log, Plan, Sub
-from profiler.support.command import BAD_FILE, NO_FILE, USAGE, Failure, exit_code, say, write_report
+from profiler.support.command import BAD_FILE, NO_FILE, Failure, exit_code, say, write_report
+from profiler.support.names import Named, subs_meant
 
 EXTRAS = {
     "--entries": (["entries"], "the raw entries"),
@@ -34,10 +35,10 @@ def _run(argv: Sequence[str] | None) -> None:
         raise Failure(BAD_FILE, f"{args.log}: {error}") from None
     if not log.complete:
         say("jit", f"warning: {args.log} is cut off; it is read as far as it goes")
-    named = (sub for sub in log.all(Sub) if args.sub in (sub.sub, sub.plain_name or sub.sub))
-    subs = None if args.sub is None else {sub.sub_id for sub in named}
-    if subs is not None and not subs:
-        raise Failure(USAGE, f"{args.log} has no sub named {args.sub}")
+    named = (
+        Named(it.sub_id, it.plain_name or it.sub, it.sub, it.file, it.line) for it in log.all(Sub)
+    )
+    subs = None if args.sub is None else subs_meant(args.sub, named, args.log)
     if args.format == "text":
         write_report(text.report(log, subs, [name for names in args.shown for name in names]))
     else:

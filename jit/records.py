@@ -110,15 +110,6 @@ class Inlining(NamedTuple):
     refusal: str  # empty if it was inlined
 
 
-class InlinedCall(NamedTuple):
-    """An inlined call that has the `inlined_call` hook, and not `call` and `ret`."""
-
-    site: Place
-    callee: LoadedSub
-    ops: int  # inclusive
-    within: list[LoadedSub]  # the callees of the finished inlined calls around it
-
-
 class Position(NamedTuple):
     """What some machine code stands for."""
 
@@ -152,7 +143,6 @@ class Compilation:
         self.positions: list[Position] = []  # by the line numbers in `object_code`
         self.object_code = b""
         self.arrivals: dict[int, list[Place]] = {}  # counters, each in place of these steps' own
-        self.inlined_calls: dict[int, InlinedCall] = {}  # by the address of the hook's words
 
     @property
     def subs(self) -> set[LoadedSub]:
@@ -161,7 +151,14 @@ class Compilation:
 
     def has_sub(self, name: str | None) -> bool:
         """Whether it has the code of a sub of this name, if there is a name."""
-        return name in (None, *map(str, self.subs), *(each.sub.name for each in self.subs))
+        from profiler.support.names import Named, is_meant
+
+        return name is None or any(
+            is_meant(
+                name, Named(each.number, each.sub.name, str(each), each.sub.file, each.sub.line)
+            )
+            for each in self.subs
+        )
 
     def deopts(self) -> list[Deopt]:
         found = []

@@ -3,21 +3,25 @@
 import argparse
 import json
 import math
+import os
 from collections.abc import Sequence
 
 from profiler import dump
 from profiler.compare import Comparison
-from profiler.formats import callgrind, chrome, export, folded, text
+from profiler.formats import callgrind, chrome, export, folded, pprof, speedscope, text
 from profiler.formats.html import page
 from profiler.formats.tracks import tracks
 from profiler.merge import MergeError, just_thread, merge
 from profiler.model import Profile
 from profiler.report import ORDERS, Report, at_assembly_positions
+from profiler.stacks import weights
 from profiler.support.command import BAD_FILE, NO_FILE, USAGE, Failure, exit_code, say, write_report
 from profiler.support.files import same_file, write_atomically
+from profiler.support.names import Named, subs_meant
+from profiler.support.wording import writing_to
 
 GREW = 1  # an exit code
-FORMATS = ["text", "json", "html", "callgrind", "folded", "chrome", "dump"]
+FORMATS = ["text", "json", "html", "callgrind", "folded", "pprof", "speedscope", "chrome", "dump"]
 NEED_COUNTS = {"ops", "total-ops", "hits", "calls", "allocated"}  # of the weights and orders
 
 
@@ -28,10 +32,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(args: argparse.Namespace) -> None:
     _check_options(args)
     report = _report(args.dumps, args)
-    if args.compare is None:
-        _write(_render(report, args), args)
-    else:
-        _compare(Comparison(_report([args.compare], args), report), args)
+    with writing_to(1 if args.output is None else None):
+        if args.compare is None:
+            _write(_render(report, args), args)
+        else:
+            _compare(Comparison(_report([args.compare], args), report), args)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -83,8 +88,8 @@ def _check_options(args: argparse.Namespace) -> None:
 
     if args.format != "text":
         refuse("sort top sub annotate calls jit", "is only for --format text")
-    if args.format not in ("folded", "html"):
-        refuse("weight", "is only for --format folded or html")
+    if args.format not in ("folded", "html", "pprof", "speedscope"):
+        refuse("weight", "is only for --format folded, html, pprof or speedscope")
     if args.format not in ("text", "json", "html"):
         refuse("levels", "is only for --format text, json or html")
     if args.compare is None:
@@ -93,6 +98,8 @@ def _check_options(args: argparse.Namespace) -> None:
         refuse("sort sub annotate calls jit levels", "does not go with --compare")
         if args.format not in ("text", "json", "html") or args.by == "op":
             raise Failure(USAGE, "--compare gives text, json or html, by sub or line")
+    if args.format == "pprof" and args.output is None and os.isatty(1):
+        raise Failure(USAGE, "--format pprof is binary: give --output")
     if args.output and any(same_file(args.output, p) for p in (*args.dumps, args.compare) if p):
         raise Failure(USAGE, f"--output would overwrite the dump {args.output}")
     args.dump = " + ".join(args.dumps)
@@ -130,7 +137,7 @@ def _thread(profile: Profile, name: str, path: str) -> Profile:
     raise Failure(USAGE, f"{path} has no thread named {name}: {known}")
 
 
-def _render(report: Report, args: argparse.Namespace) -> str:
+def _render(report: Report, args: argparse.Namespace) -> str | bytes:
     counted = report.profile.counted
     if not counted and {args.weight, args.sort} & NEED_COUNTS:
         raise Failure(USAGE, f"{args.dump} has no counts: make it with --runcore subprof")
@@ -150,18 +157,29 @@ def _render(report: Report, args: argparse.Namespace) -> str:
         case "html":
             return page.render(report, weight, args.levels)
         case "folded":
+            _warn_of_graphs(report, [weight])
             return folded.render(report, weight, args.by or "sub")
+        case "pprof":
+            _warn_of_graphs(report, weights(report.profile))
+            return pprof.render(report, weight)
+        case "speedscope":
+            _warn_of_graphs(report, weights(report.profile))
+            return speedscope.render(report, weight, args.by or "sub")
     return _text(report, args)
 
 
+def _warn_of_graphs(report: Report, shown: Sequence[str]) -> None:
+    for caveat in dict.fromkeys(text.graph_caveat(report, weight) for weight in shown):
+        if caveat:
+            say("profiler", caveat)
+
+
 def _text(report: Report, args: argparse.Namespace) -> str:
-    subs = {
-        index: sub
+    named = [
+        Named(index, sub.name, sub.qualified_name, sub.file, sub.line)
         for index, sub in enumerate(report.profile.subs)
-        if args.sub in (None, sub.name, sub.qualified_name, report.name(index))
-    }
-    if args.sub is not None and not subs:
-        raise Failure(USAGE, f"{args.dump} has no sub named {args.sub}")
+    ]
+    subs = range(len(named)) if args.sub is None else sorted(subs_meant(args.sub, named, args.dump))
     by, order, calls = args.by or "sub", args.sort or "time", args.calls or args.levels
     parts = [text.heading(report)]
     if report.profile.threads:
@@ -202,12 +220,12 @@ def _compare(comparison: Comparison, args: argparse.Namespace) -> None:
         raise Failure(GREW, f"ops grew {growth}, over the threshold of {args.threshold:g}%")
 
 
-def _write(content: str, args: argparse.Namespace) -> None:
+def _write(content: str | bytes, args: argparse.Namespace) -> None:
     if args.output is None:
         write_report(content, None if args.format == "text" else "utf-8")
         return
     try:
-        write_atomically(args.output, content.encode())
+        write_atomically(args.output, content.encode() if isinstance(content, str) else content)
     except BrokenPipeError:
         pass
     except OSError as error:

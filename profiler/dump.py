@@ -15,7 +15,8 @@ FORMAT = "interp-profile"
 VERSION = 2
 _BEFORE_JSON = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"  # byte-order marks and blanks
 _MARKERS = {"caller": ROOT, "parent": ROOT, "sub": CUT, "site": NO_OP, "op": NO_OP}
-_OPTIONAL = {"threads", "timeline"}
+_OPTIONAL = {"threads", "timeline", "error", "folded", "last_level", "paths"}
+_OPTIONAL |= {"outer_ops", "outer_ticks", "StackNode.ops"}
 _ABSENT = {1: {"column", "qualified_name", *_OPTIONAL}, 2: set()}  # what each version lacks
 _READERS = {
     version: schema.reader(Profile, _MARKERS, absent=absent, optional=_OPTIONAL)
@@ -106,15 +107,16 @@ def _check_references(profile: Profile, path: str = "profile") -> None:
         position(f"{path}.calls[{i}]", call.callee)
         if (call.caller, call.site) != (ROOT, NO_OP):
             position(f"{path}.calls[{i}]", call.caller, call.site)
-    depths = {ROOT: 0}
-    for i, node in enumerate(profile.stacks):
-        where = f"{path}.stacks[{i}]"
-        _require(node.parent in depths, where, "does not come after its parent")
-        depths[i] = depths[node.parent] + 1
-        _require(depths[i] <= MAX_DEPTH, where, f"is more than {MAX_DEPTH} frames deep")
-        _require(len(node.ticks) == len(Tier), where, "does not have ticks for each tier")
-        if (node.sub, node.op) != (CUT, NO_OP):
-            position(where, node.sub, node.op)
+    for name, tree in ("stacks", profile.stacks), ("paths", profile.paths):
+        depths = {ROOT: 0}
+        for i, node in enumerate(tree):
+            where = f"{path}.{name}[{i}]"
+            _require(node.parent in depths, where, "does not come after its parent")
+            depths[i] = depths[node.parent] + 1
+            _require(depths[i] <= MAX_DEPTH, where, f"is more than {MAX_DEPTH} frames deep")
+            _require(len(node.ticks) == len(Tier), where, "does not have ticks for each tier")
+            if (node.sub, node.op) != (CUT, NO_OP):
+                position(where, node.sub, node.op)
     for i, compiled in enumerate(profile.compiles):
         for index in (compiled.sub, *compiled.inlined):
             position(f"{path}.compiles[{i}]", index)

@@ -7,6 +7,7 @@ from itertools import count
 from attrs import astuple, evolve
 
 from profiler.model import Call, Deopt, Profile, StackNode, Sub, Thread
+from profiler.stacks import Tree, calls_of, split
 from profiler.terms import CUT, ROOT, Ticks, no_ticks
 
 
@@ -62,7 +63,10 @@ def merge(profiles: Sequence[Profile]) -> Profile:
             runcore=_listed(each.runcore for each in profiles),
             program=first.program,
             ending=_listed(each.ending for each in profiles),
+            error=next((each.error for each in profiles if each.error.message), first.error),
             counted=first.counted,
+            folded=all(each.folded for each in profiles),
+            last_level=max(each.last_level for each in profiles),
             wall_seconds=sum(each.wall_seconds for each in profiles),
             tick_method=first.tick_method,
             seconds_per_tick=first.seconds_per_tick,
@@ -73,8 +77,31 @@ def merge(profiles: Sequence[Profile]) -> Profile:
         )
     )
     for profile in profiles:
-        total.add(profile)
+        tick, its = first.seconds_per_tick, profile.seconds_per_tick  # cycles differ in length
+        total.add(profile, 1, its / tick if 0 < tick != its else 1)
     return total.profile
+
+
+def without(whole: Profile, part: Profile) -> Profile:
+    """What is left of a VM's profile, less some of what it ran. Its subs keep their numbers."""
+    rest = evolve(whole, subs=[], calls=[], stacks=[], paths=[], compiles=[], deopts=[])
+    total = _Sum(evolve(rest, sources=dict(whole.sources)))
+    total.add(whole, 1, 1)
+    total.add(evolve(part, compiles=[]), -1, -1)
+    rest = total.profile
+    rest.wall_seconds = max(whole.wall_seconds - part.wall_seconds, 0)
+    rest.samples -= part.samples
+    rest.lost_samples -= part.lost_samples
+    rest.compiles = [event for event in whole.compiles if event not in part.compiles]
+    rest.deopts = [event for event in rest.deopts if event.count]
+    for call in rest.calls:  # how tail calls share their time depends on all that has run
+        call.ticks, call.outer_ticks = max(call.ticks, 0), max(call.outer_ticks, 0)
+    rest.calls = [call for call in rest.calls if call != Call(*call.key)]
+    for node in rest.paths:  # and so does how a path's time is split into tiers
+        if min(node.ticks) < 0:
+            left = [max(ticks, 0) for ticks in node.ticks]
+            node.ticks = split(sum(node.ticks), [ticks / max(sum(left), 1) for ticks in left])
+    return rest
 
 
 def _merged_threads(profiles: Sequence[Profile]) -> list[Thread]:
@@ -95,39 +122,39 @@ class _Sum:
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
         self._subs: dict[object, int] = {}
-        self._nodes: dict[tuple[int, int, int], int] = {}
+        self._stacks, self._paths = Tree(profile.stacks), Tree(profile.paths)
         self._calls: dict[tuple[int, ...], Call] = {}
         self._deopts: dict[tuple[object, ...], Deopt] = {}
 
-    def add(self, part: Profile) -> None:
-        tick = self.profile.seconds_per_tick
-        self._scale = part.seconds_per_tick / tick if tick else 1
+    def add(self, part: Profile, sign: int, scale: float) -> None:
+        """Counts are multiplied by `sign`, and ticks by `scale`."""
+        self._sign, self._scale = sign, scale
         subs = {ROOT: ROOT, CUT: CUT} | dict(enumerate(self._add_subs(part)))
-        for call in part.calls:
+        for call in calls_of(part):
             self._add_call(evolve(call, caller=subs[call.caller], callee=subs[call.callee]))
-        nodes = {ROOT: ROOT}
-        for index, node in enumerate(part.stacks):
-            nodes[index] = self._add_node(nodes[node.parent], subs[node.sub], node)
+        self._add_nodes(self._stacks, part.stacks, subs)
+        self._add_nodes(self._paths, part.paths, subs)
         self.profile.compiles += (
             evolve(event, sub=subs[event.sub], inlined=[subs[each] for each in event.inlined])
             for event in part.compiles
         )
         for deopt in part.deopts:
-            self._add_deopt(evolve(deopt, sub=subs[deopt.sub]))
+            self._add_deopt(evolve(deopt, sub=subs[deopt.sub], count=sign * deopt.count))
 
     def _add_subs(self, part: Profile) -> Iterable[int]:
         files = {file: self._add_source(file, text) for file, text in part.sources.items()}
         seen = Counter[object]()
         for sub in part.subs:
             blank = _without_costs(sub, files)
-            identity = repr(astuple(blank))
+            code = tuple((op.text, op.file, op.line, op.column) for op in blank.ops)
+            identity = sub.qualified_name, blank.file, sub.line, code
             seen[identity] += 1  # twins in one profile stay apart
             index = self._subs.setdefault((identity, seen[identity]), len(self._subs))
             if index == len(self.profile.subs):
                 self.profile.subs.append(blank)
             for total, op in zip(self.profile.subs[index].ops, sub.ops, strict=True):
-                total.count += op.count
-                total.allocated += op.allocated
+                total.count += self._sign * op.count
+                total.allocated += self._sign * op.allocated
                 self._add_ticks(total.ticks, op.ticks)
             yield index
 
@@ -136,21 +163,24 @@ class _Sum:
         return next(name for name in _variants(file) if sources.setdefault(name, text) == text)
 
     def _add_call(self, call: Call) -> None:
-        key = call.caller, call.caller_level, call.site, call.callee, call.callee_level
+        key = call.key
         if key not in self._calls:
             self._calls[key] = Call(*key)
             self.profile.calls.append(self._calls[key])
         total = self._calls[key]
-        total.calls += call.calls
-        total.ops += call.ops
+        total.calls += self._sign * call.calls
+        total.ops += self._sign * call.ops
+        total.outer_ops += self._sign * call.outer_ops
+        total.outer_ticks += self._scaled(call.outer_ticks)
         total.ticks += self._scaled(call.ticks)
 
-    def _add_node(self, parent: int, sub: int, node: StackNode) -> int:
-        index = self._nodes.setdefault((parent, sub, node.op), len(self._nodes))
-        if index == len(self.profile.stacks):
-            self.profile.stacks.append(StackNode(parent, sub, node.op))
-        self._add_ticks(self.profile.stacks[index].ticks, node.ticks)
-        return index
+    def _add_nodes(self, tree: Tree, nodes: list[StackNode], subs: dict[int, int]) -> None:
+        moved = {ROOT: ROOT}
+        for index, node in enumerate(nodes):
+            moved[index] = tree.child(moved[node.parent], subs[node.sub], node.op)
+            total = tree.nodes[moved[index]]
+            total.ops += self._sign * node.ops
+            self._add_ticks(total.ticks, node.ticks)
 
     def _add_deopt(self, deopt: Deopt) -> None:
         total = self._deopts.setdefault(astuple(evolve(deopt, count=0)), deopt)
@@ -164,8 +194,7 @@ class _Sum:
             total[tier] += self._scaled(ticks)
 
     def _scaled(self, ticks: int) -> int:
-        """In the first profile's ticks. Exact ones are cycles, whose length differs."""
-        return ticks if self._scale == 1 else round(ticks * self._scale)
+        return round(ticks * self._scale)
 
 
 def _without_costs(sub: Sub, files: dict[str, str]) -> Sub:

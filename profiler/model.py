@@ -61,6 +61,9 @@ class Call:
     A tail call closes the caller's frame, then opens an edge from the tail-calling site. So nothing
     is counted twice in a sub's inclusive cost, which is the sum of the edges into its level 0.
 
+    The `outer` costs leave out the calls made while another from the same line to the same callee
+    was open. So their sum over all levels counts recursion once, and they go on past the cap.
+
     Each entry to the top level is `Call(ROOT, 0, NO_OP, sub, 0, ...)`.
     """
 
@@ -72,21 +75,31 @@ class Call:
     calls: int = 0
     ops: int = 0  # inclusive
     ticks: int = 0  # inclusive, all tiers together
+    outer_ops: int = 0  # like the next, known only if `Profile.folded`
+    outer_ticks: int = 0
+
+    @property
+    def key(self) -> tuple[int, int, int, int, int]:
+        return self.caller, self.caller_level, self.site, self.callee, self.callee_level
 
 
 @define
 class StackNode:
-    """A frame in the tree of sampled stacks. A parent comes before its children in the list.
+    """A frame in a tree of stacks. A parent comes before its children in the list.
 
     A sample adds its ticks to the node of its top frame and to that frame's `Op.ticks`, so the
     tree and the ops have the same total. A stack that is too deep, or that would make the tree too
     big, keeps its root and its top with `StackNode(parent, CUT, NO_OP)` between them.
+
+    If `Profile.folded`, a stack has only each sub's outermost frame, that frame's caller, and the
+    top frame, with neighbours of one sub made one. So every sub that was running is in it.
     """
 
-    parent: int  # an index in `Profile.stacks`, or ROOT
+    parent: int  # an index in the same list, or ROOT
     sub: int
     op: int  # what the frame was running: a call, unless it was on top
     ticks: Ticks = Factory(no_ticks)  # with this frame on top
+    ops: int = 0  # likewise, in `Profile.paths`
 
 
 @define
@@ -110,6 +123,13 @@ class Deopt:
 
 
 @define
+class Error:
+    message: str = ""
+    file: str = ""
+    line: int = 0
+
+
+@define
 class Thread:
     """One guest thread's part of a run. `profiler.merge.of_threads` puts them together."""
 
@@ -123,6 +143,7 @@ class Profile:
     runcore: str
     program: str  # the file that was run
     ending: str = "finished"  # or a short phrase: "runtime error", "op limit", "interrupted"
+    error: Error = Factory(Error)  # the one that ended the run, if one did
     counted: bool  # ops and calls were counted: true for `subprof`, false for `sample`
     wall_seconds: float = 0.0
     tick_method: Literal["sampled", "exact"] = "sampled"
@@ -130,11 +151,18 @@ class Profile:
     rate: float = 0.0  # samples asked for each second; like the next two, 0 with exact ticks
     samples: int = 0
     lost_samples: int = 0
+    folded: bool = False  # see `Call` and `StackNode`. It is false only of older dumps.
+    last_level: int = 3  # the cap on a call's levels
     sources: dict[str, str] = Factory(dict)  # each file's text, where it is known
     subs: list[Sub] = Factory(list)
-    calls: list[Call] = Factory(list)  # empty unless `counted`
-    stacks: list[StackNode] = Factory(list)  # empty with exact ticks
+    calls: list[Call] = Factory(list)  # empty unless `counted` or `folded`
+    stacks: list[StackNode] = Factory(list)  # sampled, so empty with exact ticks
+    paths: list[StackNode] = Factory(list)  # counted, by sub alone, with any exact ticks
     compiles: list[Compile] = Factory(list)
     deopts: list[Deopt] = Factory(list)
     timeline: Timeline = Factory(Timeline)
     threads: list[Thread] = Factory(list)  # if there were several. All of the above is their sum.
+
+    def is_tail_call(self, call: Call) -> bool:
+        site = call.site != NO_OP and self.subs[call.caller].ops[call.site]
+        return bool(site and site.text.startswith("tail_"))

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import Factory, define, evolve
 
 from profiler.model import Call, Op, Profile, Sub, Thread
-from profiler.stacks import sampled_calls
+from profiler.stacks import calls_of
 from profiler.support.wording import place, printable
 from profiler.terms import CUT, NO_OP, ROOT, TIER_NAMES, Ticks, no_ticks
 
@@ -61,7 +61,7 @@ class Report:
             file: text.replace("\r\n", "\n").removesuffix("\n").split("\n")
             for file, text in profile.sources.items()
         }
-        self.calls = profile.calls if profile.counted else sampled_calls(profile)
+        self.calls = calls_of(profile)
         self.subs = [Row(index, sub.file, sub.line) for index, sub in enumerate(profile.subs)]
         for row, sub in zip(self.subs, profile.subs, strict=True):
             for op in sub.ops:
@@ -110,18 +110,20 @@ class Report:
     def edges(self, levels: bool = False) -> list[Call]:
         """The calls from each line to each callee, costliest first.
 
-        When levels are folded, a call to a sub that is already running adds no cost, because the
-        outer call holds that cost already. An edge made only of such calls is left at level 1.
+        When levels are folded, an edge has the cost of its outermost calls, which in older dumps is
+        known only of calls to level 0. An edge whose callee was always running is left at level 1.
         """
         edges: dict[object, Call] = {}
         for call in self.calls:
             if not levels:
-                call = evolve(call, caller_level=0)
-                if call.callee_level:
-                    call = evolve(call, callee_level=1, ops=0, ticks=0)
+                call = evolve(call, caller_level=0, callee_level=min(call.callee_level, 1))
+                if self.profile.folded:
+                    call.ops, call.ticks = call.outer_ops, call.outer_ticks
+                elif call.callee_level:
+                    call.ops = call.ticks = 0
             line = self.position(call.caller, call.site)
             key = call.caller, call.caller_level, line, call.callee, call.callee_level * levels
-            edge = edges.setdefault(key, evolve(call, calls=0, ops=0, ticks=0))
+            edge = edges.setdefault(key, Call(*call.key))
             edge.callee_level = min(edge.callee_level, call.callee_level)
             edge.calls += call.calls
             edge.ops += call.ops
@@ -130,6 +132,14 @@ class Report:
 
     def name(self, sub: int, level: int = 0) -> str:
         return self.names[sub] + (f"'{level}" if level else "")
+
+    def frame_name(self, sub: int, op: int, by: str) -> str:
+        """In a graph whose frames are subs, lines or ops."""
+        if by == "sub" or op == NO_OP:
+            return self.name(sub)
+        if by == "line":
+            return f"{self.name(sub)} ({place(*self.position(sub, op))})"
+        return f"{self.name(sub)}+{op} ({self.place(sub, op)})"
 
     def position(self, sub: int, op: int) -> tuple[str, int]:
         """Where an op is, or failing that its sub."""

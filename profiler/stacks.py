@@ -1,4 +1,4 @@
-"""Calls worked out from sampled stacks, and stacks estimated from counted calls."""
+"""Trees of stacks: folding them, and for older dumps, working out what they lack."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from profiler.model import MAX_DEPTH, Call, Profile
+from profiler.model import MAX_DEPTH, Call, Profile, StackNode
 from profiler.terms import CUT, NO_OP, ROOT
 
 _MAX_PATHS = 32  # to one sub in an estimated tree; a call graph can have exponentially many
@@ -21,15 +21,88 @@ class FlameNode(NamedTuple):
     cost: Sequence[int]  # with this frame on top: ticks by tier, or ops alone
 
 
+class Folded(NamedTuple):
+    """A stack with its recursion folded, as `StackNode` describes."""
+
+    base: int = ROOT  # the node of the latest frame to be its sub's outermost
+    subs: int = 0  # a bit for each that is running
+    top: tuple[int, int] | None = None  # the top frame's sub and op, unless that is `base`
+
+    def has(self, sub: int) -> bool:
+        return sub != CUT and bool(self.subs >> sub & 1)
+
+
+class Tree:
+    """Adds folded stacks to a list of nodes."""
+
+    def __init__(self, nodes: list[StackNode]) -> None:
+        self.nodes = nodes
+        self._indexes: dict[tuple[int, int, int], int] = {}
+
+    def push(self, stack: Folded, frame: tuple[int, int]) -> Folded:
+        sub = frame[0]
+        if stack.has(sub):
+            return Folded(stack.base, stack.subs, frame)
+        subs = stack.subs if sub == CUT else stack.subs | 1 << sub
+        return Folded(self.child(self._index(stack), *frame), subs)
+
+    def top(self, stack: Folded) -> StackNode:
+        return self.nodes[self._index(stack)]
+
+    def child(self, parent: int, sub: int, op: int) -> int:
+        index = self._indexes.setdefault((parent, sub, op), len(self._indexes))
+        if index == len(self.nodes):
+            self.nodes.append(StackNode(parent, sub, op))
+        return index
+
+    def _index(self, stack: Folded) -> int:
+        if stack.top is None:
+            return stack.base
+        base = self.nodes[stack.base]
+        return self.child(base.parent if base.sub == stack.top[0] else stack.base, *stack.top)
+
+
 def frames(profile: Profile, weight: str) -> list[FlameNode]:
     """The tree of stacks, weighted by "time" or "ops". Its costs sum to the profile's total."""
     if is_estimated(profile, weight):
         return _estimated_frames(profile, weight)
-    return [FlameNode(node.parent, node.sub, node.op, node.ticks) for node in profile.stacks]
+    nodes = profile.paths if weight == "ops" or profile.tick_method == "exact" else profile.stacks
+    return [
+        FlameNode(n.parent, n.sub, n.op, [n.ops] if weight == "ops" else n.ticks) for n in nodes
+    ]
+
+
+def weights(profile: Profile) -> list[str]:
+    return ["time", "ops"] if profile.counted else ["time"]
+
+
+def whole_stacks(profile: Profile, weight: str) -> Iterator[tuple[list[tuple[int, int]], int]]:
+    """Each that has a cost: its subs and ops from the root up, and that cost."""
+    tree = frames(profile, weight)
+    for top in tree:
+        if cost := sum(top.cost):
+            node, stack = top, [(top.sub, top.op)]
+            while node.parent != ROOT:
+                node = tree[node.parent]
+                stack.append((node.sub, node.op))
+            yield stack[::-1], cost
+
+
+def cut_share(profile: Profile, weight: str) -> float:
+    """The part of the tree's cost that lies above frames that were left out."""
+    tree, is_cut = frames(profile, weight), {ROOT: False}
+    for index, node in enumerate(tree):
+        is_cut[index] = node.sub == CUT or is_cut[node.parent]
+    cut = sum(sum(node.cost) for index, node in enumerate(tree) if is_cut[index])
+    return cut and cut / sum(sum(node.cost) for node in tree)
 
 
 def is_estimated(profile: Profile, weight: str) -> bool:
-    return weight == "ops" or not profile.stacks
+    return not profile.folded and (weight == "ops" or not profile.stacks)
+
+
+def calls_of(profile: Profile) -> list[Call]:
+    return profile.calls if profile.counted or profile.calls else sampled_calls(profile)
 
 
 def sampled_calls(profile: Profile) -> list[Call]:

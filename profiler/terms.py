@@ -5,6 +5,7 @@ from enum import IntEnum
 ROOT = -1  # as `Call.caller` or `StackNode.parent`: what the top level hangs from
 CUT = -2  # as `StackNode.sub`: the frames left out of a very deep stack
 NO_OP = -1  # as `Call.site` or `StackNode.op`: the root, a cut, or a frame whose op is not known
+HOST_FILE = "<host>"  # as `Sub.file`: a host function, or the conversion of values
 
 
 class Tier(IntEnum):

@@ -1,7 +1,7 @@
 """What a runcore is. The base class is `plain`, which pays for no hook."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
@@ -19,9 +19,10 @@ class Runcore:
     hooks = Hooks()
     allows_jit = True
     saves_output = False  # whether --output means anything
-    will_save = False  # it was given, so `report` will have a path
+    output: str | None = None  # its path, for a runcore that can't wait for `report` to tell it
     explains_jit = False  # whether it needs JitOptions.explains, and so the log even with no JIT
     program_file = ""  # the first that the host loaded, after any that set its language up
+    error = "", "", 0  # the message, file and line of the one that ended the run
 
     def set_up(self, machine: Machine, jit: Jit | None) -> None:
         """Called once, before anything is loaded."""
@@ -35,6 +36,16 @@ class Runcore:
 
     def stop(self) -> None:
         """That call has ended, in whatever way."""
+
+    def around_host(
+        self, name: str, function: Callable[..., Any], is_conversion: bool = False
+    ) -> Callable[..., Any]:
+        """What to call in place of a host function, or of the conversion of values."""
+        return function
+
+    def around_guest(self, enter: Callable[..., Any]) -> Callable[..., Any]:
+        """What to call in place of the guest's native code."""
+        return enter
 
     def report(self, ending: str, output: str | None) -> str:
         """Save to `output`, if there is one, and give a summary for stderr."""

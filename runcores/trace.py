@@ -1,9 +1,12 @@
 """The tracing runcore."""
 
 import sys
-from typing import Any
+from contextlib import suppress
+from typing import Any, TextIO
 
 from interp.bytecode.literals import write_constant
+from interp.machine.machine import Machine
+from jit.driver.worker import Jit
 from runcores.stepping.frames import GuestFrame
 from runcores.stepping.stepper import Stepper
 
@@ -15,6 +18,27 @@ class Trace(Stepper):
     """Prints each op with its position and stack."""
 
     most_items = 8
+    saves_output = True
+
+    def __init__(self, *, output: str | None = None) -> None:
+        self.output = output
+        self._file: TextIO | None = None
+
+    def set_up(self, machine: Machine, jit: Jit | None) -> None:
+        super().set_up(machine, jit)
+        if self.output is not None:
+            self._file = open(self.output, "w", encoding="utf-8", errors="backslashreplace")
+
+    def stop(self) -> None:
+        super().stop()
+        if self._file:
+            self._file.flush()
+
+    def tear_down(self) -> None:
+        super().tear_down()
+        if self._file:
+            with suppress(OSError):  # `stop` has raised it already
+                self._file.close()
 
     def on_op(self, frame: GuestFrame) -> None:
         stack = frame.stack
@@ -24,7 +48,7 @@ class Trace(Stepper):
         where += f":{frame.column}" if frame.column else ""
         name = _one_line(frame.qualified_name)
         what = "  " * min(frame.depth, MOST_INDENT) + f"{name}: {frame.op}"
-        print(f"{where:<16} {what:<36} {_show(stack)}", file=sys.stderr)
+        print(f"{where:<16} {what:<36} {_show(stack)}", file=self._file or sys.stderr)
 
 
 def _show(value: Any, within: tuple[Any, ...] = ()) -> str:

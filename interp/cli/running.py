@@ -50,7 +50,7 @@ def make_runcore(options: Options) -> Runcore:
         runcore: Runcore = kind(**keywords)
     except (TypeError, ValueError) as error:
         raise Refusal(USAGE, f"the {options.runcore} runcore: {error}") from error
-    runcore.will_save = options.output is not None
+    runcore.output = options.output
     return runcore
 
 
@@ -102,7 +102,7 @@ def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) ->
     gc.set_threshold(YOUNG_PYTHON_OBJECTS)
     gc.enable()
     sys.setswitchinterval(GIL_WAIT)
-    code, ending = attempt(lambda: work(vm))
+    code, ending = attempt(lambda: work(vm), runcore)
     gc.disable()
     if vm.jit and not runcore.explains_jit:
         vm.jit.cancel()
@@ -131,7 +131,7 @@ def run_program(vm: VM, program: Program, language: Language) -> None:
         main()
 
 
-def attempt(work: Callable[[], object]) -> tuple[int, str]:
+def attempt(work: Callable[[], object], runcore: Runcore | None = None) -> tuple[int, str]:
     """Gives the exit code, and a phrase for how the run ended."""
     try:
         work()
@@ -141,6 +141,9 @@ def attempt(work: Callable[[], object]) -> tuple[int, str]:
         if refusal := compile_error_in(error):
             return bad_program(refusal), "compile error"
         say(error.with_notes())
+        if runcore:
+            _, file, line, *_ = error.traceback[0] if error.traceback else ("", "", 0)
+            runcore.error = error.message, file, line
         return FAILED, LIMIT_NAMES[error.limit] if type(error) is LimitError else "runtime error"
     except KeyboardInterrupt as stop:
         say(str(stop.__cause__) if isinstance(stop.__cause__, RunError) else "Interrupted.")

@@ -67,7 +67,7 @@ class Bridge:
         self, machine: Machine, console: Console, runcore: Runcore, owner: Callable[[], Any]
     ) -> None:
         self.machine, self.console, self.runcore = machine, console, runcore
-        self.converter = Converter(machine, owner, self._wrap)
+        self.converter = Converter(machine, owner, self._wrap, runcore.around_host)
         self.lock, self.closed = RLock(), False
         self.max_ops: int | None = None
         self.watchdog: Watchdog | None = None
@@ -87,8 +87,8 @@ class Bridge:
             for field in ("arguments", "interrupt", "ops", "max_ops")
         )
         self._tc_address = address(tc)
-        self._enter = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(
-            address_of(natives.enter_guest)
+        self._enter = runcore.around_guest(
+            ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(address_of(natives.enter_guest))
         )
         machine.guarded |= {Bridge._run_host.__code__, Console.flush.__code__}
         machine.requests[Request.CALL_HOST] = self._serve
@@ -242,6 +242,8 @@ class Bridge:
     def new_function(self, name: str, host: HostFunction, arity: int | None) -> Value:
         fewest, most = (0, MAX_ARGUMENTS) if arity is None else (arity, arity)
         entry = address_of(host.entry or natives.leave_guest)
+        if host.flushes:  # it is the host's own, and not a built-in
+            host.function = self.runcore.around_host(name, host.function)
         self._functions[len(self.machine.builtin_names)] = host
         return self.machine.new_builtin(name, entry, fewest, most, True)
 

@@ -81,11 +81,17 @@ class _Full(Exception):
 
 class Converter:
     def __init__(
-        self, machine: Machine, owner: Callable[[], Any], wrap: Callable[[Any], Value]
+        self,
+        machine: Machine,
+        owner: Callable[[], Any],
+        wrap: Callable[[Any], Value],
+        watch: Callable[[str, Any, bool], Any],
     ) -> None:
         self.machine, self.tc = machine, machine.thread
         self.owner: Callable[[], Owner] = owner  # weak, so that an unused VM can be freed
         self.wrap = wrap  # makes a guest function of a Python one
+        self._timed_build = watch("(conversion to the guest)", self._build, True)
+        self._timed_copy = watch("(conversion to the host)", self._copy, True)
         self.released: list[Cell] = []
         self._spare: list[Cell] = []
 
@@ -126,7 +132,7 @@ class Converter:
             self.collect(False)
         for last_try in (False, True):
             try:
-                return self._build(things)
+                return self._timed_build(things)  # type: ignore[no-any-return]
             except _Full:
                 if not last_try:
                     self.collect(True)
@@ -191,6 +197,9 @@ class Converter:
             return decode_immediate(value)
         if not (copy and _container_type(value)):
             return self._read_leaf(value)
+        return self._timed_copy(value)
+
+    def _copy(self, value: Value) -> Any:
         made: dict[Value, Any] = {}  # one long string too may be in many slots
         unfilled: list[Value] = []
 

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Callable, Iterable
 from functools import cache as once
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any
 
 from interp import cache
+from interp.lowering import perf_map
 from interp.lowering.engine import Engine, process
 from interp.lowering.functions import F, signature_of, symbol_of
 from interp.lowering.linker import Image, link
@@ -92,7 +94,10 @@ class Library:
 
         image, defined = cached(name, build)
         self._engine: Engine = base._engine if base else Engine()
-        own = self._engine.load(Image(*image), defined, inherited)
+        image = Image(*image)
+        own = self._engine.load(image, defined, inherited)
+        for symbol, at in islice(own.items(), 1):
+            perf_map.note_library(at - image.symbols[symbol], image)
         self.addresses: dict[str, int] = inherited | own
         self._ctypes: dict[str, str] = base._ctypes | defined if base else defined
         self._callables: dict[Any, Any] = {}

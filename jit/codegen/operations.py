@@ -13,7 +13,6 @@ from interp.native.heap.values import FAIL, PAYLOAD, TRUE, Tag, tagged
 from interp.native.ops.strings import VIEW_BIT, read_rope
 from interp.native.registry import OP_FUNCTIONS
 from interp.native.state.globals import Global
-from interp.native.state.hooks import INLINED_CALL_WORDS
 from interp.native.state.units import NO_GUARD, REGISTER_PARAMETERS, Link, Unit
 from interp.native.tiering.tiers import box_regardless
 from jit.codegen.emitter import Emitter, SharedExit
@@ -222,12 +221,9 @@ def count_arrivals(e: Emitter, node: Node, op: ir.CountArrivals) -> None:
     _increment(e, e.data(counter))
 
 
-@writes(ir.InlinedCallHook)
-def inlined_call_hook(e: Emitter, node: Node, op: ir.InlinedCallHook) -> None:
-    words = e.tables.add(bytes(8 * INLINED_CALL_WORDS))
-    e.tables.inlined_calls[words] = op.call
-    subs = (e.symbol(Ref(RefKind.CODE, sub)) for sub in (op.call.site.sub, op.call.callee))
-    e.call_hook("inlined_call", *(f"ptr {each}" for each in (*subs, e.data(words))))
+@writes(ir.InlinedCallsHook)
+def inlined_calls_hook(e: Emitter, node: Node, op: ir.InlinedCallsHook) -> None:
+    e.call_hook("inlined_calls", f"ptr {e.data(e.tables.add_deferred(op.group))}")
 
 
 @writes(ir.Hook)

@@ -20,7 +20,7 @@ from jit.ir import ops as ir
 from jit.ir.graph import BOOL, DOUBLE, FORMS, Deferral, FrameState, Node
 from jit.ir.refs import Ref, RefKind
 from jit.plan.planner import Plan
-from jit.records import InlinedCall, Place
+from jit.records import Place
 from jit.specialise.building.state import Decisions
 
 pack_point, pack_source, pack_sources = packer(DeoptPoint), packer(Source), packer(Sources)
@@ -35,7 +35,6 @@ class Tables:
         self.pointers: list[int] = []  # the offsets of words that hold an offset
         self.refs: list[tuple[int, Ref]] = []  # and of those that the linker must look up
         self.arrivals: dict[int, list[Place]] = {}  # by the offset of their counter
-        self.inlined_calls: dict[int, InlinedCall] = {}  # by the offset of the hook's words
 
     def add(self, data: bytes) -> int:
         self.data += data
@@ -86,7 +85,7 @@ class Tables:
         if state and slots is not None:
             parts["metadata"] = self._add_metadata(state, slots)
         if state and state.deferred:
-            parts["deferred"] = self._add_deferred(state.deferred)
+            parts["deferred"] = self.add_deferred(state.deferred)
         start = self.add(
             pack_point(
                 size=size,
@@ -103,7 +102,7 @@ class Tables:
         self.pointers += [start + offset_of(DeoptPoint, name) for name in parts]
         return start
 
-    def _add_deferred(self, deferred: tuple[Deferral, ...]) -> int:
+    def add_deferred(self, deferred: tuple[Deferral, ...]) -> int:
         start = len(self.data)
         for kind, places in deferred:
             at = self.add(packer(DeferredWork)(kind=kind, level=len(places) - 1))

@@ -87,5 +87,5 @@ class Compiler:
         record.object_code = code if hooks.sampled else b""
         image = link(code, next(self._numbers))
         symbols, it = {name[1:]: ref for ref, name in emitter.symbols.items()}, emitter.tables
-        tables = bytes(it.data), it.pointers, it.refs, it.arrivals, it.inlined_calls
+        tables = bytes(it.data), it.pointers, it.refs, it.arrivals
         return Artifact(record, decisions.given, plan.signature, image, symbols, *tables)

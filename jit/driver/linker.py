@@ -16,11 +16,11 @@ from jit.codegen.hook_code import hook_code
 from jit.feedback.facts import Given
 from jit.ir.refs import UNIT_NAME, Ref, RefKind
 from jit.plan.planner import Signature
-from jit.records import Compilation, InlinedCall, Place
+from jit.records import Compilation, Place
 
 
 class Artifact(NamedTuple):
-    """A compiled unit that holds no address. `Tables` says what its last five fields are."""
+    """A compiled unit that holds no address. `Tables` says what its last four fields are."""
 
     record: Compilation
     given: Given
@@ -31,7 +31,6 @@ class Artifact(NamedTuple):
     pointers: list[int]
     refs: list[tuple[int, Ref]]
     arrivals: dict[int, list[Place]]
-    inlined_calls: dict[int, InlinedCall]
 
 
 class Linker:
@@ -59,7 +58,6 @@ class Linker:
             unit.link = Link(resolve(Ref(RefKind.LINK, (record.entry.sub, artifact.signature))))
         record.unit, record.size = start, image.code_size
         record.arrivals = {start + at: steps for at, steps in artifact.arrivals.items()}
-        record.inlined_calls = {start + at: call for at, call in artifact.inlined_calls.items()}
 
     def _resolve(self, ref: Ref) -> int:
         machine, target = self.machine, ref.target

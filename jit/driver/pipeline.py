@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from interp.lowering import perf_map
 from interp.machine.machine import Machine
 from interp.native.state.log import Event
 from interp.native.state.units import Unit
@@ -170,12 +170,7 @@ class Pipeline:
     def name_for_perf(self, record: Compilation) -> None:
         name = " ".join(str(record.entry.sub).split())
         name += f" (loop at line {record.entry.line})" * record.is_loop
-        rows = [(record.start, record.size, name)]
-        if len(self.latest) == 1:  # the runtime's functions, each taken to reach the next
-            starts = sorted((at, symbol) for symbol, at in self.machine.library.addresses.items())
-            rows += ((at, min(end - at, 1 << 16), it) for (at, it), (end, _) in pairwise(starts))
-        with open(f"/tmp/perf-{os.getpid()}.map", "a", encoding="utf-8") as file:
-            file.writelines(f"{start:x} {size:x} {name}\n" for start, size, name in rows)
+        perf_map.add_names([(record.start, record.size, name)])
 
     def close(self) -> None:
         self.linker.engine.close()

@@ -34,6 +34,7 @@ from jit.ir.graph import (
     VOID,
     WHOLE,
     WORD,
+    Deferral,
     Effect,
     FrameState,
     Node,
@@ -42,7 +43,7 @@ from jit.ir.graph import (
 )
 from jit.ir.memory import ALLOCATION, EVERYTHING, IMMUTABLE, ITEMS, SHAPES, YOUTH, Memory, Word
 from jit.ir.refs import Ref, RefKind
-from jit.records import InlinedCall, Place
+from jit.records import Place
 
 Nullary = Op[()]
 Unary = Op[Node]
@@ -419,11 +420,11 @@ class Hook(Nullary):
         self.hook, self.ref, self.name = hook, ref, f"hook {hook}"
 
 
-class InlinedCallHook(Nullary):
-    name, effect, is_hook = "hook inlined_call", Effect.ONCE, True
+class InlinedCallsHook(Nullary):
+    name, effect, is_hook = "hook inlined_calls", Effect.ONCE, True
 
-    def __init__(self, call: InlinedCall) -> None:
-        self.call = call
+    def __init__(self, group: tuple[Deferral, ...]) -> None:
+        self.group = group
 
 
 # Calls

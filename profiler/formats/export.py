@@ -42,6 +42,7 @@ def data(report: Report, levels: bool = False) -> dict[str, Any]:
     def call(edge: Call) -> dict[str, Any]:
         found = asdict(edge) | counted(calls=edge.calls, ops=edge.ops)
         found |= position(edge.caller, edge.site) | {"recursive": edge.callee_level > 0}
+        del found["outer_ops"], found["outer_ticks"]
         del found["site"]  # an edge stands for all the sites on its line
         return found if levels else {k: v for k, v in found.items() if not k.endswith("_level")}
 
@@ -53,7 +54,8 @@ def data(report: Report, levels: bool = False) -> dict[str, Any]:
     return {
         "format": "interp-profile-report",
         "version": VERSION,
-        "run": {name: getattr(profile, name) for name in _RUN_FACTS},
+        "run": {name: getattr(profile, name) for name in _RUN_FACTS}
+        | ({"error": asdict(profile.error)} if profile.error.message else {}),
         "tier_names": TIER_NAMES,
         "total": counted(ops=report.total_ops)
         | {"ticks": report.total_ticks, "tiers": report.tiers},

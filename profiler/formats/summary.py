@@ -17,11 +17,13 @@ from profiler.support.wording import (
     printable,
     terminal_width,
     wrap,
+    writing_to,
 )
 from profiler.terms import TIER_NAMES
 
 FEW_SAMPLES = 100
 HOTTEST = 5
+STDERR = 2
 
 
 class Totals(NamedTuple):
@@ -34,6 +36,7 @@ class Totals(NamedTuple):
     seconds: list[float]  # by Tier
     compiles: list[float]  # the seconds of each
     deopts: int
+    error: str = ""
 
 
 class SubTotals(NamedTuple):
@@ -56,7 +59,8 @@ def summary(
         advice = "For lines, callers and a flame graph, run again with --output run.profile, then:"
     else:
         advice = f"Saved {path}. For more, add --by line, --annotate, --calls or --format html to:"
-    parts = [heading(totals), threads, _hottest(totals, subs), wrap(advice)]
+    with writing_to(STDERR):
+        parts = [heading(totals), threads, _hottest(totals, subs), wrap(advice)]
     return "\n\n".join(filter(None, parts)) + f"\n  python -m profiler {path}\n"
 
 
@@ -65,6 +69,7 @@ def heading(totals: Totals) -> str:
     if totals.counts:
         facts += map(plural, totals.counts, ("op", "call"))
     lines = [f"{totals.runcore} profile of {totals.program}: {', '.join(facts)}", totals.method]
+    lines[1:1] = filter(None, [totals.error])
     if whole := sum(totals.seconds):
         tiers = zip([*TIER_NAMES[:-1], "built-in or host"], totals.seconds, strict=True)
         shares = ", ".join(f"{percent(part, whole)} {name}" for name, part in tiers if part)

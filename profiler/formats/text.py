@@ -1,14 +1,15 @@
 """Reports for a terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from profiler.formats import summary
 from profiler.model import Call, Profile, Thread
 from profiler.report import Report, Row
+from profiler.stacks import cut_share, is_estimated
 from profiler.support.tables import table
-from profiler.support.wording import duration, percent, place, printable, size
-from profiler.terms import NO_OP
+from profiler.support.wording import duration, percent, place, printable, size, wrap, writing_to
+from profiler.terms import HOST_FILE, NO_OP
 
 _CONTEXT = 2  # lines of source shown around those that ran
 
@@ -26,8 +27,9 @@ def closing_summary(report: Report, saved_to: str | None) -> str:
         )
         for sub, row in zip(report.profile.subs, report.subs, strict=True)
     ]
-    listing = threads(report, summary.HOTTEST) if report.threads else ""
-    return summary.summary(_totals(report), subs, saved_to, listing)
+    with writing_to(summary.STDERR):
+        listing = threads(report, summary.HOTTEST) if report.threads else ""
+    return summary.summary(_totals(report)._replace(error=""), subs, saved_to, listing)
 
 
 def _totals(report: Report) -> summary.Totals:
@@ -43,12 +45,35 @@ def _totals(report: Report) -> summary.Totals:
         [report.seconds(ticks) for ticks in report.tiers],
         [event.seconds for event in profile.compiles],
         sum(event.count for event in profile.deopts),
+        failure(report),
     )
+
+
+def failure(report: Report) -> str:
+    """The error that ended the run, if one did."""
+    error = report.profile.error
+    if not (error.message and error.file):
+        return error.message and f"Error: {error.message}"
+    code = report.source(error.file, error.line).strip()
+    return f"Error at {place(error.file, error.line)}: {error.message}" + f"  | {code}" * bool(code)
 
 
 def method(profile: Profile) -> str:
     exact = profile.tick_method == "exact"
     return summary.how_timed(exact, profile.rate, profile.samples, profile.lost_samples)
+
+
+def graph_caveat(report: Report, weight: str) -> str:
+    """What is estimated or cut in a flame graph, if anything is."""
+    found = []
+    if is_estimated(report.profile, weight):
+        found.append("This dump has no such stacks, so they are estimated from its calls.")
+        if any(call.callee_level for call in report.calls):
+            found.append("Under recursion, a frame may be much narrower than its sub's total.")
+    if share := cut_share(report.profile, weight):
+        part = f"{share:.1%}" if share >= 0.001 else "Under 0.1%"
+        found.append(f"{part} of the {weight} is in stacks that have frames left out.")
+    return " ".join(found)
 
 
 def threads(report: Report, top: int) -> str:
@@ -99,7 +124,7 @@ def costs(report: Report, by: str, rows: Sequence[Row], top: int, keep: str = ""
 def annotated(report: Report, subs: Collection[int]) -> str:
     """The source around the lines of `subs` that ran, with each line's cost and deopts."""
     files = defaultdict[str, dict[int, Row]](dict)
-    for index in subs:
+    for index in (index for index in subs if report.profile.subs[index].file != HOST_FILE):
         for op in report.profile.subs[index].ops:
             files[op.file].setdefault(op.line, Row(index, op.file, op.line)).add(op)
     deopts = Counter[tuple[str, int]]()
@@ -144,7 +169,7 @@ def calls(report: Report, rows: Sequence[Row], top: int, levels: bool) -> str:
         found = _time(report, edge.ticks, "total time")
         if report.profile.counted:
             found["total ops"] = f"{edge.ops:,}"
-        recursive = edge.callee_level and not levels
+        recursive = edge.callee_level and not levels and not report.profile.folded
         if recursive:
             found = dict.fromkeys(found, "") | {"total time": "recursive"}
         if report.profile.counted:
@@ -167,7 +192,23 @@ def calls(report: Report, rows: Sequence[Row], top: int, levels: bool) -> str:
         edges += [cells(edge, False) for edge in outward[: top or None]]
         listing = _first(edges, count + len(outward), ["%", "total ops"])
         parts.append(f"Calls to and from {report.name(row.sub)}\n{listing}")
-    return "\n\n".join(parts) or "No sub was seen to run."
+    if not parts:
+        return "No sub was seen to run."
+    return "\n\n".join([*parts, *map(wrap, _call_caveats(report, levels))])
+
+
+def _call_caveats(report: Report, levels: bool) -> Iterator[str]:
+    profile, last = report.profile, report.profile.last_level
+    past = [call for call in report.calls if call.callee_level == last]
+    if levels and past and (profile.folded or profile.counted):
+        yield f"Level {last} also has the calls of deeper ones, whose cost is in its own total."
+    if not levels and any(call.callee_level for call in report.calls):
+        if profile.folded:
+            yield "Under recursion, calls lie within each other, so their totals don't add up."
+        else:
+            yield "This dump doesn't have the cost of a call whose callee was already running."
+    if profile.counted and profile.samples and any(map(profile.is_tail_call, report.calls)):
+        yield "The time of a sub that is tail-called is shared among its callers by their ops."
 
 
 def jit(report: Report, subs: Collection[int]) -> str:

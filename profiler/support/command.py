@@ -30,12 +30,14 @@ def say(command: str, message: str) -> None:
     print(f"{command}: {printable(message)}", file=sys.stderr)
 
 
-def write_report(content: str, encoding: str | None = None) -> None:
+def write_report(content: str | bytes, encoding: str | None = None) -> None:
     """To stdout, by default in its own encoding. A reader that has gone away is no failure."""
     if sys.stdout is None:
         raise Failure(CANNOT_WRITE, "can't write the report: stdout is closed")
     try:
-        sys.stdout.buffer.write(content.encode(encoding or sys.stdout.encoding, "backslashreplace"))
+        if isinstance(content, str):
+            content = content.encode(encoding or sys.stdout.encoding, "backslashreplace")
+        sys.stdout.buffer.write(content)
         sys.stdout.flush()
     except OSError as error:
         # Python flushes stdout again as it exits, and would complain then.

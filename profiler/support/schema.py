@@ -23,25 +23,27 @@ def reader(
     """Numbers can't be negative, except that a field in `markers` may go as low as its marker.
 
     Fields named in `absent` must not be there, and those in `optional` need not. They get their
-    defaults.
+    defaults. A name may be that of one class's field, as `Class.field`.
     """
     origin, arguments = get_origin(kind), get_args(kind)
+
+    def is_among(name: str, names: Collection[str]) -> bool:
+        return name in names or f"{kind.__name__}.{name}" in names
 
     @cache  # and not made before it is needed, as a class may hold itself
     def fields() -> dict[str, Reader]:
         return {
             name: reader(of, markers, markers.get(name, 0), absent, optional)
             for name, of in hints.items()
-            if name not in absent
+            if not is_among(name, absent)
         }
 
     def record(value: Any, where: str) -> Any:
         if type(value) is not dict:
             raise Mismatch(where, "is not an object")
         known = fields()
-        if value.keys() != known.keys() and (
-            wrong := (value.keys() - known.keys()) | (known.keys() - value.keys() - {*optional})
-        ):
+        wrong = value.keys() ^ known.keys()
+        if wrong := wrong and {key for key in wrong if key in value or not is_among(key, optional)}:
             name = min(wrong)
             problem = "lacks the field" if name in known else "has the unknown field"
             raise Mismatch(where, f"{problem} {name[:40]!r}")

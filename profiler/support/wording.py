@@ -1,8 +1,14 @@
 """Numbers and untrusted names as text that fits a terminal."""
 
-import shutil
+import os
+import sys
 import textwrap
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_destination = ContextVar[int | None]("destination", default=1)
 
 
 def printable(text: str) -> str:
@@ -14,7 +20,7 @@ def printable(text: str) -> str:
 
 def place(file: str, line: int, column: int = 0) -> str:
     """A position without its folders, which would crowd out everything else."""
-    return f"{printable(file.rpartition('/')[2])}:{line}" + (f":{column}" if column else "")
+    return printable(file.rpartition("/")[2]) + "".join(f":{n}" for n in (line, column) if n)
 
 
 def duration(seconds: float) -> str:
@@ -43,7 +49,25 @@ def plural(count: int, noun: str) -> str:
 
 
 def terminal_width() -> int:
-    return shutil.get_terminal_size((100, 24)).columns
+    """A file has no limit, and nor has a pipe, unless `COLUMNS` sets one."""
+    descriptor, columns = _destination.get(), os.environ.get("COLUMNS", "")
+    if descriptor is None:
+        return sys.maxsize
+    if columns.isdecimal() and int(columns):
+        return int(columns)
+    return (
+        (os.get_terminal_size(descriptor).columns or 100) if os.isatty(descriptor) else sys.maxsize
+    )
+
+
+@contextmanager
+def writing_to(descriptor: int | None) -> Iterator[None]:
+    """Meanwhile, text is fitted to this in place of stdout. None stands for a file."""
+    token = _destination.set(descriptor)
+    try:
+        yield
+    finally:
+        _destination.reset(token)
 
 
 def wrap(text: str) -> str:

@@ -3,21 +3,25 @@
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from interp.errors import UsageError
-from interp.machine import build
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.machine.threads import start_thread
+from interp.native.state.code import Step
 from interp.native.state.hooks import Hooks
 from interp.native.state.thread import Request
 from jit.driver.worker import Jit
 from runcores.interface import Runcore
 from runcores.profiling.native import counting, posix, timing
-from runcores.profiling.record import sampler
+from runcores.profiling.native.counting import Tally
+from runcores.profiling.record import sampler, tallies
 from runcores.profiling.record.sampler import Sampler
+from runcores.profiling.record.sites import HostSub, mark_lines
 from runcores.profiling.record.tallies import Tallies
 from runcores.profiling.record.timeline import Strips
 
@@ -39,11 +43,16 @@ COUNTING = Hooks(
     sampled=True,
     call=counting.count_call,
     ret=counting.count_return,
+    resume=counting.count_resume,
     allocation=counting.count_allocation,
-    inlined_call=counting.count_inlined_call,
+    inlined_calls=counting.count_inlined_calls,
 )
 TIMING = COUNTING._replace(
-    line=timing.time_line, call=timing.time_call, ret=timing.time_return, inlined_call=None
+    op=timing.time_op,
+    call=timing.time_call,
+    ret=timing.time_return,
+    resume=timing.time_resume,
+    inlined_calls=None,
 )
 
 
@@ -62,6 +71,10 @@ class Profiler(Runcore):
             self.hooks = TIMING
         self._sampler: Sampler | None = None
         self._tallies: Tallies | None = None
+        self._hosts: dict[str, HostSub] = {}
+        self._host_depth, self._thread, self._is_still = 0, 0, False
+        self._left_out: Profile | None = None  # what ran before a reset, or in a pause
+        self._paused: Profile | None = None  # the profile, while it is paused
         self._seconds = 0.0
         self._started: float | None = None
         self._closed = threading.Event()
@@ -74,7 +87,7 @@ class Profiler(Runcore):
             self._tallies = Tallies(machine, self.exact)
             self._tallies.clock.strip = self._strips.samples
         if self.exact:
-            self._cycles = build.extension("the clock", timing.cycles_now)[timing.cycles_now]
+            self._cycles = tallies.library()[timing.cycles_now]
             self._origin = time.perf_counter(), self._cycles()
         else:
             self._sampler = Sampler(machine, self.rate)
@@ -94,12 +107,13 @@ class Profiler(Runcore):
                 import_module(name)
 
     def loaded(self, subs: list[LoadedSub]) -> None:
-        if self._tallies:
-            for sub in subs:
+        for sub in subs:
+            if self._tallies:
                 self._tallies.add(sub)
+            mark_lines(self.machine, sub)
 
     def start(self) -> None:
-        modules = SUMMARISING + SAVING * self.will_save
+        modules = SUMMARISING + SAVING * (self.output is not None)
         if not self._importer and modules[-1] not in sys.modules:
             self._importer = start_thread("imports", lambda: self._import(modules))
         self._strips.note_running()
@@ -107,7 +121,7 @@ class Profiler(Runcore):
             self._tallies.start()
         if self._sampler:
             self._sampler.start()
-        self._started = time.perf_counter()
+        self._started, self._thread = time.perf_counter(), threading.get_ident()
 
     def stop(self) -> None:
         if self._started is not None:
@@ -122,19 +136,136 @@ class Profiler(Runcore):
         if self._importer:
             self._importer.join()
 
-    def report(self, ending: str, output: str | None) -> str:
-        recording = self._recording()
-        if output is not None:
-            from profiler import dump
-            from runcores.profiling.decode.profile import read_profile
+    def around_host(
+        self, name: str, function: Callable[..., Any], is_conversion: bool = False
+    ) -> Callable[..., Any]:
+        calls = int(not is_conversion)
 
-            profile = read_profile(recording)
-            profile.ending = ending
+        def framed(*arguments: Any) -> Any:
+            if self._started is None:  # the host is converting a value between calls
+                self.start()
+                try:
+                    return framed(*arguments)
+                finally:
+                    self.stop()
+            sampler, step, site = self._sampler, self._host_step(name), None
+            if self._tallies and (calls or self.exact):
+                site = self._tallies.enter_host(step, calls)
+            if sampler:
+                sampler.enter_host(step, not is_conversion)
+            self._host_depth += 1
+            try:
+                return function(*arguments)
+            finally:
+                self._host_depth -= 1
+                if sampler:
+                    sampler.leave_host()
+                if self._tallies and site is not None:
+                    self._tallies.leave_host(site)
+
+        return framed
+
+    def around_guest(self, enter: Callable[..., Any]) -> Callable[..., Any]:
+        def called_back(*arguments: Any) -> None:
+            depth, sampler = self._host_depth, self._sampler
+            if depth and sampler:
+                sampler.enter_host(Step(0), False)
+            self._host_depth = 0
+            try:
+                enter(*arguments)
+            finally:
+                self._host_depth = depth
+                if depth and sampler:
+                    sampler.leave_host()
+
+        return called_back
+
+    def _host_step(self, name: str) -> Step:
+        if name not in self._hosts:
+            host = self._hosts[name] = HostSub(self.machine, name)
+            if self._tallies:
+                self._tallies.rows[host] = Tally(host.step(0).info.scratch)
+        return Step(self._hosts[name].first)
+
+    def report(self, ending: str, output: str | None) -> str:
+        with self._still():
+            recording, saved_to = self._recording(), output and str(output)
+        is_whole = not (self._left_out or self._paused)
+        if is_whole and output is None:
+            return recording.summary(ending, None)
+        from profiler import dump
+        from runcores.profiling.decode.profile import read_profile
+
+        profile = read_profile(recording) if is_whole else self.profile()
+        profile.ending = ending
+        profile.error.message, profile.error.file, profile.error.line = self.error
+        if output is not None:
             dump.save(profile, output)
-        return recording.summary(ending, output and str(output))
+        if is_whole:
+            return recording.summary(ending, saved_to)
+        from profiler.formats.text import closing_summary
+        from profiler.report import Report
+
+        return closing_summary(Report(profile), saved_to)
 
     def profile(self) -> "Profile":
-        """Everything that the VM has run so far."""
+        """What the VM has run since it began or was reset, apart from pauses."""
+        from copy import deepcopy
+
+        from profiler.merge import without
+
+        with self._still():
+            if self._paused:
+                return deepcopy(self._paused)
+            everything = self._everything()
+            return without(everything, self._left_out) if self._left_out else everything
+
+    def pause(self) -> None:
+        """Leave out what runs from now until `resume`."""
+        with self._still():
+            self._paused = self.profile()
+            if self._sampler:
+                self._sampler.is_wanted = False
+
+    def resume(self) -> None:
+        from profiler.merge import without
+
+        with self._still():
+            if self._paused:
+                self._left_out, self._paused = without(self._everything(), self._paused), None
+            if self._sampler:
+                self._sampler.is_wanted = True
+
+    def reset(self) -> None:
+        """Forget what has run so far. A paused profile stays paused."""
+        from profiler.merge import without
+
+        with self._still():
+            self._strips.clear()
+            self._left_out = everything = self._everything()
+            self._paused = self._paused and without(everything, everything)
+
+    @contextmanager
+    def _still(self) -> Iterator[None]:
+        """Meanwhile the instruments can be read."""
+        in_host = self._host_depth and self._thread == threading.get_ident()
+        if self._closed.is_set() or (self._started is not None and not in_host):
+            raise UsageError(
+                "a profile can be used only between calls or in a host function, "
+                "while the VM is open"
+            )
+        with ExitStack() as stack:
+            if in_host and not self._is_still:
+                self._is_still = True
+                stack.callback(setattr, self, "_is_still", False)
+                self._strips.note_running()
+                if self._sampler:
+                    stack.enter_context(self._sampler.stilled())
+                if self._tallies:
+                    stack.enter_context(self._tallies.settled())
+            yield
+
+    def _everything(self) -> "Profile":
         from runcores.profiling.decode.profile import read_profile
 
         return read_profile(self._recording())
@@ -142,17 +273,16 @@ class Profiler(Runcore):
     def _recording(self) -> "Recording":
         from runcores.profiling.decode.recording import Recording, read_instruments
 
-        if self._closed.is_set() or self._started is not None:
-            raise UsageError("a profile can be taken only between calls, while the VM is open")
-        tick = 1 / posix.SECOND
+        now, tick = time.perf_counter(), 1 / posix.SECOND
         if self.exact:
             seconds, cycles = self._origin
-            tick = (time.perf_counter() - seconds) / (self._cycles() - cycles)
-        found = read_instruments(self.machine, self.jit, self._tallies, self._sampler)
-        subs = self.machine.subs
-        return Recording(
-            self.name, self.program_file, subs, self._seconds, tick, self._strips, *found
-        )
+            tick = (now - seconds) / (self._cycles() - cycles)
+        subs = [*self.machine.subs, *self._hosts.values()]
+        for number, host in enumerate(self._hosts.values(), len(self.machine.subs)):
+            host.number = number
+        found = read_instruments(subs, self.jit, self._tallies, self._sampler)
+        seconds = self._seconds + now - (self._started or now)
+        return Recording(self.name, self.program_file, subs, seconds, tick, self._strips, *found)
 
 
 class Sample(Profiler):

@@ -177,8 +177,8 @@ def test_the_memory_commands(shell):
     ],
 )
 def test_python_examples(page, expected, capsys):
-    (example,) = blocks(page, "python")
-    run_example(example)
+    for example in blocks(page, "python"):
+        run_example(example)
     assert expected in capsys.readouterr().out
 
 

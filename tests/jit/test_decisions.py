@@ -2,6 +2,8 @@
 
 import io
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,7 @@ from jit.options import JitOptions
 from jit.plan.scheduler import heat_of
 from jit.records import Place
 from jit.specialise.walk import Specialiser
+from tests import ROOT
 from tests.jit.logs import inlined, installed, line_of, loop, run
 
 FIB = "fun fib(n) { if (n < 2) return n; return fib(n - 1) + fib(n - 2); } print fib(18);"
@@ -315,6 +318,22 @@ def test_the_perf_map_names_compiled_code():
     rows = path.read_text().splitlines()
     path.unlink()
     assert f"{compiled.start:x} {compiled.size:x} fib" in rows
+
+
+def test_the_perf_map_names_the_runtime_even_with_no_jit():
+    script = """from interp import VM, JitOptions
+import os
+with VM(jit=JitOptions(compiles=False, perf_map=True), runcore="sample") as vm:
+    vm.run("print 1 + 2;")
+    print(os.getpid(), vm.machine.subs[0].step(1).handler)
+    print(max(vm.runcore._sampler.library.addresses.values()))
+"""
+    output = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True).stdout
+    _, pid, *addresses = map(int, output.split())
+    path = Path(f"/tmp/perf-{pid}.map")
+    starts = {int(row.split()[0], 16) for row in path.read_text().splitlines()}
+    path.unlink()
+    assert len(addresses) == 2 and set(addresses) <= starts
 
 
 def test_logging_pauses_when_the_quota_is_spent_and_then_catches_up():

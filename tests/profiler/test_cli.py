@@ -15,7 +15,7 @@ from tests import ROOT
 from tests.support import profiles
 
 SAMPLE = ROOT / "tests" / "samples" / "profile-v1.json"
-FORMATS = ["text", "json", "callgrind", "html", "folded"]
+FORMATS = ["text", "json", "callgrind", "html", "folded", "speedscope"]
 
 
 @pytest.fixture
@@ -107,6 +107,23 @@ def test_text_fits_the_terminal_and_cannot_drive_it(run, monkeypatch, name, widt
         assert sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line) <= width
 
 
+def test_nothing_is_cut_in_a_file_or_a_pipe(run, monkeypatch):
+    assert "関" * 90 not in run("hostile --annotate")
+    run("hostile --annotate --output out")
+    assert "関" * 90 in Path("out").read_text("utf-8")
+    monkeypatch.delenv("COLUMNS")
+    result = python(
+        "-X",
+        "utf8",
+        "-m",
+        "profiler",
+        Path("hostile").resolve(),
+        "--annotate",
+        stdout=subprocess.PIPE,
+    )
+    assert "関" * 90 in result.stdout.decode()
+
+
 def test_json(run):
     report = json.loads(run("old --format json"))
     for view in "subs", "lines", "ops":
@@ -141,7 +158,8 @@ def test_a_run_too_short_to_sample_is_weighted_by_ops(run):
 
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("name", ["hostile", "empty"])
-def test_output_holds_what_stdout_would(run, name, format):
+def test_output_holds_what_stdout_would(run, monkeypatch, name, format):
+    monkeypatch.setenv("COLUMNS", "1000")
     assert run(f"{name} --format {format} --output out") == ""
     assert Path("out").read_text("utf-8") == run(f"{name} --format {format}")
 

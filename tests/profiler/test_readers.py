@@ -1,13 +1,17 @@
-"""Real readers accept the Callgrind export, and show the same totals."""
+"""Real readers accept the exports, and show the same totals."""
 
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
-from profiler.formats import callgrind
+from profiler.formats import callgrind, pprof, speedscope
+from profiler.merge import of_threads
+from profiler.model import Thread
 from profiler.report import Report
 from tests.support import profiles
 
@@ -91,3 +95,57 @@ def test_gprof2dot_shows_the_same_shares(gprof2dot, view):
 def test_gprof2dot_shows_calls_and_odd_names(gprof2dot):
     assert r"(77.08%)\n25×" in gprof2dot(profiles.recursive())
     assert gprof2dot(profiles.hostile()).count("(11.11%)") == 9
+
+
+def two_threads():
+    return of_threads([Thread("main", profiles.recursive()), Thread("odd", profiles.hostile())])
+
+
+@pytest.fixture
+def go_pprof(tmp_path):
+    """The own and total cost of each row of its table."""
+    if not shutil.which("go"):
+        pytest.skip("pprof is not installed: it comes with Go")
+
+    def top(profile, *options):
+        (tmp_path / "out").write_bytes(pprof.render(Report(profile), "time"))
+        command = ["go", "tool", "pprof", "-top", "-nodefraction=0", *options, tmp_path / "out"]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert (result.returncode, result.stderr) == (0, "")
+        rows = re.findall(r"(?m)^ *(\S+) +\S+% +\S+% +(\S+) +\S+% +(.*)$", result.stdout)
+        return {name: (own, total) for own, total, name in rows}
+
+    return top
+
+
+def test_pprof_shows_the_same_costs(go_pprof):
+    assert go_pprof(profiles.recursive()) == {
+        "fib": ("74ms", "74ms"),
+        "even": ("10ms", "19ms"),
+        "odd": ("9ms", "17ms"),
+        "script": ("3ms", "96ms"),
+    }
+    assert go_pprof(profiles.recursive(), "-sample_index=ops")["fib"] == ("74", "74")
+    assert go_pprof(profiles.recursive(), "-lines")["fib demo.lox:2"] == ("38ms", "38ms")
+
+
+def test_pprof_keeps_threads_and_odd_names_apart(go_pprof):
+    costs = go_pprof(two_threads(), "-tagfocus=thread=odd")
+    assert set(costs) == {Report(profiles.hostile()).name(sub) for sub in range(9)}
+
+
+def test_speedscope_shows_the_same_costs(tmp_path):
+    command, browser = shutil.which("speedscope"), shutil.which("chromium")
+    if not (command and browser):
+        pytest.skip("speedscope or Chromium is not installed")
+    (tmp_path / "out.json").write_text(speedscope.render(Report(two_threads()), "time"))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=browser).new_page(offline=True)
+        page.goto((Path(command).resolve().parents[1] / "dist/release/index.html").as_uri())
+        page.set_input_files("input[type=file]", tmp_path / "out.json")
+        page.get_by_text("demo.lox: time").first.wait_for()
+        page.get_by_text("Sandwich").click()
+        page.get_by_text("even", exact=True).wait_for()
+        rows = [row.split() for row in page.locator("tr").all_inner_texts()]
+    assert ["19.00ms", "(18%)", "10.00ms", "(9.5%)", "even"] in rows
+    assert sum("twin" in row for row in rows) == 2

@@ -205,3 +205,12 @@ def test_a_native_op_hook_runs_once_for_each_op_in_every_tier(jit):
         vm.run("fun f(x) { return x + 1; } var n = 0; while (n < 300) n = f(n);")
         assert vm.machine.thread.runcore == vm.ops > 3000
         assert not jit or vm.jit.compilations
+
+
+def test_a_trace_can_go_to_a_file(tmp_path):
+    (tmp_path / "sum.txt").write_text("push 1\nprint\npush nil\ncall 0\n")
+    command = [sys.executable, "-m", "interp", "--runcore", "trace", "--output", tmp_path / "out"]
+    result = subprocess.run([*command, tmp_path / "sum.txt"], cwd=ROOT, capture_output=True)
+    assert (result.returncode, result.stdout, b"push" in result.stderr) == (70, b"1\n", False)
+    ops = [line.split()[2] for line in (tmp_path / "out").read_text().splitlines()]
+    assert ops == ["push", "print", "push", "call"]

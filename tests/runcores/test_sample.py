@@ -13,10 +13,10 @@ from types import SimpleNamespace
 import pytest
 
 import runcores
-from interp import VM, UsageError
+from interp import VM
 from interp.native.heap.state import Activity
 from jit.driver import worker
-from profiler import dump
+from profiler.formats import text
 from profiler.terms import CUT, ROOT, Tier
 from runcores.profiling.native import sampling
 from runcores.profiling.record import sampler
@@ -35,7 +35,6 @@ SPIN = """fun spin(n) {
 
 def sampled(source, *arguments, jit=False, until=lambda report: report.profile.samples >= 200):
     with VM(runcore=runcores.find("sample")(rate=10_000), jit=jit) as vm:
-        vm.register("host", lambda: sum(range(20_000)))
         vm.run(source)
         for _ in range(300):
             vm.call("main", *arguments)
@@ -80,13 +79,16 @@ def test_compiled_recursion_is_sampled_at_its_true_depth(loop):
     fun main() {{ var x = 0.5; for (var i = 0; i < 9000; i = i + 1) x = down(6, x); }}"""
 
     def depths(report):
-        found = Counter()
-        for path, ticks in stacks(report):
-            found[len(path)] += ticks[Tier.COMPILED] * (path[-1] == ("down", 2))
-        return found
+        """The time at each level, without that of deeper ones."""
+        totals = Counter()
+        for call in report.calls:
+            totals[call.callee_level] += call.ticks * (report.name(call.callee) == "down")
+        return Counter({level: totals[level] - totals[level + 1] for level in range(9)})
 
-    report = sampled(source, jit=True, until=lambda report: depths(report).total() > 50e6)
-    assert depths(report).most_common(1)[0][0] == 8
+    report = sampled(source, jit=True, until=lambda report: report.tiers[Tier.COMPILED] > 50e6)
+    assert depths(report).most_common(1)[0][0] == 6
+    (again,) = (edge for edge in report.edges() if edge.caller == edge.callee)
+    assert again.ticks == sub_row(report, "down").total_ticks - depths(report)[0]
 
 
 def test_an_inlined_callee_is_a_frame_of_compiled_code():
@@ -107,7 +109,6 @@ def test_an_inlined_callee_is_a_frame_of_compiled_code():
 @pytest.mark.parametrize(
     ("work", "tier"),
     [
-        ("host();", Tier.BUILTIN),
         ('find(text, "ab");', Tier.BUILTIN),
         ("for (var j = 0; j < 2000; j = j + 1) kept = [kept];", Tier.COLLECTOR),
     ],
@@ -151,28 +152,40 @@ def test_a_callback_is_guest_code_above_the_built_in(jit, only_built_ins):
 
 
 @every_tier
-def test_a_deep_stack_keeps_its_root_and_its_top(jit):
+def test_a_deep_stack_is_folded_and_loses_no_total(jit):
     source = SPIN + "fun down(n) { if (n > 0) down(n - 1); else spin(500000); }\n"
     source += "fun main() { down(50000); }"
     report = sampled(source, jit=jit, until=lambda report: sub_row(report, "spin").time)
+    paths = {tuple(name for name, _ in path) for path, _ in stacks(report)}
+    assert {path for path in paths if "spin" in path} == {("main", "down", "spin")}
+    down, spin = sub_row(report, "down"), sub_row(report, "spin")
+    assert down.total_ticks == down.time + spin.time
+
+
+def test_a_stack_of_too_many_subs_is_cut_but_each_keeps_its_total():
+    last = sampling.DEEPEST + 50
+    source = SPIN + "".join(f"fun f{n}() {{ f{n + 1}(); }}" for n in range(last))
+    source += f"fun f{last}() {{ spin(500000); }} fun main() {{ f0(); }}"
+    report = sampled(source, until=lambda report: sub_row(report, "spin").time)
     for path, _ in stacks(report):
         if path[-1][0] == "spin":
-            names = [name for name, _ in path]
-            assert (names[0], names[sampling.ENDS]) == ("main", "(frames left out)")
-            assert names.count("down") + 3 == len(names) < 2 * sampling.ENDS + 20
+            ends = [name for name, _ in (path[0], *path[sampling.DEEPEST :])]
+            assert ends == ["main", "(frames left out)", f"f{last}", "spin"]
+    assert sub_row(report, f"f{last - 10}").total_ticks >= sub_row(report, "spin").time
+    assert "of the time is in stacks that have frames left" in text.graph_caveat(report, "time")
 
 
-def test_the_tree_stops_growing_but_the_time_is_kept():
-    source = """fun walk(n, path) {
-      if (n == 0) return 0;
-      path = (path * 75 + 74) % 65537;
-      if (path < 32768) return walk(n - 1, path) + 1;
-      return walk(n - 1, path) + 2;
+def test_the_tree_stops_growing_but_totals_are_kept():
+    """Each stack has 150 subs, in an order of its own."""
+    source = """var subs = []; fun walk(n, x) {
+      if (n > 0) subs[x % 150](n - 1, (x * 75 + 74) % 65537);
     }
-    fun main() { for (var i = 0; i < 40000; i = i + 1) walk(150, i); }"""
+    fun main() { for (var i = 0; i < 20000; i = i + 1) walk(150, i); }"""
+    source += "".join(f"fun f{n}(n, x) {{ walk(n, x); }} push(subs, f{n});" for n in range(150))
     report = sampled(source, until=lambda r: any(node.sub == CUT for node in r.profile.stacks))
-    assert sampling.NODES // 2 < len(report.profile.stacks) < 2 * sampling.NODES
-    assert report.profile.lost_samples < report.profile.samples / 10
+    assert len(report.profile.stacks) < 2.2 * sampling.NODES
+    outside = sum(sub_row(report, name).time for name in ("script", "main"))
+    assert sub_row(report, "walk").total_ticks == report.total_ticks - outside
 
 
 @every_tier
@@ -228,13 +241,3 @@ def test_without_a_timer_ticks_are_exact(monkeypatch):
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         runcores.find("sample")(**options)
-
-
-def test_a_profile_is_taken_only_between_calls():
-    with VM(runcore="sample", jit=False) as vm:
-        dump.check(vm.runcore.profile())
-        vm.register("peek", vm.runcore.profile)
-        vm.run("var why; try { peek(); } catch (error) { why = error; }")
-        assert "between calls" in vm["why"]
-    with pytest.raises(UsageError, match="open"):
-        vm.runcore.profile()

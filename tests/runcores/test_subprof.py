@@ -12,6 +12,7 @@ import pytest
 import runcores
 from interp import VM, JitOptions, RunError
 from profiler import dump
+from profiler.formats import text
 from profiler.report import Report
 from profiler.terms import Tier
 from tests import ROOT
@@ -21,9 +22,9 @@ CORPUS = sorted(path for path in ROOT.glob("tests/corpus/*") if path.suffix in (
 EXACT = {"ticks": "exact"}
 
 
-def asm(text):
+def asm(code):
     """Commas part instructions, so that a test's program fits on a screen."""
-    return text.replace(",", "\n")
+    return code.replace(",", "\n")
 
 
 FIB = asm("""
@@ -61,14 +62,10 @@ def test_recursion_is_counted_once_and_levels_are_kept_apart(jit, ticks):
     fib = sub_row(report, "fib")
     assert (fib.ops, fib.total_ops, fib.hits) == (240_796, 240_796, 21_891)
     assert counts(report, "fib") == [21_891] * 4 + [10_946] * 2 + [10_945] * 12
-    assert edges(report) == {  # a call that recurses runs 16 ops of its own
-        ("(root)", "script"): (1, 240_800),
-        ("script", "fib"): (1, 240_796),
-        ("fib", "fib'1"): (2, 240_796 - 16),
-        ("fib'1", "fib'2"): (4, 240_796 - 3 * 16),
-        ("fib'2", "fib'3"): (8, 240_796 - 7 * 16),
-        ("fib'3", "fib'3"): (21_891 - 15, 0),
-    }
+    found = edges(report)  # a call that recurses runs 16 ops of its own
+    assert found["fib", "fib'1"] == (2, 240_796 - 16)
+    assert found["fib'4", "fib'5"] == (32, 240_796 - 31 * 16)
+    assert (found["fib'18", "fib'19"], len(found)) == ((2, 2 * 6), 21)
 
 
 @every_tier
@@ -177,7 +174,7 @@ def test_one_site_tells_its_callees_apart_even_if_they_share_a_name(jit):
 
 
 @every_tier
-def test_callbacks_hang_from_the_line_that_called_the_built_in(jit):
+def test_callbacks_hang_from_their_host_function_or_the_line_that_called_a_built_in(jit):
     with VM(runcore="subprof", jit=jit) as vm:
         vm.register("twice", lambda function: function(2, 1) or function(1, 2))
         vm.run("fun less(a, b) { return a < b; }\nsort([2, 1], less);\ntwice(less);")
@@ -186,7 +183,8 @@ def test_callbacks_hang_from_the_line_that_called_the_built_in(jit):
         report = report_of(vm)
     into = [call for call in report.calls if report.name(call.callee) == "less"]
     found = [(report.position(call.caller, call.site)[1], call.calls, call.ops) for call in into]
-    assert found == [(0, 3, 12), (2, 1, 4), (3, 2, 8)]
+    assert found == [(0, 3, 12), (2, 1, 4), (0, 2, 8)]
+    assert (edges(report)["script", "twice"], edges(report)["twice", "less"]) == ((1, 8), (2, 8))
 
 
 @every_tier
@@ -313,6 +311,19 @@ def test_a_tail_call_shares_sampled_time_with_the_call_that_began_its_frame():
     assert first.ticks + again.ticks == down.time > 1000 * first.ticks
 
 
+@every_tier
+@pytest.mark.parametrize("ticks", ["sampled", "exact"])
+def test_a_resumed_frame_has_its_cost_but_is_not_called_again(jit, ticks):
+    source = """fun give(i) { yield(i); }
+    fun count() { for (var i = 0; i < 50; i = i + 1) give(i); }
+    var counter = Coroutine(count);
+    for (var i = 0; i < 51; i = i + 1) resume(counter, nil);"""
+    report = profiled(source, jit, options={"ticks": ticks})
+    count, give = sub_row(report, "count"), sub_row(report, "give")
+    assert (count.hits, give.hits) == (1, 50)
+    assert (count.total_ops, give.total_ops) == (count.ops + give.ops, give.ops)
+
+
 class Census(runcores.Stepper):
     """Counts the slow and obvious way, and shares no code with the profiler."""
 
@@ -381,4 +392,7 @@ def test_the_command_line_saves_a_dump_however_the_run_ends(tmp_path, last, code
         assert process.stderr.read().endswith(f"python -m profiler {output}\n")
     report = Report(dump.load(output))
     assert (process.returncode, report.profile.ending) == (code, ending)
+    failed = last == "nil();"
+    assert (report.profile.error.line, bool(report.profile.error.message)) == (3 * failed, failed)
+    assert ("Error at a.lox:3: " in text.heading(report)) == failed
     assert (sub_row(report, "f").hits, report.source(str(program), 2)) == (1, "f();")

@@ -2,19 +2,19 @@
 
 from typing import Any, NamedTuple
 
-from interp.lowering import Ptr, SubsetError, Value
+from interp.lowering import SubsetError, Value
 from interp.lowering.functions import marks_of
 from interp.native.heap.state import Frame
 from interp.native.state.code import Code, Step
 from interp.native.state.thread import Thread
+from interp.native.state.units import DeferredWork
 
-INLINED_CALL_WORDS = 32
 PARAMETERS: dict[str, list[Any]] = {
     **dict.fromkeys(["block", "line", "op"], [Thread, Frame, Step]),
     **dict.fromkeys(["call", "ret", "resume"], [Thread, Frame, Code]),
     "allocation": [Thread, Step, int],
     "check": [Thread, Value],
-    "inlined_call": [Thread, Code, Code, Ptr[int]],
+    "inlined_calls": [Thread, DeferredWork],
 }
 
 
@@ -34,9 +34,9 @@ class Hooks(NamedTuple):
     ret: Any = None  # (tc, frame, code): a frame is ending, whichever way
     allocation: Any = None  # (tc, step, size): the step has allocated this many bytes
     check: Any = None  # (tc, value): a slot is being used. Any step may then start a collection.
-    # (tc, caller, callee, words): in place of `call` and `ret`, for an inlined call that nothing
-    # could look inside. Each has INLINED_CALL_WORDS of its own, which its Compilation lists.
-    inlined_call: Any = None
+    # (tc, group): in place of `call` and `ret`, for a frame's inlined calls that nothing could
+    # look inside. The group lists their sites, calls, arrivals and returns, from a site on.
+    inlined_calls: Any = None
     # (tc, frame, code): in place of `call`, for a frame that goes on. Suspending it ran `ret`.
     resume: Any = None
 

@@ -1,7 +1,7 @@
 """Counts and call hooks, which compiled code defers for as long as it can.
 
 They wait until paths meet or a real call is made, and are then done in one batch: one counter
-stands for all of its arrivals, and an inlined call that is already over needs only one hook. If
+stands for all of its arrivals, and inlined calls that are already over need only one hook. If
 the code is left first, the interpreter does them.
 """
 
@@ -9,7 +9,6 @@ from interp.native.state.units import Deferred
 from jit.ir import ops as ir
 from jit.ir.graph import Deferral
 from jit.ir.refs import Ref, RefKind
-from jit.records import InlinedCall
 from jit.specialise.building.builder import Builder
 
 
@@ -29,14 +28,14 @@ def flush(b: Builder) -> None:
     deferred, b.state.deferred = b.state.deferred, ()
     if not deferred:
         return
-    finished = _finished_calls(deferred) if b.hooks.inlined_call else {}
+    finished = _finished_calls(deferred) if b.hooks.inlined_calls else {}
     if arrivals := [each for each in deferred if each.kind is Deferred.ARRIVAL]:
         b.emit(ir.CountArrivals([each.places[-1] for each in arrivals])).places = arrivals[0].places
     ops = 0
     for at, work in enumerate(deferred):
         ops += _charge(work)
-        if call := finished.get(at):
-            b.emit(ir.InlinedCallHook(call)).places = work.places
+        if group := finished.get(at):
+            b.emit(ir.InlinedCallsHook(tuple(group))).places = work.places
         elif at in finished or work.kind is Deferred.ARRIVAL:
             pass
         elif work.kind is Deferred.SITE:
@@ -55,18 +54,20 @@ def _charge(work: Deferral) -> int:
     return sub.steps[step].charge if work.kind is Deferred.ARRIVAL else 0
 
 
-def _finished_calls(deferred: tuple[Deferral, ...]) -> dict[int, InlinedCall | None]:
-    """The site, call and return of each call that has ended, by index. The call stands for all."""
-    ends, begun = {}, []
+def _finished_calls(deferred: tuple[Deferral, ...]) -> dict[int, list[Deferral]]:
+    """The work of the calls that have ended, by index. A group's first index has all of it."""
+    ended, begun = set[int](), []
     for at, work in enumerate(deferred):
         if work.kind is Deferred.CALL and len(work.places) > 1:
             begun.append(at)
         elif work.kind is Deferred.RETURN and begun:
-            ends[begun.pop()] = at
-    found: dict[int, InlinedCall | None] = {}
-    for start, end in ends.items():
-        *_, site, callee = deferred[start].places
-        within = [deferred[at].places[-1].sub for at in ends if at < start < ends[at]]
-        ops = sum(map(_charge, deferred[start:end]))
-        found |= {start - 1: None, start: InlinedCall(site, callee.sub, ops, within), end: None}
+            ended.update(range(begun.pop() - 1, at + 1))  # from its site
+    found: dict[int, list[Deferral]] = {}
+    first = None
+    for at, work in enumerate(deferred):
+        if at in ended:
+            first, found[at] = at if first is None else first, []
+            found[first].append(work)
+        elif work.kind is not Deferred.ARRIVAL:
+            first = None
     return found

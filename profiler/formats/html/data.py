@@ -6,10 +6,10 @@ from attrs import asdict
 
 from profiler.compare import Change, Comparison
 from profiler.formats import export
-from profiler.formats.text import method
+from profiler.formats.text import failure, graph_caveat, method
 from profiler.formats.tracks import KINDS, Track, tracks
 from profiler.report import Report
-from profiler.stacks import frames, is_estimated
+from profiler.stacks import frames, is_estimated, weights
 from profiler.terms import CUT, ROOT
 from profiler.timeline import Event
 
@@ -29,11 +29,12 @@ def page_data(report: Report, weight: str, levels: bool, comparison: Comparison 
 
 
 def _profile(report: Report, levels: bool) -> Data:
-    weights = ["time", "ops"] if report.profile.counted else ["time"]
+    caveats = [failure(report), *(graph_caveat(report, each) for each in weights(report.profile))]
     return export.data(report, levels) | {
         "method": method(report.profile),
         "sources": list(report.sources.items()),
-        "flames": {weight: _flame(report, weight) for weight in weights},
+        "flames": {weight: _flame(report, weight) for weight in weights(report.profile)},
+        "caveats": list(dict.fromkeys(filter(None, caveats))),
     }
 
 

@@ -3,17 +3,19 @@
 import ctypes
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from interp.bytecode import ops
 from interp.lowering import address
 from interp.lowering.types import read_rows
 from interp.machine.subs import LoadedSub
-from interp.native.state.code import Code
-from jit.records import Compilation, InlinedCall, Place
-from profiler.terms import NO_OP, ROOT
-from runcores.profiling.decode.places import Places, op_of, step_op
-from runcores.profiling.native.counting import LAST_LEVEL, SIDE, Edge, Tally
+from interp.native.state.units import Deferred, DeferredWork
+from jit.records import Compilation, Place
+from profiler.terms import NO_OP
+from runcores.profiling.decode.calls import Calls, calls_from
+from runcores.profiling.decode.places import Places, op_of
+from runcores.profiling.native import calls
+from runcores.profiling.native.counting import Context, Link
 from runcores.profiling.record.tables import records
 from runcores.profiling.record.tallies import Tallies
 
@@ -27,44 +29,70 @@ class Cost(NamedTuple):
     ticks: Sequence[int]  # by Tier, if they are exact
 
 
-class Calls(NamedTuple):
-    """A part of one `profiler.model.Call`, with the same fields."""
+class Inlined(NamedTuple):
+    """One of a group of finished inlined calls."""
 
-    caller: int
-    caller_level: int
-    site: int
+    parent: int  # the index of the one that it was made in, or -1
+    site: Place | None
     callee: int
-    callee_level: int
-    calls: int
-    ops: int
-    ticks: int
+    ops: int  # inclusive
 
 
 class Counts:
     def __init__(self, tallies: Tallies, compilations: list[Compilation], places: Places) -> None:
+        self.places, self.group, clock = places, cache(self._group), tallies.clock
         self.costs: list[Cost] = []
-        self.calls: list[Calls] = []
         compiled = defaultdict[LoadedSub, Counter[int]](Counter)  # arrivals, by step
         for each in compilations:
             for counter, arrivals in each.arrivals.items():
                 count = ctypes.c_int64.from_address(counter).value
                 for sub, step in arrivals:
                     compiled[sub][step] += count
-            for square, call in each.inlined_calls.items():
-                self.calls += _inlined_calls(call, square)
         self.ops = {sub: list(op_counts(sub, compiled[sub])) for sub in tallies.rows}
         for sub, row in tallies.rows.items():
             for number, costs in enumerate(read_rows(row, len(sub.steps), COSTS)):
                 if any(costs):
                     self._add_cost(Place(sub, number), *costs)
-        for tally in records(tallies.clock.tallies, Tally):
-            site, callee = places.at(tally.a), Code(tally.b).number
-            if site:
-                self._add_cost(site, *next(read_rows(tally, 1, COSTS)))
-            edges = enumerate(read_rows(Edge(address(tally + 1)), SIDE * SIDE, "calls ops ticks"))
-            self.calls += (
-                _calls(site, callee, *divmod(cell, SIDE), *edge) for cell, edge in edges if edge[0]
-            )
+        self.root = address(clock.root)
+        self.contexts = records(clock.contexts, Context, "a b")
+        fields = "a b c calls ops ticks quick target"
+        self.links = [link for _, link in records(clock.links, Link, fields)]
+        self.calls = list(self._calls(tallies))
+
+    def _calls(self, tallies: Tallies) -> Iterator[Calls]:
+        rows = records(tallies.clock.calls, calls.Cost, "a b c calls ops ticks")
+        totals = {(site, code, levels): costs for _, (site, code, levels, *costs) in rows}
+        for _, site, code, count, ops, ticks, quick, _ in self.links:
+            if quick:
+                before = totals.get((site, code, 0), (0, 0, 0))
+                totals[site, code, 0] = [before[0] + count, before[1] + ops, before[2] + ticks]
+        for (site, code, word), (count, *costs) in totals.items():
+            levels = calls.read_levels(word)
+            if code:
+                callee = self.places.numbers[code]
+                yield calls_from(self.places.at(site), callee, levels, count, *costs)
+            for call in () if code else self.group(site):
+                own = levels if call.parent < 0 else (0, 0, False)
+                yield calls_from(call.site, call.callee, own, count, count * call.ops, 0)
+
+    def _group(self, start: int) -> list[Inlined]:
+        found: list[Inlined] = []
+        work, site, top, ops = DeferredWork(start), None, -1, 0
+        while (kind := work.kind) != Deferred.END:
+            place = self.places.at(address(work.step))
+            assert place
+            if kind == Deferred.ARRIVAL:
+                ops += place.sub.steps[place.step].charge
+            elif kind == Deferred.SITE:
+                site = place
+            elif kind == Deferred.CALL:
+                found.append(Inlined(top, site, place.sub.number, ops))
+                top = len(found) - 1
+            else:
+                found[top] = found[top]._replace(ops=ops - found[top].ops)
+                top = found[top].parent
+            work += 1
+        return found
 
     def _add_cost(self, place: Place, allocated: int, *ticks: int) -> None:
         if op_of(place) != NO_OP:
@@ -88,23 +116,3 @@ def op_counts(sub: LoadedSub, compiled: Counter[int]) -> Iterator[int]:
         running += arrived
         yield running
         running = 0 if instruction.op.transfers else running - left
-
-
-def _inlined_calls(call: InlinedCall, square: int) -> Iterator[Calls]:
-    """The hook's levels leave out the finished inlined calls around this one."""
-    for cell, count in enumerate((ctypes.c_int64 * SIDE**2).from_address(square)):
-        if count:
-            running = min(cell // SIDE + call.within.count(call.site.sub), SIDE - 1)
-            level = cell % SIDE + call.within.count(call.callee)
-            yield _calls(call.site, call.callee.number, running, level, count, count * call.ops, 0)
-
-
-def _calls(
-    site: Place | None, callee: int, running: int, level: int, calls: int, *costs: int
-) -> Calls:
-    """`running` counts the activations of the caller's sub, and `level` those of the callee's."""
-    caller = ROOT, 0, NO_OP
-    if site:  # the caller is among those running, unless it has left by a tail call
-        caller = site.sub.number, running - (step_op(site) is not ops.TAIL_CALL), op_of(site)
-    spent = costs if level <= LAST_LEVEL else (0, 0)
-    return Calls(*caller, callee, min(level, LAST_LEVEL), calls, *spent)

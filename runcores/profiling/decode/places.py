@@ -4,7 +4,7 @@ from bisect import bisect_right
 from functools import cache
 
 from interp.bytecode import ops
-from interp.lowering import size_of
+from interp.lowering import address, size_of
 from interp.machine.subs import LoadedSub
 from interp.native.state.code import Step
 from jit.records import Place
@@ -15,6 +15,7 @@ class Places:
     def __init__(self, subs: list[LoadedSub]) -> None:
         self._subs = sorted(subs, key=lambda sub: sub.first)
         self._firsts = [sub.first for sub in self._subs]
+        self.numbers = {address(sub.code): sub.number for sub in subs}  # by their Code
         self.at = cache(self._find)  # a few steps make up most stacks
 
     def _find(self, step: int) -> Place | None:

@@ -1,15 +1,20 @@
 """Puts a whole profile together from a recording."""
 
 from collections import Counter
+from operator import add
 
 from interp.bytecode.disassembler import describe
 from interp.machine.subs import LoadedSub
 from profiler.model import Call, Compile, Deopt, Op, Profile, Sub
+from profiler.terms import HOST_FILE
+from runcores.profiling.decode.call_times import time_calls
+from runcores.profiling.decode.calls import Calls
 from runcores.profiling.decode.counts import Counts
 from runcores.profiling.decode.places import op_of
 from runcores.profiling.decode.recording import Recording
-from runcores.profiling.decode.stacks import add_stacks, time_calls
+from runcores.profiling.decode.stacks import add_paths, add_stacks
 from runcores.profiling.decode.timeline import read_timeline
+from runcores.profiling.native.calls import LAST_LEVEL
 
 
 def read_profile(recording: Recording) -> Profile:
@@ -21,6 +26,8 @@ def read_profile(recording: Recording) -> Profile:
         wall_seconds=recording.wall_seconds,
         tick_method="sampled" if samples else "exact",
         seconds_per_tick=recording.seconds_per_tick,
+        folded=True,
+        last_level=LAST_LEVEL,
         subs=[_describe(each) for each in recording.subs],
     )
     for program in {id(each.program): each.program for each in recording.subs}.values():
@@ -30,9 +37,11 @@ def read_profile(recording: Recording) -> Profile:
     if samples:
         profile.rate, profile.samples = float(samples.rate), samples.count
         profile.lost_samples = samples.lost
-        add_stacks(profile, samples)
+        timed = _merged(add_stacks(profile, samples))
         if counts:
-            time_calls(profile)
+            time_calls(profile, timed)
+        else:
+            profile.calls = timed
     _add_jit_events(profile, recording)
     profile.timeline = read_timeline(recording)
     return profile
@@ -44,6 +53,8 @@ def _describe(loaded: LoadedSub) -> Sub:
         Op(describe(sub, at), op.file, op.line, op.asm_line, column=op.column)
         for at, op in enumerate(sub.code)
     ]
+    if sub.file == HOST_FILE:
+        ops[0].text = "Python"
     return Sub(sub.name, sub.file, sub.line, ops, sub.qualified_name)
 
 
@@ -55,26 +66,23 @@ def _add_counts(profile: Profile, counts: Counts) -> None:
         op = profile.subs[cost.sub].ops[cost.op]
         op.allocated += cost.allocated
         op.ticks = [so_far + more for so_far, more in zip(op.ticks, cost.ticks, strict=True)]
-    profile.calls = _merged([Call(*call) for call in counts.calls])
+    profile.calls = _merged(counts.calls)
+    add_paths(profile, counts)
 
 
-def _merged(calls: list[Call]) -> list[Call]:
+def _merged(parts: list[Calls]) -> list[Call]:
     """Hold each caller to the levels at which it was called, and add up the calls that coincide.
 
-    It seems to be higher past the last level, and while a built-in that it tail-called calls back.
+    It seems to be higher while a built-in that it tail-called calls back.
     """
     highest = Counter[int]()
-    for call in calls:
-        highest[call.callee] = max(highest[call.callee], call.callee_level)
-    merged: dict[tuple[int, ...], Call] = {}
-    for call in calls:
-        level = min(call.caller_level, highest[call.caller])
-        key = call.caller, level, call.site, call.callee, call.callee_level
-        total = merged.setdefault(key, Call(*key))
-        total.calls += call.calls
-        total.ops += call.ops
-        total.ticks += call.ticks
-    return [merged[key] for key in sorted(merged)]
+    for part in parts:
+        highest[part.callee] = max(highest[part.callee], part.callee_level)
+    merged: dict[tuple[int, ...], list[int]] = {}
+    for caller, level, site, callee, callee_level, *costs in parts:
+        key = caller, min(level, highest[caller]), site, callee, callee_level
+        merged[key] = [*map(add, merged[key], costs)] if key in merged else costs
+    return [Call(*key, *costs) for key, costs in sorted(merged.items()) if any(costs)]
 
 
 def _add_jit_events(profile: Profile, recording: Recording) -> None:

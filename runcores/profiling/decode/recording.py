@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from jit.backend.code_map import CodeMap
 from jit.driver.worker import Jit
@@ -67,9 +66,9 @@ class Recording(NamedTuple):
 
 
 def read_instruments(
-    machine: Machine, jit: Jit | None, tallies: Tallies | None, sampler: Sampler | None
+    subs: list[LoadedSub], jit: Jit | None, tallies: Tallies | None, sampler: Sampler | None
 ) -> tuple[Counts | None, Samples | None, list[Compilation], list[Deopt]]:
-    places = Places(machine.subs)
+    places = Places(subs)
     done = [each for each in list(jit.compilations if jit else ()) if not each.error]
     return (
         Counts(tallies, done, places) if tallies else None,

@@ -1,91 +1,111 @@
-"""Gives a profile its tree of sampled stacks, its ops' ticks and its calls' ticks."""
+"""Gives a profile its trees of stacks: the sampled one, and the counted one."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterator
 from functools import cache, reduce
+from itertools import pairwise
 
-from profiler.model import Call, Profile, StackNode
-from profiler.stacks import sampled_calls, split
-from profiler.terms import CUT, NO_OP, ROOT
-from runcores.profiling.decode.samples import OpPosition, Samples
-from runcores.profiling.native.counting import LAST_LEVEL
+from jit.records import Place
+from profiler.model import Profile
+from profiler.stacks import Folded, Tree, split
+from profiler.terms import CUT, NO_OP
+from runcores.profiling.decode.calls import Calls, calls_from
+from runcores.profiling.decode.counts import Counts
+from runcores.profiling.decode.places import op_of
+from runcores.profiling.decode.samples import SampledStack, Samples
+from runcores.profiling.native.calls import LAST_LEVEL
 
 
-def add_stacks(profile: Profile, samples: Samples) -> None:
-    indexes: dict[tuple[int, OpPosition], int] = {}  # in `profile.stacks`
+def add_stacks(profile: Profile, samples: Samples) -> list[Calls]:
+    """Also gives the ops their ticks. The result is the time of all calls."""
+    tree, stacks, calls = Tree(profile.stacks), {0: Folded()}, list(samples.calls())
 
-    def child(parent: int, frame: OpPosition) -> int:
-        index = indexes.setdefault((parent, frame), len(indexes))
-        if index == len(profile.stacks):
-            profile.stacks.append(StackNode(parent, *frame))
-        return index
+    @cache
+    def frame(place: Place | None) -> tuple[int, int]:
+        return (place.sub.number, op_of(place)) if place else (CUT, NO_OP)
 
-    found = {0: ROOT}  # by the sampler's node, unless it is torn
-    for node, (parent, step) in samples.nodes.items():
-        if parent in found and (frame := samples.calling(step)):
-            found[node] = child(found[parent], frame)
+    for node, (parent, step, _) in samples.nodes.items():
+        stacks[node] = tree.push(stacks[parent], frame(samples.places.at(step)))
     for sample in samples.taken:
-        top = profile.stacks[reduce(child, sample.above, found[sample.node])]
+        under = stacks[sample.node]
+        top = tree.top(reduce(tree.push, map(frame, sample.above), under))
         top.ticks[sample.tier] += sample.nanoseconds
         profile.subs[top.sub].ops[top.op].ticks[sample.tier] += sample.nanoseconds
+        calls += _calls_on_top(samples, sample, under)
+    return calls
 
 
-def time_calls(profile: Profile) -> None:
-    """Give each counted call its inclusive ticks, from the sampled stacks.
+def _calls_on_top(samples: Samples, sample: SampledStack, under: Folded) -> Iterator[Calls]:
+    """Those of the frames that only the machine's pc tells of, since they were inlined.
 
-    A stack doesn't show whether a frame came by a tail call, or who called the one after a cut.
-    That time is shared, by their ops, among the calls that it may have been.
+    If one's sub is also further down than the compiled code's own, its level is taken to be 1.
     """
-    edges = {_key(call): call for call in profile.calls}
-    into = defaultdict[tuple[int, int], list[Call]](list)
-    for call in profile.calls:
-        into[call.callee, call.callee_level].append(call)
-    tails = _TailCalls(profile)
-    for seen in sampled_calls(profile):
-        if seen.callee == CUT or seen.callee_level > LAST_LEVEL:
-            continue
-        direct, possible = edges.get(_key(seen)), into[seen.callee, seen.callee_level]
-        parts = [(call, 1.0 if call is direct else tails.part(call, seen)) for call in possible]
-        maybe = [(call, part) for call, part in parts if part] or [(it, 1.0) for it in possible]
-        weights = [(call.ops + 1) * part for call, part in maybe]
-        shares = split(seen.ticks, [weight / sum(weights) for weight in weights])
-        for (call, _), share in zip(maybe, shares, strict=False):
-            call.ticks += share
+    if len(sample.above) == sample.walked:
+        return
+    last = samples.places.at(samples.nodes[sample.node][1]) if sample.node else None
+    frames, level = [last, *sample.above], sample.level
+    known = frames[sample.walked]
+    running = Counter({known.sub: level + 1} if known else {})
+    for index in range(sample.walked + 1, len(frames)):
+        site, callee = frames[index - 1], sample.above[index - 1].sub
+        caller_level, level = level, running[callee] or int(under.has(callee.number))
+        running[callee] = level + 1
+        edge = _line(site), callee
+        is_nested = bool(level) and any(
+            frame and (_line(below), frame.sub) == edge
+            for below, frame in _pairs(samples, sample.node, frames[:index])
+        )
+        levels = min(caller_level, LAST_LEVEL), level, is_nested
+        yield calls_from(site, callee.number, levels, 0, 0, sample.nanoseconds)
 
 
-class _TailCalls:
-    """Works out which ordinary calls a tail call's frame can take the place of."""
-
-    def __init__(self, profile: Profile) -> None:
-        self.profile = profile
-        self.into = defaultdict[int, list[Call]](list)
-        for call in profile.calls:
-            self.into[call.callee].append(call)
-        self.origins = cache(self._origins)
-
-    def is_one(self, call: Call) -> bool:
-        site = call.site != NO_OP and self.profile.subs[call.caller].ops[call.site]
-        return bool(site and site.text.startswith("tail_"))
-
-    def part(self, call: Call, seen: Call) -> float:
-        """How much of `call` is made in a frame that began at the site of `seen`."""
-        if not self.is_one(call):
-            return 0.0
-        origins = self.origins(call.caller)
-        return origins[seen.caller, seen.site] / max(origins.total(), 1)
-
-    def _origins(self, sub: int) -> Counter[tuple[int, int]]:
-        """The calls from each site that lead to the sub, directly or through tail calls."""
-        found, pending, visited = Counter[tuple[int, int]](), [sub], {sub}
-        while pending:
-            for call in self.into[pending.pop()]:
-                if not self.is_one(call):
-                    found[call.caller, call.site] += call.calls
-                elif call.caller not in visited:
-                    visited.add(call.caller)
-                    pending.append(call.caller)
-        return found
+def _pairs(
+    samples: Samples, node: int, on_top: list[Place | None]
+) -> Iterator[tuple[Place | None, Place | None]]:
+    """Each caller and its callee, as far as the stack has kept them."""
+    yield from pairwise(on_top)
+    while node:
+        node, step, follows_gap = samples.nodes[node]
+        if node and not follows_gap:
+            yield samples.places.at(samples.nodes[node][1]), samples.places.at(step)
 
 
-def _key(call: Call) -> tuple[int, ...]:
-    level = min(call.caller_level, LAST_LEVEL)
-    return call.caller, level, call.site, call.callee, call.callee_level
+def _line(place: Place | None) -> object:
+    return place and (place.sub, place.sub.position(place.index))
+
+
+def add_paths(profile: Profile, counts: Counts) -> None:
+    """What a link costs is its target's, and not its source's."""
+    tree, stacks = Tree(profile.paths), {counts.root: Folded()}
+    for context, (below, code) in counts.contexts:
+        stacks[context] = tree.push(stacks[below], (counts.places.numbers.get(code, CUT), NO_OP))
+    own_ops, own_ticks = Counter[Folded](), Counter[Folded]()
+
+    def move(source: Folded, target: Folded, ops: int, ticks: int) -> None:
+        for own, cost in (own_ops, ops), (own_ticks, ticks):
+            own[source] -= cost
+            own[target] += cost
+
+    for source, group, code, calls, ops, ticks, _, target in counts.links:
+        if code:
+            move(stacks[source], stacks[target], ops, ticks)
+        elif calls:
+            opened = {-1: stacks[source]}
+            for index, call in enumerate(counts.group(group)):
+                opened[index] = tree.push(opened[call.parent], (call.callee, NO_OP))
+                move(opened[call.parent], opened[index], calls * call.ops, 0)
+
+    @cache
+    def tiers(sub: int) -> list[float]:
+        spent = [
+            sum(tier) for tier in zip(*(op.ticks for op in profile.subs[sub].ops), strict=True)
+        ]
+        return [each / sum(spent) for each in spent] if any(spent) else []
+
+    for stack, ops in own_ops.items():
+        if stack != Folded() and (ops or own_ticks[stack]):
+            node = tree.top(stack)
+            node.ops += ops
+            if own_ticks[stack] and (shares := tiers(node.sub)):
+                for tier, ticks in enumerate(split(own_ticks[stack], shares)):
+                    node.ticks[tier] += ticks

@@ -24,6 +24,7 @@ def read_timeline(recording: Recording) -> Timeline:
     if not strips.began:
         return Timeline()
     events = [*map(_compile, recording.compilations), *_events(strips, recording.compilations)]
+    events = [event for event in events if event.start >= strips.cleared]
     origin = min([strips.began, *(event.start for event in events)])
     end = max([strips.ended, origin + 1, *(event.start + event.length for event in events)])
     for event in events:

@@ -10,6 +10,7 @@ _REGISTERS = {"x86_64": (21, 12), "aarch64": (55, 46)}
 PC_IN_CONTEXT, STEP_IN_CONTEXT = _REGISTERS.get(os.uname().machine, (0, 0))
 
 CLOCK_MONOTONIC = 1
+SIG_BLOCK, SIG_UNBLOCK = 0, 1
 SIGEV_THREAD_ID = 4
 SI_TIMER = 2**32 - 2
 SA_SIGINFO, SA_RESTART = 4, 0x1000_0000
@@ -39,6 +40,8 @@ class SignalInfo(Struct):
 
 @extern()
 def sigaction(signal: U32, action: SignalAction, old: SignalAction) -> U32: ...
+@extern()
+def pthread_sigmask(how: U32, signals: Ptr[int], old: int) -> U32: ...
 @extern()
 def timer_create(clock: U32, event: SignalEvent, timer: Ptr[int]) -> U32: ...
 @extern()

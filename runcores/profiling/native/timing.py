@@ -1,4 +1,4 @@
-"""The hooks for exact ticks, which read the cycle counter at each change of line or frame.
+"""The hooks for exact ticks, which read the cycle counter at each op, call and return.
 
 The time between two readings is a *stretch*, and goes to the step that began it. No hook marks a
 collection or a built-in, so a stretch is put whole in the tier that must have taken most of it.
@@ -12,7 +12,7 @@ from interp.native.heap.timing import now as nanoseconds
 from interp.native.state.code import Code, Step
 from interp.native.state.thread import Thread
 from profiler.terms import Tier
-from runcores.profiling.native.counting import Counters, Edge, Tally, count_call, count_return
+from runcores.profiling.native.counting import Counters, Tally, close_call, open_call
 from runcores.profiling.native.timeline import Strip, add_sample
 
 TICKS_OFFSET = offset_of(Tally, "interpreted")
@@ -27,7 +27,7 @@ class Stretch(Struct):
     step: Step
     tier: int
     nesting: int  # when it began. If that has grown, a built-in is calling back.
-    calling: bool  # it ends in a call, and so in a built-in unless a frame begins
+    calling: bool  # it is a call, and so of a built-in unless a frame begins
 
 
 class Clock(Counters):
@@ -69,47 +69,81 @@ def read_clock(tc: Thread, in_builtin: bool) -> Clock:
 def begin(tc: Thread, stretch: Stretch, step: Step) -> None:
     stretch.tally, stretch.nesting = Tally(step.info.scratch), tc.native.nesting
     stretch.step = step
-    stretch.tier, stretch.calling = tc.frame.pc & COMPILED, stretch.tally.ends_in_call != 0
+    stretch.tier, stretch.calling = tc.frame.pc & COMPILED, stretch.tally.may_run_builtin != 0
 
 
 # Reading the counter costs more than a call does, so compiled code gets only the calls.
 @native
-def next_line(tc: Thread, step: Step) -> None:
+def next_op(tc: Thread, step: Step) -> None:
     begin(tc, read_clock(tc, Clock(tc.runcore).top.calling).top, step)
 
 
 @native
-def enter_frame(tc: Thread, frame: Frame, code: Code) -> None:
+def enter_frame(tc: Thread, code: Code, calls: int) -> None:
     caller = Clock(tc.runcore).top
-    caller.calling = tc.native.nesting > caller.nesting
+    caller.calling = tc.native.nesting > caller.nesting or caller.tier == BUILTIN
     clock = read_clock(tc, caller.calling)
-    count_call(tc, frame, code)
-    Edge(frame.scratch).ticks -= clock.last
+    visit = open_call(clock, tc.site, code, calls, tc.ops)
+    visit.link.ticks -= clock.last
+    visit.cost.ticks -= clock.last
     clock.top += 1
     begin(tc, clock.top, code.steps)
 
 
 @native
-def leave_frame(tc: Thread, frame: Frame, code: Code) -> None:
+def leave_frame(tc: Thread) -> None:
     clock = read_clock(tc, False)
-    count_return(tc, frame, code)
-    Edge(frame.scratch).ticks += clock.last
+    visit = close_call(clock, tc.ops)
+    visit.link.ticks += clock.last
+    visit.cost.ticks += clock.last
     clock.top -= 1
 
 
 @inline
-def time_line(tc: Thread, frame: Frame, step: Step) -> None:
-    next_line(tc, step)
+def time_op(tc: Thread, frame: Frame, step: Step) -> None:
+    next_op(tc, step)
 
 
 @inline
 def time_call(tc: Thread, frame: Frame, code: Code) -> None:
-    enter_frame(tc, frame, code)
+    enter_frame(tc, code, 1)
+
+
+@inline
+def time_resume(tc: Thread, frame: Frame, code: Code) -> None:
+    enter_frame(tc, code, 0)
 
 
 @inline
 def time_return(tc: Thread, frame: Frame, code: Code) -> None:
-    leave_frame(tc, frame, code)
+    leave_frame(tc)
+
+
+@native
+def enter_host_frame(tc: Thread, step: Step, calls: int, exact: bool) -> Step:
+    """Open a frame of Python, which calls back from `step`. Gives what `leave_host_frame` needs."""
+    clock, site = Clock(tc.runcore), tc.site
+    if exact:
+        enter_frame(tc, step.info.code, calls)
+        clock.top.tier = BUILTIN
+    else:
+        open_call(clock, site, step.info.code, calls, tc.ops)
+    tc.site = step
+    return site
+
+
+@native
+def leave_host_frame(tc: Thread, site: Step, exact: bool) -> None:
+    if exact:
+        leave_frame(tc)
+    else:
+        close_call(Clock(tc.runcore), tc.ops)
+    tc.site = site
+
+
+@native
+def settle_clock(tc: Thread) -> int:
+    return read_clock(tc, False).last
 
 
 @native

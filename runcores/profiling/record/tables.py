@@ -1,25 +1,27 @@
 """Makes and reads the hash tables that native code records into."""
 
 from collections.abc import Iterator
-from typing import TypeVar
+from itertools import count
 
-from interp.lowering import address
+from interp.lowering import address, size_of
+from interp.lowering.types import read_rows
 from interp.machine.machine import Machine
 from runcores.profiling.native.table import RECORDS_OFFSET, Table, TableRow
 
-R = TypeVar("R", bound=TableRow)
+CAPACITY = 1 << 21
 
 
-def new_table(machine: Machine, record_size: int, capacity: int) -> Table:
-    table = Table(machine.reserve(RECORDS_OFFSET + record_size * capacity))
-    table.record_size, table.capacity = record_size, capacity
+def new_table(machine: Machine, kind: type[TableRow]) -> Table:
+    table = Table(machine.reserve(RECORDS_OFFSET + size_of(kind) * CAPACITY))
+    table.record_size, table.capacity = size_of(kind), CAPACITY
     return table
 
 
-def first_record(table: Table) -> int:
-    return address(table) + RECORDS_OFFSET
-
-
-def records(table: Table, kind: type[R]) -> Iterator[R]:
-    first, size = first_record(table), table.record_size
-    return map(kind, range(first, first + table.count * size, size))
+def records(
+    table: Table, kind: type[TableRow], fields: str
+) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """Each one's address and fields, in the order that they were added."""
+    if table.count == table.capacity:
+        raise OverflowError("the run made more kinds of call than the profiler has room for")
+    first = address(table) + RECORDS_OFFSET
+    return zip(count(first, size_of(kind)), read_rows(kind(first), table.count, fields))

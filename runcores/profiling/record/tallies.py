@@ -1,43 +1,73 @@
 """Gives the counting hooks their memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
 from interp.bytecode import ops
 from interp.lowering import address, size_of
+from interp.lowering.library import Library
+from interp.machine import build
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.native.heap.state import MAX_DEPTH
-from interp.native.state.code import Code, Step, StepInfo
-from runcores.profiling.native.counting import TALLY_WITH_EDGES, Tally
+from interp.native.state.code import Step
+from runcores.profiling.native import timing
+from runcores.profiling.native.calls import Cost
+from runcores.profiling.native.counting import Context, Edge, Link, Tally, Visit, shift_open_calls
 from runcores.profiling.native.timing import Clock, Stretch
+from runcores.profiling.record.sites import host_step
 from runcores.profiling.record.tables import new_table
 
-CAPACITY = 1 << 21  # pairs of call site and callee
+FRAMES = 2 * MAX_DEPTH  # with the host's
+
+
+@cache
+def library() -> Library:
+    clock = timing.cycles_now, timing.settle_clock
+    frames = timing.enter_host_frame, timing.leave_host_frame, shift_open_calls
+    return build.extension("the counters", *clock, *frames)
 
 
 class Tallies:
     def __init__(self, machine: Machine, exact: bool) -> None:
-        self.machine = machine
+        self.machine, self.exact, self._tc = machine, exact, machine.thread
         self.clock = clock = machine.new(Clock)
         machine.thread.runcore = address(clock)
-        clock.tallies = new_table(machine, TALLY_WITH_EDGES, CAPACITY)
-        clock.spare = Tally(machine.allocate(TALLY_WITH_EDGES))
+        clock.links, clock.contexts = new_table(machine, Link), new_table(machine, Context)
+        clock.edges, clock.calls = new_table(machine, Edge), new_table(machine, Cost)
+        clock.visit = clock.first_visit = Visit(machine.reserve(FRAMES * size_of(Visit)))
+        root = machine.new(Context)
+        clock.context = clock.root = root.base = root
+        clock.unread = machine.new(Cost)
+        self.root = host_step(machine)  # what the host calls from
         if exact:
-            clock.top = Stretch(machine.reserve((MAX_DEPTH + 8) * size_of(Stretch)))
-            clock.top.tally = clock.spare
-        # The host has no step to call from, so it is given one.
-        self.root = machine.new(Step)
-        self.root.info = machine.new(StepInfo)
-        self.root.info.code, self.root.info.scratch = machine.new(Code), address(clock.spare)
-        self.rows: dict[LoadedSub, Tally] = {}  # each step's first tally, which has no edges
+            clock.top = Stretch(machine.reserve(FRAMES * size_of(Stretch)))
+            clock.top.tally = machine.new(Tally)
+        self.rows: dict[LoadedSub, Tally] = {}  # the tally of each one's first step
 
     def add(self, sub: LoadedSub) -> None:
         row = self.rows[sub] = Tally(self.machine.allocate(len(sub.steps) * size_of(Tally)))
-        ends_in_call = False
-        for number in reversed(range(len(sub.steps))):
-            info, op = sub.step(number).info, sub.steps[number].op
-            info.scratch = address(row + number)
-            ends_in_call = ends_in_call or (op.is_call and op is not ops.TAIL_CALL)
-            if info.hooks:
-                (row + number).ends_in_call, ends_in_call = ends_in_call, False
+        for number, step in enumerate(sub.steps):
+            sub.step(number).info.scratch = address(row + number)
+            if self.exact and step.op.is_call and step.op is not ops.TAIL_CALL:
+                (row + number).may_run_builtin = True
 
     def start(self) -> None:
-        self.machine.thread.site = self.root
+        self._tc.site = self.root
+
+    def enter_host(self, step: Step, calls: int) -> Step:
+        return library()[timing.enter_host_frame](self._tc, step, calls, self.exact)
+
+    def leave_host(self, site: Step) -> None:
+        library()[timing.leave_host_frame](self._tc, site, self.exact)
+
+    @contextmanager
+    def settled(self) -> Iterator[None]:
+        """Meanwhile the calls that are open have their costs so far."""
+        ops, ticks = self._tc.ops, self.exact and library()[timing.settle_clock](self._tc)
+        library()[shift_open_calls](self.clock, ops, ticks)
+        try:
+            yield
+        finally:
+            library()[shift_open_calls](self.clock, -ops, -ticks)

@@ -28,6 +28,7 @@ def _library() -> Library:
 class Strips:
     def __init__(self, machine: Machine) -> None:
         self.began = self.ended = 0  # the first call of the guest, and the latest
+        self.cleared = 0
         self.samples = _new_strip(machine, SAMPLES)  # each one's `a` says what was running
         self.events: dict[str, Strip] = {}
         strips = EventStrips(machine.allocate(size_of(EventStrips) + 8 * len(OPERATION_NUMBERS)))
@@ -36,6 +37,13 @@ class Strips:
             strips.by_operation[number] = self.events[kind] = _new_strip(machine, EVENTS)
             strips.enabled |= 1 << number
         _library()[listen](machine.thread, strips)
+
+    def clear(self) -> None:
+        for strip in self.samples, *self.events.values():
+            strip.used, strip.stride = 0, 1
+        self.began = 0
+        self.note_running()
+        self.cleared = self.began
 
     def note_running(self) -> None:
         self.ended = time.clock_gettime_ns(time.CLOCK_MONOTONIC)

@@ -57,6 +57,7 @@ function warnings() {
       comparison.old_ending !== run.ending &&
       `The runs ended differently: ${comparison.old_ending}, then ${run.ending}.`,
     !comparing() && run.ending !== "finished" && `The run ended with: ${run.ending}.`,
+    ...profile.caveats,
   ]);
 }
 
