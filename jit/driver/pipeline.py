@@ -128,7 +128,7 @@ class Pipeline:
     def compile(self, entry: Place) -> None:
         if not self.wants_unit(entry) or self.reuse(entry):
             return
-        compiler, started = self.compiler, time.perf_counter()
+        compiler = self.compiler
         record = Compilation(entry, "certain", "")
         record.started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
         with self.surviving(record):
@@ -136,7 +136,7 @@ class Pipeline:
             record.kind, record.reason, record.parameters = plan.kind, plan.reason, plan.parameters
             artifact = compiler.compile(plan, record)
             self.linker.link(artifact)
-        record.seconds = time.perf_counter() - started
+        record.seconds = (time.clock_gettime_ns(time.CLOCK_MONOTONIC) - record.started) / 1e9
         if record.error:
             self.scheduler.refused.add(entry)
         if record.unit or record.error:

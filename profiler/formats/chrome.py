@@ -47,14 +47,16 @@ def _names(track: Track) -> Iterator[Record]:
 
 def _samples(track: Track) -> Iterator[Record]:
     slices, length = track.timeline.slices, track.timeline.length
-    edges = [length * index // max(len(slices), 1) for index in range(len(slices) + 1)]
+    # Whole microseconds add up exactly in a reader's doubles, so that neighbours never overlap.
+    exact = (length * index // max(len(slices), 1) for index in range(len(slices) + 1))
+    edges = [edge - (track.offset + edge) % 1000 for edge in exact]
     tiers = [main_tier(each.tiers) for each in slices]
     subs = ["" if each.sub == ROOT else track.report.name(each.sub) for each in slices]
     for lane, names in (TIER_LANE, tiers), (SUB_LANE, subs):
         first = 0
         for name, run in groupby(names):
             last = first + len(list(run))
-            if name:
+            if name and edges[last] > edges[first]:
                 when = _when(track, edges[first], edges[last] - edges[first])
                 yield {"ph": "X", "name": name, "cat": "sampled", "tid": lane, **when}
             first = last

@@ -3,6 +3,7 @@
 import json
 import time
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from attrs import evolve
@@ -11,6 +12,7 @@ import runcores
 from interp import VM, HeapOptions, JitOptions
 from interp.inspect.vmlog import VMLog
 from profiler import cli, dump
+from profiler.formats import chrome
 from profiler.formats.tracks import tracks
 from profiler.merge import of_threads
 from profiler.model import Thread
@@ -59,6 +61,11 @@ def test_events_are_in_order_and_agree_with_the_totals(name):
     assert all(event.kept < event.used for event in of_kind(profile, "minor")[:-1])
     assert all(event.start + event.length <= timeline.length for event in timeline.events)
     assert tracks(report)[0].omissions() == []
+    # Readers drop or misplace a span that overlaps the next in its lane, by however little.
+    records = json.loads(chrome.render(tracks(report)))["traceEvents"]
+    spans = sorted((it["tid"], it["ts"], it["dur"]) for it in records if it["ph"] == "X")
+    for (lane, start, length), (next_lane, next_start, _) in pairwise(spans):
+        assert lane != next_lane or start + length <= next_start
 
 
 def test_a_full_timeline_covers_the_whole_run_and_says_what_it_dropped(monkeypatch):

@@ -145,7 +145,7 @@ class SourceView {
     ];
     const number = {
       title: "Line",
-      width: String(rows.at(-1)?.line).length,
+      width: String(largest(rows, (row) => row.line ?? 0)).length,
       cell: (row) => row.line,
       className: "number",
     };
@@ -239,7 +239,7 @@ class SourceView {
     }));
     const bands = Map.groupBy(
       notable.filter((it) => it.strength > 0.1),
-      (it) => Math.floor((MAP_BANDS * it.index) / rows.length),
+      (it) => Math.floor((MAP_BANDS * it.index) / Math.max(rows.length, this.grid.rowsInView)),
     );
     fill(
       $("map"),
