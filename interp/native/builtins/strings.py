@@ -3,7 +3,16 @@
 from interp.lowering import U8, Ptr, Value, address, below, inline, libc, native
 from interp.native.builtins.arguments import clamp, expected, number
 from interp.native.errors import halt, no_memory
-from interp.native.heap.values import FAIL, NIL, UNDEFINED, as_float, from_float, is_float
+from interp.native.heap.values import (
+    FAIL,
+    NIL,
+    UNDEFINED,
+    as_float,
+    from_float,
+    is_float,
+    is_symbol,
+    name_of,
+)
 from interp.native.numerals.reading import is_digit, read_double
 from interp.native.numerals.writing import write_double, write_fixed
 from interp.native.ops.lists import append_item, is_list, list_items, new_list
@@ -47,6 +56,8 @@ def restore_locale(locale: int) -> None:
 def to_text(tc: Thread, value: Value) -> Value:
     if is_string(value):
         return value
+    if is_symbol(value):
+        return name_of(value)
     if is_float(value):
         return take_scratch(tc, write_double(scratch_end(tc), as_float(value)))
     tc.text.used = 0

@@ -1,12 +1,14 @@
 """Arrays, and the lists that are made of them. An array's spare items are nil."""
 
-from interp.lowering import Ptr, Value, address, inline, native, pointer_to, size_of
+from interp.lowering import Ptr, Value, address, inline, libc, native, pointer_to, size_of
 from interp.native.errors import no_memory
 from interp.native.heap.allocation import allocate, in_nursery, store
-from interp.native.heap.objects import MAX_EXTENT, Array, Kind, List, items_of
+from interp.native.heap.objects import MAX_EXTENT, Array, Kind, List, header, items_of
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, Tag, has_tag, tagged
 from interp.native.ops.strings import length_of
 from interp.native.state.thread import Thread
+
+SHORT = 16
 
 
 @inline
@@ -41,6 +43,20 @@ def new_array(tc: Thread, capacity: int, source: Ptr[Value], count: int) -> Valu
     for index in range(count, capacity):
         array.items[index] = NIL
     return tagged(address(array), Tag.OBJECT)
+
+
+@inline
+def new_blank_list(tc: Thread, length: int) -> Value:
+    """A short one needs no call: a fixed number of nils is written, and the excess does no harm."""
+    array = Array(tc.top)
+    if length > SHORT or tc.top + size_of(Array) + 8 * SHORT + size_of(List) > tc.end:
+        return new_list(tc, length, Ptr[Value](0), 0)
+    libc.memset(address(array.items), NIL, 8 * SHORT)
+    items = List(address(array.items + length))
+    Ptr[int](address(array))[0] = header(Kind.ARRAY, length)
+    Ptr[int](address(items))[0] = header(Kind.LIST, length)
+    items.array, tc.top = tagged(address(array), Tag.OBJECT), address(items) + size_of(List)
+    return tagged(address(items), Tag.LIST)
 
 
 @native

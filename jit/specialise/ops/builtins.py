@@ -5,16 +5,24 @@ from functools import partial
 from interp.bytecode import ops
 from interp.native.heap.values import UNDEFINED
 from interp.native.registry import BUILTINS, Writes
-from interp.native.types import Type
+from interp.native.types import STRINGS, Type
 from jit.ir import ops as ir
 from jit.ir.graph import DOUBLE, INT, WHOLE, Node
 from jit.ir.memory import IMMUTABLE, LENGTHS, LIST_ARRAY
+from jit.ir.refs import RefKind
 from jit.records import Bet, Inlining
 from jit.specialise.building.builder import Builder
-from jit.specialise.building.conversions import as_double, bounded, expect, integral, number
+from jit.specialise.building.conversions import (
+    as_double,
+    bounded,
+    expect,
+    integral,
+    literal,
+    number,
+)
 from jit.specialise.building.guards import bet_on_no_error, checked, checkpoint
 from jit.specialise.building.merging import join
-from jit.specialise.building.objects import extent_of, read, write_item
+from jit.specialise.building.objects import INLINE_WORDS, extent_of, new_list, read, write_item
 from jit.specialise.building.runtime_calls import call_runtime
 from jit.specialise.ops.arithmetic import on_words, to_whole
 from jit.specialise.ops.indexing import length_of
@@ -106,6 +114,19 @@ def from_byte(b: Builder, value: Node) -> Node | None:
     return byte and character(
         b, checked(b, byte, b.compare(ir.ULT, byte, 256), Bet.IN_RANGE, "a byte")
     )
+
+
+@inlines("str")
+def to_text(b: Builder, value: Node) -> Node | None:
+    if isinstance(value.op, ir.Address) and value.op.ref.kind is RefKind.SYMBOL:
+        return literal(b, value.op.ref.target.encode())
+    return value if b.types_of(value) == STRINGS else None
+
+
+@inlines("List")
+def filled_list(b: Builder, count: Node, fill: Node) -> Node | None:
+    is_short = count.rep in (WHOLE, INT) and count.op.floats and 0 <= count.value <= INLINE_WORDS
+    return new_list(b, [fill] * count.value) if is_short else None
 
 
 @inlines("push")
