@@ -83,7 +83,7 @@ def boxed(b: Builder, node: Node, may_leave: bool = True) -> Node:
         has_been_wide = any(types >> Type.WIDE & 1 for types in b.at.seen.types)
         if has_been_wide or node.op.floats or not (may_leave and b.may_bet(Bet.SMALL)):
             return typed(b.emit(ir.BOX_INT, node), INTS)
-        fits = b.compare(ir.EQ, b.pure(ir.UNTAG_INT, small), node)
+        fits = b.negated(b.pure(ir.MUL_OVERFLOWS, node, b.word(2**63 // SMALL_LIMIT)))
         guard(b, fits, Bet.SMALL, "integer below 2^47", hoists=False)
     return small
 

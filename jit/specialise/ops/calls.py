@@ -216,10 +216,9 @@ def call_list(b: Builder, callee: Node, items: Node) -> Iterator[Outcome]:
 
 @specialises(ops.INVOKE)
 def invoke(b: Builder, receiver: Node, *arguments: Node) -> Iterator[Outcome]:
-    for holder in by_stand_in(b, receiver):
-        yield from (
-            _send(b, holder, b.at.step.operand[0], [receiver, *arguments]) if holder else [None]
-        )
+    name = b.at.step.operand[0]
+    for holder in by_stand_in(b, receiver, name):
+        yield from _send(b, holder, name, [receiver, *arguments]) if holder else [None]
 
 
 class _Found(NamedTuple):

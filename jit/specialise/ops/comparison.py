@@ -70,6 +70,8 @@ def order(b: Builder, left: Node, right: Node) -> Node:
 def _of_numbers(b: Builder, op: ops.Op, left: Node, right: Node) -> Node | None:
     pair, (words, doubles, holds) = two_numbers(b, left, right), TESTS[op]
     if pair and DOUBLE not in (pair[0].rep, pair[1].rep):
+        if pair[0] is pair[1]:
+            return b.constant(BOOL, holds(0, 0))
         (x_low, x_high), (y_low, y_high) = map(b.bounds_of, pair)
         extremes = holds(x_low, y_high), holds(x_high, y_low)
         if extremes[0] == extremes[1] and (op is not ops.EQ or x_low == x_high and y_low == y_high):

@@ -72,9 +72,13 @@ def test_type(b: Builder, value: Node, types: TypeSet) -> Iterator[bool]:
     at, expected, possible = b.at, expected_types(b, value, 0), b.types_of(value)
     if not possible & types or not possible & ~types:
         yield bool(possible & types)
-    elif expected and not expected & ~types:
+    elif expected and (
+        not expected & ~types
+        # To test for the few types that it has had is quicker, and tells the next step more.
+        or (not expected & types and expected.bit_count() < min(types.bit_count(), 3))
+    ):
         guard(b, type_test(b, value, expected), Bet.TYPE, describe_types(expected), value, expected)
-        yield True
+        yield bool(expected & types)
     elif expected and not expected & types:
         test, name = b.negated(type_test(b, value, types)), f"no {describe_types(types)}"
         guard(b, test, Bet.TYPE, name, value, possible & ~types)
@@ -86,29 +90,38 @@ def test_type(b: Builder, value: Node, types: TypeSet) -> Iterator[bool]:
             yield answer
 
 
-def by_stand_in(b: Builder, receiver: Node) -> Iterator[StandIn | None]:
-    """A path for each stand-in that is to be expected. None means the slow path."""
+def by_stand_in(b: Builder, receiver: Node, method: str = "") -> Iterator[StandIn | None]:
+    """A path for each stand-in that is to be expected. None means the slow path.
+
+    If it is only to call a `method` that true and false share, so do they a path.
+    """
     expected = expected_types(b, receiver, 0)
     if not expected & ~INSTANCES:  # one guard then checks both its type and its shape
         yield StandIn(receiver)
         return
     for group in by_type(b, receiver, [*dict.fromkeys(RULED.values()), CLASSES, INSTANCES]):
         if group == BOOLEANS:
-            yield from _by_truth(b, truth(b, receiver))
+            yield from _by_truth(b, truth(b, receiver), method)
         elif group in (INSTANCES, CLASSES):
             yield StandIn(receiver if group == INSTANCES else read(b, receiver, CLASS_STAND_IN))
         else:
             yield next((_of_rule(b, name) for name in RULED if RULED[name] == group), None)
 
 
-def _by_truth(b: Builder, test: Node) -> Iterator[StandIn | None]:
+def _by_truth(b: Builder, test: Node, method: str) -> Iterator[StandIn | None]:
     if (known := b.outcome_of(test)) is not None:
         yield _of_rule(b, str(known).lower())
         return
-    at = b.at
-    for state, name in zip(b.branch(test), ("true", "false"), strict=True):
+    at, both = b.at, [_of_rule(b, "true"), _of_rule(b, "false")]
+    tables = [it.table for it in both if it and it.table and not it.table.native.is_current.broken]
+    subs = [table.methods[method].sub for table in tables if method in table.methods]
+    if len(subs) == 2 and subs[0] is subs[1] and not subs[0].flow.uses_closure:
+        b.decisions.assumptions.update(dict.fromkeys(tables))
+        yield both[0]
+        return
+    for state, holder in zip(b.branch(test), both, strict=True):
         b.state, b.at = state, at
-        yield _of_rule(b, name)
+        yield holder
 
 
 def _of_rule(b: Builder, rule: str) -> StandIn | None:
