@@ -6,14 +6,12 @@ from interp.lowering import llvm
 from interp.native.state.hooks import Hooks
 from jit.backend.line_table import SCOPE
 from jit.ir.graph import Block
-from jit.ir.memory import EVERYTHING
 
-QUICK_FROM = 170  # nodes. A smaller unit compiles quickly enough with everything on.
-TIGHT_QUICK_FROM = 700  # with a loop that makes no call, where the quick passes lose the most
+QUICK_FROM = 1000  # nodes in a thorough unit, which would be too long to wait for otherwise
 HOOK_PASSES = ("AlwaysInliner", "SimplifyCFG")
 SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
 SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
-# Together these take 40% off the time, and add about a tenth to the code's own.
+# Together these take 40% off the time, and add a tenth or more to the code's own.
 QUICK = {"fast-isel=1", "enable-misched=0", *(f"disable-{name}=1" for name in SKIPPED.split())}
 if llvm.TRIPLE.startswith(b"x86"):
     QUICK |= {"x86-cmov-converter=0", "x86-machine-combiner=0"}
@@ -26,9 +24,7 @@ LINES = {
 
 def wants_quick(blocks: list[Block]) -> bool:
     """Hooks don't count, so that a profile describes the code that would have run without them."""
-    size = sum(not node.op.is_hook for block in blocks for node in block.nodes)
-    has_tight_loop = any(it.loop and it.loop.writes != EVERYTHING for it in blocks)
-    return size >= (TIGHT_QUICK_FROM if has_tight_loop else QUICK_FROM)
+    return sum(not node.op.is_hook for block in blocks for node in block.nodes) >= QUICK_FROM
 
 
 def generate(text: str, hooks: Hooks, quick: bool, emit: str = "object") -> Any:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from interp.lowering import perf_map
 from interp.machine.machine import Machine
+from interp.machine.subs import LoadedSub
 from interp.native.state.log import Event
 from interp.native.state.units import Unit
 from jit.driver.linker import Linker
@@ -38,6 +39,7 @@ class Pipeline:
         self.scheduler = Scheduler(self.statistics)
         self.records: list[LoggedEvent] = []  # if the JIT explains itself
         self.latest: dict[Place, Compilation] = {}
+        self.lenders: set[Place] = set()  # the subs that were asked for because a block was hot
         self.linker, self.cancelled = Linker(machine), False
         is_studied = options.explains or options.dump or options.limit is not None
         keeps = options.cache and options.compiles and not is_studied
@@ -66,6 +68,8 @@ class Pipeline:
         for outer in self.scheduler.around(entry) if self.store else ():
             self.reuse(outer)
         self.planner.hot.add(entry)
+        if not entry.step and (entry in self.latest or heat_of(entry) >= PAYBACK):
+            self.request_lender(entry.sub)
         if self.reuse(entry):
             return
         if entry in self.latest:
@@ -75,6 +79,13 @@ class Pipeline:
             postpone(entry, PAYBACK)
         else:
             self.scheduler.request(entry)
+
+    def request_lender(self, block: LoadedSub) -> None:
+        """Only in its unit can a hot block be inlined in the loop that calls it."""
+        lender = self.scheduler.lender_of(block)
+        if lender and lender not in self.latest and lender not in self.scheduler.waiting:
+            self.lenders.add(lender)
+            self.scheduler.request(lender, LAST)
 
     def compile_requested(self) -> None:
         """Compile in the order asked, so that decisions repeat from run to run."""
@@ -89,6 +100,8 @@ class Pipeline:
         if earlier is None or Unit(earlier.unit).once:
             if self.options.eager:
                 return "compiling eagerly"
+            if entry in self.lenders:
+                return "a closure that it passes to a call is hot"
             counted = "iterations" if entry.is_loop else "resumes" if entry.step else "calls"
             return f"hot after {heat_of(entry):,} {counted}"
         unit = Unit(earlier.unit)

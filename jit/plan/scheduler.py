@@ -1,8 +1,11 @@
 """Chooses what to compile next: of what is still running, whatever will gain most for its cost."""
 
 from collections import Counter
+from itertools import pairwise
 
 from interp.bytecode import ops
+from interp.bytecode.program import Sub
+from interp.machine.subs import LoadedSub
 from jit.feedback.statistics import Statistics
 from jit.plan.planner import extent_of
 from jit.records import Place
@@ -36,6 +39,8 @@ class Scheduler:
         self._heats: dict[Place, int] = {}  # at the last look
         self._outer: dict[Place, list[Place]] = {}
         self._weights: dict[Place, int] = {}
+        self._lenders: dict[Sub, LoadedSub] = {}
+        self._scanned = 0  # subs, for those
 
     def request(self, entry: Place, score: int = 0) -> None:
         if entry in self.refused:
@@ -56,6 +61,17 @@ class Scheduler:
             loops = [Place(sub, n) for n, it in later if it.op is ops.LOOP and it.target < first]
             self._outer[entry] = [*loops, Place(sub, 0)]
         return self._outer.get(entry, [])
+
+    def lender_of(self, sub: LoadedSub) -> Place | None:
+        """The warm sub that makes closures of this one just to pass them to a call, if any."""
+        subs = self.statistics.machine.subs
+        for each in subs[self._scanned :]:
+            self._scanned += 1
+            for op, following in pairwise(each.sub.code):
+                if op.op is ops.CLOSURE and following.op.is_call:
+                    self._lenders[op.operand] = each
+        lender = self._lenders.get(sub.sub)
+        return Place(lender, 0) if lender and self.statistics.of(lender)[1].reached else None
 
     def note_compiled(self, outer: Place) -> None:
         """The loops inside it need units of their own only if they go on being interpreted."""

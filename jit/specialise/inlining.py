@@ -15,9 +15,9 @@ from jit.specialise.building.builder import Builder
 from jit.specialise.flow import ControlFlow
 from jit.specialise.ops.calls import FRUGAL_CALLEES, Callee
 
-SMALL, LARGE = 30, 70  # steps
-BUDGET = 200  # steps in a unit, past which only tiny subs are inlined; and past twice this, none
-MAX_DEPTH = 6
+SMALL, MEDIUM, LARGE = 30, 70, 100  # steps
+BUDGET = 400  # steps in a unit, past which only tiny subs are inlined; and past twice this, none
+MAX_DEPTH = 8
 FREE = (ops.MOVE, ops.NOP, ops.JUMP)  # these steps make no code
 FRUGAL = "this is a frugal compile"
 
@@ -43,7 +43,7 @@ def why_not_inline(b: Builder, callee: Callee, flow_of: Callable[[LoadedSub], Co
     size = sum(op not in FREE and op is not ops.IS_TYPE for op in kinds) - 1
     if ops.TAIL_CALL in kinds:
         return "it makes a tail call"
-    if sum(place.sub is sub for place in b.at.places) > (2 if knows_more else size <= TINY):
+    if sum(place.sub is sub for place in b.at.places) > (2 if knows_more else size <= SMALL):
         return "it is recursive"
     if b.at.depth >= MAX_DEPTH * (2 if knows_more or size <= TINY else 1):
         return "too many frames are inlined already"
@@ -51,14 +51,9 @@ def why_not_inline(b: Builder, callee: Callee, flow_of: Callable[[LoadedSub], Co
         return ""
     if size > TINY and 0 < site.observations < WATCH_FOREVER and not b.options.eager:
         return "the call is seldom made"
-    polymorphic = b.at.is_split
-    if polymorphic and b.at.depth and any(op.is_call for op in kinds):
-        return "it is one of several callees, and makes calls of its own"
-    # A sub that has had a thorough compile would have two. Only a leaf is worth that.
-    has_unit = sub.step(0).unit and Place(sub, 0) in b.planner.thorough
-    calls_subs = has_unit and any(callees(b, Place(sub, number)) != [] for number in flow.order)
-    costs = flow.bodies or polymorphic or calls_subs
-    if size > (LARGE if gains and not (polymorphic or flow.bodies) else TINY if costs else SMALL):
+    if b.at.is_split and b.at.depth and full_size(b, sub) > LARGE:
+        return "it is one of several callees, and large with its own"
+    if size > (SMALL if flow.bodies else LARGE if gains else MEDIUM):
         return f"it is too big ({size} steps)"
     if b.decisions.size + size > BUDGET * (2 if size <= TINY else 1):
         return "the unit's size budget is spent"

@@ -311,9 +311,9 @@ class Specialiser:
     def count_down(self) -> None:
         """A frugal unit that stays hot asks for a better one. A loop's then leaves for it."""
         b = self.b
-        if b.plan.frugal_for and not b.at.depth:
+        if b.plan.frugal_for:
             nodes = [b.emit(ir.OUTGROWN)]
-            if b.plan.entry.step and b.at.place == b.plan.entry:
+            if b.plan.entry.step and b.at.places == (b.plan.entry,):
                 checkpoint(b, here=True)
                 guard(b, b.emit(ir.NOT, nodes[0]))
                 nodes.append(b.state.block.nodes[-1])
@@ -509,6 +509,8 @@ class Specialiser:
                 self.restart(walk, outcome)
             else:
                 calls.tail_call(b, outcome)
+        elif outcome and self.is_cold(outcome):
+            deoptimise(b, Bet.PATH, KNOWN_PATH)
         elif outcome and self.decide_to_inline(outcome):
             self.inline(walk, outcome)
         else:
@@ -518,6 +520,12 @@ class Specialiser:
                 walk,
                 (outcome and calls.call_directly(b, outcome)) or calls.call_slowly(b, at.inputs),
             )
+
+    def is_cold(self, callee: calls.Callee) -> bool:
+        """A call to what has hardly run is left out, since it would end all that is known."""
+        b = self.b
+        has_run = b.planner.statistics.of(callee.sub)[1].reached
+        return not has_run and not b.options.eager and b.may_bet(Bet.PATH)
 
     def decide_to_inline(self, callee: calls.Callee) -> bool:
         refusal = why_not_inline(self.b, callee, self.flow_of)

@@ -430,10 +430,16 @@ def test_a_class_that_fills_a_quiet_sites_cache_unseen_is_still_inlined(turns):
     assert len({call.sub for call in last.inlinings if not call.refusal}) == 3 and not last.deopts()
 
 
-@pytest.mark.parametrize(("call", "quick"), [("", False), ("sort([]);", True)])
-def test_a_large_loop_gets_all_of_llvms_passes_unless_it_calls(call, quick):
-    body = "".join(f"a[{n}] = a[{n + 1}] * a[i % 9];" for n in range(30))
+@pytest.mark.parametrize(("statements", "quick"), [(20, False), (90, True)])
+def test_a_thorough_unit_gets_all_of_llvms_passes_unless_it_is_large(statements, quick):
+    body = "".join(f"a[{n}] = a[{n + 1}] * a[i % 9];" for n in range(statements))
     (unit,) = compiled_quietly(f"""
-    fun size(a) {{ for (var i = 0; i < 2; i = i + 1) {{ {body} {call} }} }}
-    for (var i = 0; i < 1100; i = i + 1) size(List(40, 0.5));""")
+    fun size(a) {{ for (var i = 0; i < 2; i = i + 1) {{ {body} }} }}
+    for (var i = 0; i < 1100; i = i + 1) size(List(99, 0.5));""")
     assert unit.quick == quick
+
+
+@pytest.mark.parametrize(("length", "removed"), [(0, 1), (3, 1), (33, 0)])
+def test_a_short_list_of_a_known_length_needs_no_allocation(length, removed):
+    log = run(loop(f"total = total + len(List({length}, i));"))
+    assert len(log.all(Allocation)) == removed

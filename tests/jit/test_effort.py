@@ -63,3 +63,16 @@ def test_a_loop_that_calls_and_allocates_takes_one_pass(monkeypatch):
 def test_only_a_needless_allocation_costs_another_pass(monkeypatch):
     count, removed = passes(monkeypatch, loop("total = total + [i, 1][0];"))
     assert count > 1 and removed == 1
+
+
+def test_a_hot_block_is_inlined_where_it_is_made_though_that_is_seldom_called(monkeypatch):
+    monkeypatch.setattr(planner, "FRUGAL_FOR", 5000)
+    log = run(f"""{CROWD}{LAYERS}
+    fun times(n, block) {{ for (var i = 0; i < n; i = i + 1) block(i); }}
+    fun work() {{ var total = 0; times(1000, fun (i) {{ total += branch(i); }}); return total; }}
+    for (var i = 0; i < 6; i = i + 1) times(9, [leaf, branch, str, abs, floor, type][i]);
+    for (var i = 0; i < 100; i = i + 1) print work();""")
+    first, second = installed(log, sub="work")
+    assert first.reason.startswith("a closure that it passes to a call is hot")
+    assert "stayed hot" in second.reason  # by the turns of the loop that it inlined
+    assert {"times", "branch"} < inlined(log, "work")
