@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from interp.bytecode.source_files import read_source
     from interp.embedding.conversion import Handle
     from interp.errors import (
+        Deadlock,
         GuestError,
         GuestExit,
         Interrupted,
@@ -28,6 +29,7 @@ __all__ = [
     "VM",
     "Builder",
     "CompileError",
+    "Deadlock",
     "Diagnostic",
     "Error",
     "GuestError",

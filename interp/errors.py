@@ -75,6 +75,10 @@ class Interrupted(RunError):
     """`VM.interrupt` stopped the guest."""
 
 
+class Deadlock(RunError):
+    """Every thread was blocked. The message has the others' stacks, and they have been stopped."""
+
+
 class GuestExit(RunError):
     """The guest called `exit(code)`."""
 

@@ -6,6 +6,7 @@ import os
 from _weakref import ref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any, Self
 
 import runcores
@@ -13,6 +14,7 @@ from interp.bytecode.builder import Builder
 from interp.bytecode.program import MAX_ARGUMENTS, Program
 from interp.bytecode.source_files import read_stream
 from interp.embedding.bridge import BUSY, Bridge, HostFunction
+from interp.embedding.builtins import host_builtins
 from interp.embedding.compiling import Recipe, compile_source
 from interp.embedding.console import Console
 from interp.embedding.conversion import Cell, Handle, decode
@@ -23,9 +25,8 @@ from interp.language import Language
 from interp.lowering import Value, address, perf_map
 from interp.machine.loader import Loader
 from interp.machine.machine import HeapOptions, Machine
-from interp.machine.natives import natives
 from interp.native.heap import values
-from interp.native.state.thread import Halt
+from interp.native.state.thread import Halt, Request
 from jit.driver.worker import Jit
 from jit.options import JitOptions
 
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 Source = str | os.PathLike[str] | Builder | Program | Recipe
 Lang = str | Language | None
 SMALLEST_HEAP = 64 << 10
+MAX_THREADS, MOST_THREADS = 256, 10_000  # besides the host's own: by default, and at all
 DEFAULT_HEAP = HeapOptions()
 
 
@@ -51,6 +53,7 @@ class VM:
         max_ops: int | None = None,
         timeout: float | None = None,
         max_heap: int | None = None,
+        max_threads: int = MAX_THREADS,
         stdin: str | bytes | IO[Any] | None = None,
         stdout: IO[Any] | None = None,
         stderr: IO[Any] | None = None,
@@ -58,7 +61,7 @@ class VM:
         heap: HeapOptions = DEFAULT_HEAP,
         code_cache: bool = False,
     ) -> None:
-        _check_limits(max_ops, timeout, max_heap)
+        _check_limits(max_ops, timeout, max_heap, max_threads)
         if isinstance(args, str):
             raise TypeError("args must be a list of strings")
         _close_abandoned()
@@ -79,7 +82,8 @@ class VM:
             self._versions: dict[str, dict[str, int]] = {}
             self._checked_modules: set[bytes] = set()
             self._getters: dict[str, Handle] = {}
-            self._define_host_builtins()
+            for name, (host, arity) in host_builtins(bridge, self.args).items():
+                machine.set_global(name, bridge.new_function(name, host, arity))
             self.jit = _make_jit(machine, self.runcore, jit, self._caches)
             if self.jit:
                 parts.callback(self.jit.close)
@@ -89,27 +93,12 @@ class VM:
                 parts.callback(bridge.watchdog.close)
             self.runcore.set_up(machine, self.jit)
             parts.callback(self.runcore.tear_down)
+            machine.thread.group.most_workers = max_threads
+            machine.requests[Request.CATCH_UP] = partial(
+                _begin_threads, bridge, self.jit, self.args
+            )
             # The callback can run on any thread and under any lock, so it only leaves a note.
             _open[bridge] = parts.pop_all(), ref(self, lambda _: _abandoned.append(bridge))
-
-    def _define_host_builtins(self) -> None:
-        bridge, limit, args = self._bridge, self.machine.thread.heap.limit, self.args
-        console, converter = bridge.console, bridge.converter
-
-        def write_error(value: Any, end: bytes = b"") -> None:
-            console.write_error(converter.text(converter.to_guest([value])[0]) + end)
-
-        builtins: dict[str, tuple[Callable[..., Any], int, Any]] = {
-            "getc": (console.getc, 0, natives.getc),
-            "readline": (lambda: console.readline(limit), 0, natives.readline),
-            "read_all": (lambda: console.read_all(limit), 0, None),
-            "print_error": (lambda value: write_error(value, b"\n"), 1, None),
-            "write_error": (write_error, 1, None),
-            "args": (lambda: args, 0, None),
-        }
-        for name, (function, arity, entry) in builtins.items():
-            host = HostFunction(function, copies=False, flushes=False, entry=entry)
-            self.machine.set_global(name, bridge.new_function(name, host, arity))
 
     def load(self, source: Source, *, lang: Lang = None, file: str = "<string>") -> Handle:
         """Verify a program and define its global subs. Calling the result runs the program.
@@ -261,7 +250,15 @@ class VM:
     def ops(self) -> int:
         """Ops run so far, if `max_ops` is set or the runcore counts."""
         with self._bridge:
-            return self.machine.thread.ops
+            return sum(each.thread.ops for each in self.machine.shared.machines)
+
+    def join(self) -> None:
+        """Raise Deadlock if any guest thread is left. Between calls, all such are blocked."""
+        with self._bridge:
+            if self._bridge.row:
+                raise UsageError("threads can be joined only between calls")
+            if self._bridge.threads:
+                self._bridge.threads.join()
 
     def traceback(self) -> list[TracebackLine]:
         """From a host function, the guest's frames, innermost first."""
@@ -341,7 +338,13 @@ def _make_runcore(runcore: str | runcores.Runcore) -> runcores.Runcore:
     return runcore
 
 
-def _check_limits(max_ops: int | None, timeout: float | None, max_heap: int | None) -> None:
+def _check_limits(
+    max_ops: int | None, timeout: float | None, max_heap: int | None, max_threads: int
+) -> None:
+    if not isinstance(max_threads, int):
+        raise TypeError(f"max_threads must be an int, not {max_threads!r}")
+    if not 0 <= max_threads <= MOST_THREADS:
+        raise ValueError(f"max_threads must be from 0 to {MOST_THREADS:,}")
     for name, limit in ("max_ops", max_ops), ("max_heap", max_heap):
         if not isinstance(limit, int | None):
             raise TypeError(f"{name} must be an int, not {limit!r}")
@@ -363,6 +366,14 @@ def _no_python_collections() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _begin_threads(bridge: Bridge, jit: Jit | None, args: list[str], a: int, b: int) -> int:
+    """A run that sends no object to a thread or a channel never gets here."""
+    from interp.embedding.threads import Threads
+
+    bridge.threads = Threads(bridge, jit, args)
+    return bridge.machine.requests[Request.CATCH_UP](a, b)
 
 
 def _make_jit(
@@ -391,7 +402,9 @@ def _close(bridge: Bridge) -> None:
         if bridge.row:
             raise UsageError("the VM can't be closed while its guest is running")
         bridge.closed = True
-        _open.pop(bridge)[0].close()
+        parts = _open.pop(bridge)[0]
+        if not bridge.threads or bridge.threads.close():  # or else one of them may yet use it all
+            parts.close()
 
 
 def _close_abandoned() -> None:

@@ -26,6 +26,9 @@ class GcDebug(Runcore):
             raise ValueError(f"gcdebug collects every N allocations, and N can't be {every}")
         self.every = every
 
+    def for_thread(self) -> Runcore:
+        return Runcore()  # the heap is under stress already
+
     def set_up(self, machine: Machine, jit: Jit | None) -> None:
         super().set_up(machine, jit)
         tc = machine.thread

@@ -23,10 +23,18 @@ class Runcore:
     explains_jit = False  # whether it needs JitOptions.explains, and so the log even with no JIT
     program_file = ""  # the first that the host loaded, after any that set its language up
     error = "", "", 0  # the message, file and line of the one that ended the run
+    followers: tuple["Runcore", ...] = ()  # what `for_thread` has given, in order
 
     def set_up(self, machine: Machine, jit: Jit | None) -> None:
         """Called once, before anything is loaded."""
         self.machine, self.jit = machine, jit
+
+    def for_thread(self) -> "Runcore | None":
+        """A new runcore for a guest thread, or None if this one can't follow threads.
+
+        It gets the same hooks, and its own machine and calls. This one reports for them all.
+        """
+        return None if self.hooks.functions or self.hooks.sampled else Runcore()
 
     def loaded(self, subs: list[LoadedSub]) -> None:
         """Called with the subs of each program, before it runs."""

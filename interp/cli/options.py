@@ -36,6 +36,7 @@ def _size(least: int, most: int, wanted: str, off: bool = False) -> Any:
 
 COUNT = _number(int, 0, 2**63 - 1, "a whole number")
 POSITIVE = _number(int, 1, 2**31 - 1, "a whole number above 0")
+THREADS = _number(int, 0, 10_000, "a whole number up to 10,000")
 DURATION = _number(float, 1e-9, 1e9, "a duration")
 HEAP_SIZE = _size(64 << 10, 1 << 60, "of 64K or more")
 NURSERY_SIZE = _size(1024, 1 << 34, "from 1K to 16G")
@@ -94,6 +95,9 @@ class Options:
     max_ops: int | None = option(LIMITS, "stop after this many ops", "N", COUNT)
     timeout: float | None = option(LIMITS, "stop after this long", "SECONDS", DURATION)
     max_heap: int | None = option(LIMITS, "cap the heap", "SIZE", HEAP_SIZE)
+    max_threads: int | None = option(
+        LIMITS, "cap the unfinished threads (default: 256)", "N", THREADS
+    )
 
     jit_stats: bool = flag(JIT, "print the count of compiles and deopts")
 

@@ -24,7 +24,7 @@ from interp.errors import GuestExit, LimitError, RunError
 from interp.language import Language
 from interp.lowering import SubsetError
 from interp.machine.machine import HeapOptions
-from interp.vm import VM
+from interp.vm import MAX_THREADS, VM
 from runcores import Runcore
 
 LIMIT_NAMES = {"max_ops": "op limit", "timeout": "time limit", "max_heap": "out of memory"}
@@ -66,6 +66,7 @@ def make_vm(options: Options, runcore: Runcore) -> VM:
         max_ops=options.max_ops,
         timeout=options.timeout,
         max_heap=options.max_heap,
+        max_threads=MAX_THREADS if options.max_threads is None else options.max_threads,
         stdin=stdin,  # type: ignore[arg-type]
         stdout=open(1, "wb", closefd=False),
         args=options.args,
@@ -129,6 +130,7 @@ def run_program(vm: VM, program: Program, language: Language) -> None:
     gc.enable()
     with vm.interruptible():
         main()
+    vm.join()
 
 
 def attempt(work: Callable[[], object], runcore: Runcore | None = None) -> tuple[int, str]:

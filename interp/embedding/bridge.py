@@ -2,9 +2,9 @@
 
 import ctypes
 from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from interp.bytecode.program import BUILTIN, MAX_ARGUMENTS
 from interp.embedding.console import Console
@@ -13,6 +13,7 @@ from interp.embedding.languages import Languages
 from interp.embedding.native_stack import thread_stack
 from interp.embedding.stopping import Watchdog
 from interp.errors import (
+    Deadlock,
     GuestError,
     GuestExit,
     Interrupted,
@@ -28,13 +29,18 @@ from interp.machine.natives import address_of, natives
 from interp.machine.subs import LoadedSub
 from interp.machine.words import FIRST_TAGGED, INT_BITS
 from interp.native.errors import STACK_OVERFLOW
+from interp.native.heap.objects import Builtin
 from interp.native.heap.state import STACK_SLOTS
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, SMALL_LIMIT
 from interp.native.state.code import Step
-from interp.native.state.thread import Halt, Request, Status, Thread
+from interp.native.state.thread import NO_LIMIT, Halt, Request, Status, Thread
 from runcores import Runcore
 
-HALTS = (LimitError, Interrupted, GuestExit)  # a guest's `try` can't catch these
+if TYPE_CHECKING:
+    from interp.embedding.threads import Threads
+
+HALTS = (LimitError, Interrupted, GuestExit, Deadlock)  # a guest's `try` can't catch these
+DEADLOCK = "Deadlock: every thread is blocked."
 DEEPLY_NESTED = 4 * BOUNDARIES  # a row past this may be under many host functions
 SPARE_FRAMES = 80  # of Python's, so that no callback meets its recursion limit
 BUSY = -1  # in place of a free row: native code is running, and hasn't called a host function
@@ -68,13 +74,17 @@ class Bridge:
     ) -> None:
         self.machine, self.console, self.runcore = machine, console, runcore
         self.converter = Converter(machine, owner, self._wrap, runcore.around_host)
-        self.lock, self.closed = RLock(), False
+        self.lock: Any = RLock()  # it becomes a Claim, once there are other threads
+        self.closed = False
+        self.first = self  # of the VM's threads, which has the limits
+        self.threads: Threads | None = None  # in the first, once there is a use for it
+        self.away: Callable[..., Any] | None = None  # calls a host function, parked meanwhile
         self.max_ops: int | None = None
         self.watchdog: Watchdog | None = None
         self.signal = 0  # the one that is stopping the guest
         self.languages = Languages(owner)
         self.row = 0  # the number of the slot at which the next call's row may start
-        self._functions: dict[int, HostFunction] = {}
+        self.functions: MutableMapping[int, HostFunction] = {}  # by their built-ins' numbers
         self._wrapped: dict[Any, Value] = {}
         self._thrown: Thrown | None = None
         tc = self._tc = machine.thread
@@ -140,10 +150,16 @@ class Bridge:
             self._enter(self._tc_address, row, len(arguments) + 1, thread_stack.floor)
             word = words[row]
             if word != FAIL:
-                if FIRST_TAGGED <= word < 0:
-                    return self.converter.to_host(word)
-                return self._doubles[row]
-            error, subs = self._failure()
+                is_double = not FIRST_TAGGED <= word < 0
+                result = self._doubles[row] if is_double else self.converter.to_host(word)
+                if row or not self.threads or not (failure := self.threads.end_call()):
+                    return result
+            else:
+                failure = self.failure()
+                if self.threads and not row:
+                    self.threads.end_failed_call(failure[0])
+            error, subs = failure
+            del failure
             if self.machine.escaped is error:
                 self.machine.escaped = None
         finally:
@@ -152,8 +168,8 @@ class Bridge:
                 if row == 0:
                     self._stop()
             finally:
-                if self.console.waiting.value:
-                    self.console.flush()
+                if self.console.waiting.value or self.away:
+                    self.console.flush(ends_line=not row)
             if escaped:
                 raise escaped
         self.languages.word(error, subs)  # only now, as a language may call the guest for this
@@ -168,7 +184,9 @@ class Bridge:
         if self.signal:
             self.machine.interrupt()
         if self.max_ops is not None:
-            self._max_ops.value = min(self._ops.value + self.max_ops, 2**63 - 1)
+            self._max_ops.value = min(self._ops.value + self.max_ops, NO_LIMIT - 1)
+            if self.threads:
+                self._tc.group.spare_ops = 0
         self.runcore.start()
         if self.watchdog:
             self.watchdog.start()
@@ -179,7 +197,7 @@ class Bridge:
         self._thrown, self._interrupt.value = None, 0
         self.runcore.stop()
 
-    def _failure(self) -> tuple[RunError, list[LoadedSub]]:
+    def failure(self) -> tuple[RunError, list[LoadedSub]]:
         """With the subs that it came through, innermost first."""
         from interp.embedding.throws import LOST_ESCAPE, read_throw, steps_left
 
@@ -204,21 +222,23 @@ class Bridge:
         else:
             if tc.failure.halt == Halt.HOST_FAILED and not (self.machine.escaped or tc.interrupt):
                 self.machine.escaped = KeyboardInterrupt()  # see leave_guest
-            error = self._halt_error(tc.failure.halt)
+            error = self.halt_error(tc.failure.halt)
         error.traceback = frames
         return error, subs
 
-    def _halt_error(self, reason: int) -> RunError:
+    def halt_error(self, reason: int) -> RunError:
         if reason == Halt.EXITED:
             return GuestExit(
                 f"Exited with code {self._tc.failure.exit_code}.", self._tc.failure.exit_code
             )
         if reason == Halt.OUT_OF_OPS:
-            return LimitError(f"Op limit of {self.max_ops} reached.", "max_ops")
+            return LimitError(f"Op limit of {self.first.max_ops} reached.", "max_ops")
         if reason == Halt.TIMED_OUT and self.watchdog:
             return LimitError(f"Time limit of {self.watchdog.seconds:g} s reached.", "timeout")
         if reason == Halt.OUT_OF_MEMORY:
             return LimitError(OUT_OF_MEMORY, "max_heap")
+        if reason == Halt.DEADLOCKED:
+            return Deadlock(DEADLOCK)
         return Interrupted("Interrupted.")
 
     def traceback(self, steps: list[int]) -> tuple[list[TracebackLine], list[LoadedSub]]:
@@ -244,8 +264,9 @@ class Bridge:
         entry = address_of(host.entry or natives.leave_guest)
         if host.flushes:  # it is the host's own, and not a built-in
             host.function = self.runcore.around_host(name, host.function)
-        self._functions[len(self.machine.builtin_names)] = host
-        return self.machine.new_builtin(name, entry, fewest, most, True)
+        builtin = self.machine.new_builtin(name, entry, fewest, most, True)
+        self.first.functions[Builtin(builtin & PAYLOAD).extent] = host
+        return builtin
 
     def _wrap(self, function: Callable[..., Any]) -> Value:
         key = function if type(function).__hash__ is not None else id(function)
@@ -261,7 +282,7 @@ class Bridge:
         try:
             try:
                 self.row = first + BOUNDARIES
-                self._run_host(self._functions[number], first, end)
+                self._run_host(self.functions[number], first, end)
             except Exception as error:
                 if isinstance(error, HALTS) or error is self.console.failure:
                     raise
@@ -281,8 +302,8 @@ class Bridge:
             else:
                 arguments.append(doubles[at])
         if flushes and self.console.waiting.value:
-            self.console.flush()
-        result = function(*arguments)
+            self.console.flush(ends_line=False)
+        result = self.away(function, arguments) if self.away else function(*arguments)
         if type(result) is float and result == result:
             doubles[end] = result
         elif type(result) is int and -SMALL_LIMIT <= result < SMALL_LIMIT:
@@ -290,7 +311,7 @@ class Bridge:
         else:
             words[end] = NIL if result is None else self.converter.to_guest([result])[0]
         if self._interrupt.value:  # the guest might otherwise end without reaching another poll
-            raise self._halt_error(self._interrupt.value)
+            raise self.halt_error(self._interrupt.value)
 
     def _throw(self, error: Exception) -> Value:
         cause: BaseException | None = error
@@ -315,7 +336,7 @@ class Bridge:
         return FAIL
 
     def _flush(self, a: int, b: int) -> int:
-        self.console.flush()
+        self.console.flush(ends_line=False)
         return NIL
 
     def is_guarded(self, frame: FrameType | None) -> bool:

@@ -4,6 +4,9 @@ import codecs
 import ctypes
 import io
 import sys
+from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from interp.embedding.conversion import encode
@@ -11,6 +14,8 @@ from interp.lowering import U8, Ptr, address
 from interp.lowering.types import offset_of
 from interp.machine.machine import Machine
 from interp.native.heap.state import Buffer
+
+LONGEST_LINE = 1 << 20  # bytes that a thread keeps back, for want of a line end
 
 
 class Sink:
@@ -52,24 +57,41 @@ class Console:
         self._read = getattr(stdin, "read1", None) or stdin.readline  # neither waits for more
         self._input, self._chunk = machine.thread.input, b""
         self.failure: Exception | None = None  # of a write, which no guest's `try` may catch
+        self.keeps_lines_whole, self._part_line = False, b""
+        self.reading: AbstractContextManager[object] = nullcontext()
+        self._writing: AbstractContextManager[object] = nullcontext()
 
-    def flush(self) -> None:
-        if self.waiting.value:
-            data = ctypes.string_at(self._output.data, self.waiting.value)
-            self.waiting.value = 0
-            self._write(self._stdout, data)
+    def for_thread(self, machine: Machine) -> "Console":
+        """One with the same streams. From now on, each thread reads and writes whole lines."""
+        if not self.keeps_lines_whole:
+            self.keeps_lines_whole, self.reading, self._writing = True, RLock(), RLock()
+            self._read = _by_lines(self._take(self._input.size), self._read)
+        other = Console(machine, b"", self._stdout.stream, None)
+        other._read, other._stdout, other._stderr = self._read, self._stdout, self._stderr
+        other.keeps_lines_whole, other.reading, other._writing = True, self.reading, self._writing
+        return other
+
+    def flush(self, ends_line: bool = True) -> None:
+        """Unless it `ends_line`, part of one may be kept back."""
+        if self.waiting.value or self._part_line:
+            data = self._part_line + ctypes.string_at(self._output.data, self.waiting.value)
+            end = len(data) if ends_line or not self.keeps_lines_whole else data.rfind(b"\n") + 1
+            end = len(data) if len(data) - end > LONGEST_LINE else end
+            self.waiting.value, self._part_line = 0, data[end:]
+            self._write(self._stdout, data[:end])
 
     def write(self, data: bytes) -> None:
         self.flush()
         self._write(self._stdout, data)
 
     def write_error(self, data: bytes) -> None:
-        self.flush()
+        self.flush(ends_line=False)
         self._write(self._stderr, data)
 
     def _write(self, sink: Sink, data: bytes) -> None:
         try:
-            sink.write(data)
+            with self._writing:
+                sink.write(data)
         except Exception as error:
             self.failure = error
             raise
@@ -120,3 +142,14 @@ class Console:
         while len(data) <= longest and (chunk := self._next_chunk()):
             data += chunk
         return data
+
+
+def _by_lines(unread: bytes, read: Callable[[], Any]) -> Callable[[], bytes]:
+    """Like `read`, but it gives no more than one line, so that no thread has another's."""
+    chunk = io.BytesIO(unread)
+
+    def read_line() -> bytes:
+        nonlocal chunk
+        return chunk.readline() or (chunk := io.BytesIO(encode(read()))).readline()
+
+    return read_line

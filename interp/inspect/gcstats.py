@@ -49,6 +49,7 @@ class HeapStatistics(NamedTuple):
 
 def measure(machine: Machine) -> HeapStatistics:
     heap = machine.thread.heap
+    threads = [each.thread for each in machine.shared.machines]
     median, p99 = _percentiles(heap, 0.5, 0.99)
     return HeapStatistics(
         minor_collections=heap.minor_collections,
@@ -57,16 +58,16 @@ def measure(machine: Machine) -> HeapStatistics:
         median_pause=median,
         p99_pause=p99,
         max_pause=heap.longest_pause / 1e9,
-        prepare_time=heap.prepare_time / 1e9,
-        frames_prepared=heap.frames_prepared,
-        allocated_bytes=allocated_bytes(machine.thread),
+        prepare_time=sum(tc.statistics.prepare_time for tc in threads) / 1e9,
+        frames_prepared=sum(tc.statistics.frames_prepared for tc in threads),
+        allocated_bytes=sum(map(allocated_bytes, threads)),
         promoted_bytes=heap.promoted,
         tenured_bytes=tenured_bytes(heap),
         peak_tenured_bytes=max(heap.peak_tenured, tenured_bytes(heap)),
         nursery_bytes=heap.nursery_size,
-        tlab_refills=heap.refills,
-        slow_paths=heap.slow_paths,
-        wasted_bytes=heap.wasted,
+        tlab_refills=sum(tc.statistics.refills for tc in threads),
+        slow_paths=sum(tc.statistics.slow_paths for tc in threads),
+        wasted_bytes=sum(tc.statistics.wasted for tc in threads),
     )
 
 

@@ -70,7 +70,7 @@ class _Walk:
 
     def holders(self) -> list[tuple[str, list[tuple[str, Value]]]]:
         named = {address(root): name for name, root in self.machine.globals.items()}
-        variables, handles, root = [], [], self.machine.thread.heap.roots
+        variables, handles, root = [], [], self.machine.thread.roots
         while root:
             if address(root) in named:
                 variables.append((named[address(root)], root.value))

@@ -68,7 +68,7 @@ class VMLog(string.Formatter):
         if trace:
             self._tracer = prototype_of(tracer)(lambda at: trace(self.decode(EventRecord(at))))
             log.tracer = ctypes.cast(self._tracer, ctypes.c_void_p).value or 0
-        machine.thread.heap.log = log
+        machine.thread.events = log
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec in self._formats:

@@ -62,7 +62,9 @@ def runtime() -> Library:
         import_declarations()
         found = [each.function for each in OP_FUNCTIONS.values()]
         found += [each.function for each in BUILTINS.values()]
-        for module in _modules("errors.py", "heap", "gc", "ops", "tiering", "calls", "builtins"):
+        for module in _modules(
+            "errors.py", "heap", "gc", "ops", "tiering", "calls", "threads", "builtins"
+        ):
             found += [
                 it
                 for it in vars(module).values()

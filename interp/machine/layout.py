@@ -27,6 +27,11 @@ MOVE_INFO = row_format(StepInfo, "code real_handler catch index charge refund ki
 KINDS = {kind.name.lower(): int(kind) for kind in StepKind}
 
 
+def constant_global(maker: int) -> str:
+    """The name under which a `constant` op keeps what the sub with this number gave."""
+    return f"(constant {maker})"
+
+
 class Layout:
     """Serves one program. Its constants and globals exist already, so any thread may use this."""
 
@@ -49,7 +54,7 @@ class Layout:
         return steps, first
 
     def constant_name(self, maker: Sub) -> str:
-        return f"(constant {self.codes[maker].number})"
+        return constant_global(self.codes[maker].number)
 
     def _pack(self, each: LoadedSub, steps: list[StepSpec], first: int, memory: memoryview) -> None:
         """The steps, a blank one, and then their infos."""

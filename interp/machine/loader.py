@@ -6,7 +6,7 @@ from interp.bytecode import ops
 from interp.bytecode.literals import Symbol
 from interp.bytecode.program import BUILTIN, Program, Sub
 from interp.bytecode.steps import StepSpec, handler_name
-from interp.bytecode.verifier import verify
+from interp.bytecode.verifier import Flow, verify
 from interp.lowering import Ptr, address
 from interp.lowering.types import row_format
 from interp.machine.arena import writable
@@ -22,6 +22,7 @@ from interp.native.state.thread import Request
 # Asking the host for a sub means waiting for the GIL, which the JIT's worker often has. In a
 # smaller program, that costs more than laying out the subs that are never called.
 LAZY_FROM = 20_000  # ops
+SPAWN = "spawn", f"{BUILTIN}::spawn"
 
 CODE = row_format(
     Code, "arity takes size name number captures rules defaults required has_rest uses_closure next"
@@ -40,7 +41,22 @@ class Loader:
 
     def load(self, program: Program) -> LoadedSub:
         """Verify and load a program, define its global subs, and give its main sub."""
-        machine, flows = self.machine, verify(program)
+        machine, loaded = self.machine, self._add(program, verify(program))
+        for each in loaded:
+            if each.sub.is_global and each.sub.namespace == BUILTIN:
+                machine.add_builtin_sub(each)
+            elif each.sub.is_global:
+                machine.set_global(each.sub.global_name(each.sub.name), machine.closure_of(each))
+        machine.thread.group.subs = len(machine.subs)
+        return loaded[0]
+
+    def follow(self, first: Machine) -> None:
+        """Load what the first thread has, in the same order, so that subs' numbers agree."""
+        for loaded in first.programs[len(self.machine.programs) :]:
+            self._add(loaded[0].program, [each.flow for each in loaded])
+
+    def _add(self, program: Program, flows: list[Flow]) -> list[LoadedSub]:
+        machine = self.machine
         makers = self._make_constants(program)
         codes = {sub: machine.new(Code) for sub in program.subs}
         layout = Layout(machine, codes)
@@ -58,22 +74,19 @@ class Loader:
         machine.subs += loaded
         # Hooks and counts expect to meet only real steps, and no time that isn't the program's.
         is_lazy = not (machine.hooks.functions or machine.hooks.needs_enter)
-        is_lazy = is_lazy and sum(len(sub.code) for sub in program.subs) >= LAZY_FROM
+        if machine.is_first:  # a worker seldom runs much of a program
+            is_lazy = is_lazy and sum(len(sub.code) for sub in program.subs) >= LAZY_FROM
         for each in loaded:
             self._describe(each)
         for maker in makers:
             machine.global_named(layout.constant_name(maker))
         for each in loaded:
-            if is_lazy and each is not loaded[0]:
+            if is_lazy and not (each is loaded[0] and machine.is_first):
                 self._stand_in(each)
             else:
                 lay_out(each)
-        for each in loaded:
-            if each.sub.is_global and each.sub.namespace == BUILTIN:
-                machine.add_builtin_sub(each)
-            elif each.sub.is_global:
-                machine.set_global(each.sub.global_name(each.sub.name), machine.closure_of(each))
-        return loaded[0]
+        machine.programs.append(loaded)
+        return loaded
 
     def _make_constants(self, program: Program) -> list[Sub]:
         """All that lies in the heap, which only the program's thread may change.
@@ -107,6 +120,7 @@ class Loader:
         machine.intern([*map(str.encode, dict.fromkeys(names + variables)), *strings])
         for name in dict.fromkeys(variables):
             machine.global_named(name)
+            machine.shared.may_spawn |= name in SPAWN
         return makers
 
     def _rules_of(self, sub: Sub) -> int:

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import struct
+from _thread import allocate_lock
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 from types import CodeType
@@ -22,12 +23,14 @@ from interp.machine.subs import LoadedSub
 from interp.machine.words import encode_immediate, integer_object, is_small, string_bytes
 from interp.native import errors
 from interp.native.heap import values
+from interp.native.heap.locks import LOCK_SIZE
 from interp.native.heap.objects import INTERNED, OWN_TAGS, STRUCTS, Kind, Progress, String
 from interp.native.heap.state import MAX_DEPTH, STACK_SLOTS, Frame, Heap, fatal_error
 from interp.native.heap.values import Tag
 from interp.native.state.classes import MEMBER_CACHE, Member
 from interp.native.state.code import Step
 from interp.native.state.globals import Global
+from interp.native.state.group import NEVER, Group
 from interp.native.state.hooks import Hooks
 from interp.native.state.log import LOG_SIZE, LogEntry
 from interp.native.state.thread import NO_LIMIT, Halt, Request, Thread, VMState
@@ -52,41 +55,58 @@ class HeapOptions(NamedTuple):
     tlab: int = 64 << 10
 
 
-class Machine:
-    """Values here are raw words. One that may move is good only until guest code next runs."""
+class Shared:
+    """What the machines of one VM have in common, besides the heap."""
 
-    def __init__(self, hooks: Hooks, heap: HeapOptions) -> None:
-        self.hooks = hooks
+    def __init__(self) -> None:
+        self.machines: list[Machine] = []  # the first is the one that the host calls
+        self.on_new_machine: list[Callable[[Machine], object]] = []  # before its thread starts
+        self.constants: dict[Any, Value] = {}
+        self.lock = allocate_lock()  # for adding to those
+        self.may_spawn = False  # some program names that built-in
+        self.builtin_names: list[str] = []  # by number
+        self.builtins: dict[str, Value] = {}  # the native ones
+
+
+class Machine:
+    """One thread's steps, globals and stack. Given the `first`, it shares that one's heap.
+
+    Values here are raw words. One that may move is good only until guest code next runs.
+    """
+
+    def __init__(self, hooks: Hooks, heap: HeapOptions, first: "Machine | None" = None) -> None:
+        self.hooks, self.is_first = hooks, first is None
         self.library = build.handlers(hooks)
+        self.shared: Shared = first.shared if first else Shared()
+        self.builtin_names, self.builtins = self.shared.builtin_names, self.shared.builtins
         self.subs: list[LoadedSub] = []
+        self.programs: list[list[LoadedSub]] = []  # the same subs, as they were loaded
         self.globals: dict[str, Global] = {}
         self.requests: dict[int, Callable[[int, int], int]] = {}  # what `ask_host` reaches
         self.before_fatal: Callable[[], None] = lambda: None  # a last chance to report
         # Functions under which a callback catches every exception, so that Ctrl-C may raise one
         self.guarded: set[CodeType] = set()
         self.escaped: BaseException | None = None  # it has halted the guest, to be raised again
-        self.builtin_names: list[str] = []  # by number
-        self.builtins: dict[str, Value] = {}  # the native ones
-        self._originals: dict[str, Value] = {}  # the host's too, by their names in BUILTIN
-        self._constants: dict[Any, Value] = {}
+        self.thread_name = "main"
+        self._originals: dict[str, Value] = {}  # the host's built-ins too, by names in BUILTIN
+        self._constants = self.shared.constants
         self._bitmaps: dict[int, int] = {}
         self.allocate = Arena().allocate
         self._mappings: list[tuple[int, int]] = []
         self.thread = tc = self.new(Thread)
-        tc.heap = self._heap = self.new(Heap)
-        tc.vm = self.new(VMState)
+        tc.heap = first.thread.heap if first else self.new(Heap)
+        self._heap = tc.heap
+        tc.group, tc.vm = first.thread.group if first else self.new(Group), self.new(VMState)
         try:
-            self._open_heap(heap)
             self._open_thread()
+            if not first:
+                self._open_heap(heap)
+                self._open_group()
             self._open_vm()
         except MemoryError:
             self.close()
             raise
-        for name, (symbol, fewest, most, reenters) in build.builtins().items():
-            entry = self.library.addresses[symbol]
-            self.builtins[name] = self.new_builtin(name, entry, fewest, most, reenters)
-            self.set_global(name, self.builtins[name])
-        tc.vm.resume, tc.vm.yield_ = self.builtins["resume"], self.builtins["yield"]
+        self.shared.machines.append(self)
 
     def _open_heap(self, options: HeapOptions) -> None:
         heap = self.thread.heap
@@ -94,8 +114,21 @@ class Machine:
         heap.largest_nursery = min(max(options.largest_nursery, options.nursery), heap.limit // 4)
         heap.nursery_size = min(options.nursery, heap.largest_nursery)
         heap.tlab_size = min(options.tlab, heap.nursery_size // 2) & -8
+        heap.lock, heap.changed = self.allocate(LOCK_SIZE), self.allocate(LOCK_SIZE)
         self._fatal = prototype_of(fatal_error)(lambda message: self.on_fatal(message))
         heap.fatal = address_of(self._fatal)
+        if not natives.open_heap(self.thread):
+            raise MemoryError
+
+    def _open_group(self) -> None:
+        group = self.thread.group
+        group.lock, group.failures = self.allocate(LOCK_SIZE), self.new_root()
+        group.first, group.active, group.stops_from = address(self.thread), 1, NEVER
+        self.intern([*CHARACTERS, *(it.encode() for it in (*LOX_TYPE_NAMES, *build.builtins()))])
+        for name, (symbol, fewest, most, reenters) in build.builtins().items():
+            entry = self.library.addresses[symbol]
+            self.builtins[name] = self.new_builtin(name, entry, fewest, most, reenters)
+            self.set_global(name, self.builtins[name])
 
     def _open_thread(self) -> None:
         tc, stack = self.thread, self.thread.stack
@@ -109,12 +142,13 @@ class Machine:
         tc.members = Member(self.reserve(MEMBER_CACHE * size_of(Member)))
         tc.scratch, tc.native.room = Ptr[int](self.allocate(2048)), 48 << 10
         tc.max_ops, tc.flush_at = NO_LIMIT, 1 << 16
-        if not natives.open_heap(tc):
-            raise MemoryError
+        tc.clock, tc.task.signal = Ptr[int](self.allocate(16)), self.allocate(LOCK_SIZE)
+        tc.task.own, tc.sharing.library = self.new_root(), self.new_root()
+        tc.sharing.classes, tc.sharing.packed_classes = self.new_root(), self.new_root()
 
     def _open_vm(self) -> None:
         vm, addresses = self.thread.vm, self.library.addresses
-        self.intern([*CHARACTERS, *(it.encode() for it in (*LOX_TYPE_NAMES, *build.builtins()))])
+        vm.resume, vm.yield_ = self.builtins["resume"], self.builtins["yield"]
         vm.characters = Ptr[Value](self.words([self._constants[it] for it in CHARACTERS]))
         vm.type_names = self._strings(LOX_TYPE_NAMES)
         vm.progress_names = self._strings(each.name.lower() for each in Progress)
@@ -163,9 +197,13 @@ class Machine:
 
     def close(self) -> None:
         tc = self.thread
-        natives.close_heap(tc)
-        for buffer in (tc.output, tc.text, tc.work, tc.vm.shapes):
+        if self.is_first:
+            natives.close_heap(tc)
+            self.shared.machines.clear()
+        for buffer in (tc.output, tc.text, tc.work, tc.remembered):
             natives.free_buffer(buffer)
+        for table in (tc.sharing.twins, tc.sharing.copies):
+            natives.free_word_map(table)
         for start, size in self._mappings:
             natives.unmap(start, size)
         self._mappings.clear()
@@ -198,7 +236,7 @@ class Machine:
         return values.tagged(self._store_immortal(data), OWN_TAGS.get(kind, Tag.OBJECT))
 
     def _store_immortal(self, data: bytes) -> int:
-        start = natives.allocate_immortal(self._heap, len(data))
+        start = natives.allocate_immortal(self._heap, len(data), 0)
         if not start:
             raise MemoryError
         return int(ctypes.memmove(start, data, len(data)))
@@ -216,17 +254,17 @@ class Machine:
             return encode_immediate(value)
         elif value not in self._constants:
             box = self._store_immortal(integer_object(value))
-            self._constants[value] = values.tagged(box, Tag.OBJECT)
+            self._constants.setdefault(value, values.tagged(box, Tag.OBJECT))
         return self._constants[value]
 
     def intern(self, strings: Iterable[bytes]) -> None:
         """Make constants of many strings at once, which is far quicker than one at a time."""
-        new = [each for each in dict.fromkeys(strings) if each not in self._constants]
-        if new:
-            objects = list(map(_string_object, new))
-            first = values.tagged(self._store_immortal(b"".join(objects)), Tag.STRING)
-            starts: Iterable[Any] = accumulate(map(len, objects), initial=first)
-            self._constants.update(zip(new, starts, strict=False))
+        with self.shared.lock:
+            if new := [each for each in dict.fromkeys(strings) if each not in self._constants]:
+                objects = list(map(_string_object, new))
+                first = values.tagged(self._store_immortal(b"".join(objects)), Tag.STRING)
+                starts: Iterable[Any] = accumulate(map(len, objects), initial=first)
+                self._constants.update(zip(new, starts, strict=False))
 
     def closure_of(self, sub: LoadedSub) -> Value:
         """For a sub with no captures."""
@@ -235,17 +273,20 @@ class Machine:
     def new_builtin(
         self, name: str, function: int, fewest: int, most: int, reenters: bool
     ) -> Value:
-        self.builtin_names.append(name)
+        with self.shared.lock:
+            number = len(self.builtin_names)
+            self.builtin_names.append(name)
         made = self._immortal(
             Kind.BUILTIN,
-            extent=len(self.builtin_names) - 1,
+            extent=number,
             function=function,
             name=self.constant(name.encode()),
             fewest=fewest,
             most=most,
             reenters=reenters,
         )
-        self._originals.setdefault(f"{BUILTIN}::{name}", made)
+        if self.is_first:  # a worker gets them as it does any global
+            self._originals.setdefault(f"{BUILTIN}::{name}", made)
         return made
 
     def add_builtin_sub(self, sub: LoadedSub) -> None:
@@ -258,8 +299,8 @@ class Machine:
             self.set_global(name, first.value)
 
     def new_root(self) -> Global:
-        root, heap = self.new(Global), self._heap
-        root.value, root.next, heap.roots = values.UNDEFINED, heap.roots, root
+        root, tc = self.new(Global), self.thread
+        root.value, root.next, tc.roots = values.UNDEFINED, tc.roots, root
         return root
 
     def global_named(self, name: str) -> Global:
@@ -274,9 +315,10 @@ class Machine:
         natives.set_global(self.thread, self.global_named(name), value)
 
     def interrupt(self, reason: Halt = Halt.INTERRUPTED) -> None:
-        """Stop the program at its next poll. Any thread may do this."""
-        self.thread.interrupt = reason
-        self.thread.frame_limit = 0
+        """Stop this thread at its next poll or, if it is the first, all. Any thread may do this."""
+        for each in self.shared.machines[:] if self.is_first else [self]:
+            each.thread.interrupt = reason if each is self else Halt.INTERRUPTED
+            each.thread.frame_limit = 0
 
     def locate(self, step: Step) -> tuple[LoadedSub, int]:
         """A step's sub, and the index of its op."""

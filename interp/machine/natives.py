@@ -50,6 +50,17 @@ class _Natives:
     readline = _In("calls.input")
     interpreter_stub = _In("calls.compiled")
 
+    free_word_map = _In("threads.word_maps")
+    park = _In("gc.parking")
+    unpark = _In("gc.parking")
+    await_task = _In("threads.tasks")
+    run_task = _In("threads.tasks")
+    end_task = _In("threads.tasks")
+    settle = _In("threads.tasks")
+    stop_tasks = _In("threads.tasks")
+    throw_failure = _In("threads.tasks")
+    take_failure = _In("threads.tasks")
+
 
 natives = _Natives()
 

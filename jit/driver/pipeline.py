@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from interp.lowering import perf_map
 from interp.machine.machine import Machine
@@ -14,6 +14,7 @@ from interp.machine.subs import LoadedSub
 from interp.native.state.log import Event
 from interp.native.state.units import Unit
 from jit.driver.linker import Linker
+from jit.driver.shelf import Shelf
 from jit.driver.store import Store
 from jit.feedback.statistics import LoggedEvent, Statistics
 from jit.options import JitOptions
@@ -32,7 +33,9 @@ class Cancelled(Exception):
 
 
 class Pipeline:
-    def __init__(self, machine: Machine, options: JitOptions, done: list[Compilation]) -> None:
+    def __init__(
+        self, machine: Machine, options: JitOptions, done: list[Compilation], shelf: Shelf
+    ) -> None:
         self.machine, self.options, self.compilations = machine, options, done
         self.statistics = Statistics(machine)
         self.planner = Planner(self.statistics, options.eager)
@@ -41,9 +44,25 @@ class Pipeline:
         self.latest: dict[Place, Compilation] = {}
         self.lenders: set[Place] = set()  # the subs that were asked for because a block was hot
         self.linker, self.cancelled = Linker(machine), False
+        self._shelf, self._store, self._generation = shelf, cast(Store | None, None), 0
+
+    @property
+    def store(self) -> Store | None:
+        """None unless a later run or another thread may use a unit."""
+        options, machine = self.options, self.machine
         is_studied = options.explains or options.dump or options.limit is not None
-        keeps = options.cache and options.compiles and not is_studied
-        self.store = Store(machine, options, self.statistics.shapes) if keeps else None
+        if not (self._store or is_studied) and options.compiles:
+            if options.cache or machine.shared.may_spawn:
+                self._store = Store(machine, options, self.statistics.shapes, self._shelf)
+        return self._store
+
+    def note_generation(self) -> None:
+        """Units from before a worker's globals were unset are gone, through no fault of theirs."""
+        if self._generation != (generation := self.machine.thread.vm.generation):
+            self._generation = generation
+            self.latest.clear()
+            if self.store:
+                self.store.tried.clear()
 
     @cached_property
     def compiler(self) -> "Compiler":
@@ -128,6 +147,7 @@ class Pipeline:
 
     def reuse(self, entry: Place) -> bool:
         """Offer a unit from an earlier run, if there is one that suits."""
+        self.note_generation()
         with self.surviving():
             if self.store and self.wants_unit(entry) and (artifact := self.store.find(entry)):
                 self.cause(entry)
@@ -139,8 +159,11 @@ class Pipeline:
         return False
 
     def compile(self, entry: Place) -> None:
-        if not self.wants_unit(entry) or self.reuse(entry):
-            return
+        with self._shelf.compiling:
+            if not self.reuse(entry) and self.wants_unit(entry):
+                self._compile(entry)
+
+    def _compile(self, entry: Place) -> None:
         compiler = self.compiler
         record = Compilation(entry, "certain", "")
         record.started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
@@ -175,7 +198,7 @@ class Pipeline:
     def offer(self, record: Compilation) -> None:
         self.compilations.append(record)  # first, since it says what the code's counters mean
         if record.unit:
-            self.latest[record.entry] = record
+            self.latest[record.entry], Unit(record.unit).generation = record, self._generation
             if self.options.perf_map:
                 self.name_for_perf(record)
             record.entry.native.info.pending = record.unit

@@ -1,4 +1,4 @@
-"""Keeps compiled units in the cache folder, for later runs.
+"""Keeps compiled units for other threads and, in the cache folder, for later runs.
 
 Each entry has a file, with its last few units. One is used again if everything that it names exists
 in this run, the subs whose code it holds are unchanged, and all that it took as given is so.
@@ -17,6 +17,7 @@ from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from jit.driver.linker import Artifact
 from jit.driver.names import Names
+from jit.driver.shelf import Shelf
 from jit.feedback.facts import still_hold
 from jit.feedback.shapes import KnownShape, KnownTable, Shapes
 from jit.options import JitOptions
@@ -32,22 +33,21 @@ def _compiler_version() -> str:
 
 
 class Store:
-    def __init__(self, machine: Machine, options: JitOptions, shapes: Shapes) -> None:
+    def __init__(self, machine: Machine, options: JitOptions, shapes: Shapes, shelf: Shelf) -> None:
         self.machine, self.names = machine, Names(machine, shapes)
+        self._files, self._uses_cache = shelf.files, options.cache
         # The handlers' name covers the runtime, the hooks, LLVM and the CPU.
         self._setting = repr((_compiler_version(), machine.library.name, options)).encode()
-        self._kept: dict[Place, list[bytes]] = {}  # newest first
-        self._untried: dict[Place, list[bytes]] = {}
-        self._code_of = once(self._digest_code)
+        self.tried: set[bytes] = set()
+        self._code_of, self._file = once(self._digest_code), once(self._name_file)
 
     def find(self, entry: Place) -> Artifact | None:
         """The newest unit that suits, of those that this run hasn't tried."""
-        self._read(entry)
-        untried = self._untried[entry]
+        untried = [each for each in self._read(entry) if each not in self.tried]
         for age, data in enumerate(untried):
             if artifact := self._if_it_suits(data):
                 # What follows a frugal unit should be better, and so not older.
-                del untried[age : None if artifact.record.is_frugal else age + 1]
+                self.tried.update(untried[age : None if artifact.record.is_frugal else age + 1])
                 return artifact
         return None
 
@@ -57,8 +57,11 @@ class Store:
         pickler.persistent_id = lambda it: self.names.of(it) if type(it) in NAMED else None  # type: ignore[method-assign]
         for part in {sub: self._code_of(sub) for sub in record.subs}, artifact.given, artifact:
             pickler.dump(part)
-        kept = self._kept[record.entry] = [file.getvalue(), *self._read(record.entry)[: KEPT - 1]]
-        cache.write(self._file(record.entry), marshal.dumps(kept))
+        kept = [file.getvalue(), *self._read(record.entry)[: KEPT - 1]]
+        self._files[self._file(record.entry)] = kept
+        self.tried.add(kept[0])
+        if self._uses_cache:
+            cache.write(self._file(record.entry), marshal.dumps(kept))
 
     def _if_it_suits(self, data: bytes) -> Artifact | None:
         unpickler = pickle.Unpickler(io.BytesIO(data))
@@ -70,13 +73,13 @@ class Store:
             return None
 
     def _read(self, entry: Place) -> list[bytes]:
-        if entry not in self._kept:
-            stored = cache.read(self._file(entry))
-            self._kept[entry] = marshal.loads(stored) if stored else []
-            self._untried[entry] = list(self._kept[entry])
-        return self._kept[entry]
+        """Newest first."""
+        if (name := self._file(entry)) not in self._files:
+            stored = self._uses_cache and cache.read(name)
+            self._files.setdefault(name, marshal.loads(stored) if stored else [])
+        return self._files[name]
 
-    def _file(self, entry: Place) -> str:
+    def _name_file(self, entry: Place) -> str:
         where = ascii((self.names.of(entry.sub), entry.step)).encode()
         return f"unit-{cache.digest(self._setting, where)}"
 

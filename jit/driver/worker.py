@@ -11,6 +11,7 @@ from interp.machine.threads import start_thread
 from interp.native.heap.values import NIL
 from interp.native.state.code import WATCH_FOREVER
 from interp.native.state.thread import Request
+from jit.driver.shelf import Shelf
 from jit.options import STAGES, JitOptions
 
 if TYPE_CHECKING:
@@ -30,10 +31,11 @@ OBSERVATIONS = 24  # of each step, before only its slow paths log
 class Jit:
     """Make one before the machine loads anything, and close it before the machine."""
 
-    def __init__(self, machine: Machine, options: JitOptions) -> None:
+    def __init__(self, machine: Machine, options: JitOptions, shelf: Shelf | None = None) -> None:
         if options.dump not in (None, *STAGES):
             raise ValueError(f"dump must be 'ir', 'llvm' or 'asm', not {options.dump!r}")
         self.machine, self.options = machine, options
+        self.shelf = shelf or Shelf()
         self.compilations: list[Compilation] = []
         self.closing = self._cancelled = False
         self.busy_until = -inf  # when the worker last compiled, and so wanted the GIL
@@ -51,7 +53,7 @@ class Jit:
         if self._pipeline is None:
             from jit.driver.pipeline import Pipeline
 
-            self._pipeline = Pipeline(self.machine, self.options, self.compilations)
+            self._pipeline = Pipeline(self.machine, self.options, self.compilations, self.shelf)
         return self._pipeline
 
     @property

@@ -7,13 +7,14 @@ from interp.native.calls.calling import open_boundary
 from interp.native.errors import error, halt
 from interp.native.heap.allocation import store
 from interp.native.heap.objects import Builtin, List, Progress
-from interp.native.heap.values import FAIL, FALSE, NIL, PAYLOAD, TRUE
+from interp.native.heap.values import FAIL, FALSE, NIL, PAYLOAD, TRUE, UNDEFINED
 from interp.native.ops.coroutines import coroutine_at, is_coroutine
 from interp.native.ops.lists import append_item, is_list, list_items, new_list
 from interp.native.ops.maps import is_map
 from interp.native.ops.strings import bytes_of, is_string, length_of, new_string
 from interp.native.registry import ALLOCATES, builtin, reentrant
 from interp.native.state.thread import Thread
+from interp.native.threads.channels import is_channel, receive
 
 NOT_ITERABLE = "Only lists, maps, strings, coroutines and channels can be looped over."
 HIGH_BITS = ~0x7F7F7F7F7F7F7F7F  # of eight bytes, which are all ASCII if these are clear
@@ -24,7 +25,7 @@ def items(tc: Thread, value: Value) -> Value:
     """For `length` and `get_index` to go through: a map's keys, or a string's characters."""
     if is_map(value):
         return keys(tc, value)
-    if is_coroutine(value):
+    if is_coroutine(value) or is_channel(value):
         empty = new_list(tc, 1, Ptr[Value](0), 0)  # with room, so that no item can be lost
         if empty != FAIL:
             List(empty & PAYLOAD).extent = 0
@@ -59,13 +60,17 @@ def items(tc: Thread, value: Value) -> Value:
 @reentrant("(more)", fewest=2, most=2)
 def more(tc: Thread, builtin: Builtin, slots: Ptr[Value], count: int) -> Value:
     """Takes `items` that are used up, and their source. Its next becomes their only one."""
-    if not is_list(slots[0]) or not is_coroutine(slots[1]) or is_done(slots[1]):
+    is_live = is_channel(slots[1]) or (is_coroutine(slots[1]) and not is_done(slots[1]))
+    if not is_live or not is_list(slots[0]):
         return FALSE
-    open_boundary(tc, tc.frame, slots, 1)
     frame = tc.frame
-    value = run_coroutine(tc, frame + 1, slots + 1, NIL)
+    open_boundary(tc, frame, slots, 1)
+    if is_channel(slots[1]):
+        value = receive(tc, frame + 1, slots + 1)
+    else:
+        value = run_coroutine(tc, frame + 1, slots + 1, NIL)
     tc.frame = frame
-    if value == FAIL or is_done(slots[1]):
+    if value == FAIL or value == UNDEFINED or (is_coroutine(slots[1]) and is_done(slots[1])):
         return FAIL if value == FAIL else FALSE
     List(slots[0] & PAYLOAD).extent = 0
     return FAIL if append_item(tc, slots[0], value) == FAIL else TRUE

@@ -9,8 +9,9 @@ from interp.lowering.intrinsics import stack_pointer
 from interp.native.calls.calling import call_back, open_boundary
 from interp.native.errors import ask_host, halt
 from interp.native.gc.collector import collect
+from interp.native.gc.parking import unpark
 from interp.native.heap.objects import Builtin
-from interp.native.heap.values import UNDEFINED
+from interp.native.heap.values import NIL, UNDEFINED
 from interp.native.ops.lists import copy_values, list_items
 from interp.native.ops.strings import length_of
 from interp.native.state.thread import Halt, Request, Thread
@@ -45,10 +46,12 @@ def leave_guest(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int)
 
 @native(collects=True)
 def call_host(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int) -> Value:
-    result = ask_host(tc, Request.CALL_HOST, builtin.extent, count)
+    ask_host(tc, Request.CALL_HOST, builtin.extent, count)
+    if tc.is_parked:  # Ctrl-C came before the host could undo that
+        unpark(tc)
     if tc.broken:
         invalidate(tc, tc.frame)
-    return result
+    return NIL
 
 
 @native(collects=True)

@@ -1,13 +1,15 @@
 """What happens at a safepoint, and when an op has failed: collecting, halting and throwing."""
 
-from interp.lowering import Value, address, native
+from interp.lowering import Value, address, inline, native
 from interp.lowering.intrinsics import memory_fence
 from interp.native.errors import ask_host, halt
 from interp.native.gc.collector import collect
+from interp.native.gc.parking import park, stop_for_collector, unpark
+from interp.native.heap.locks import acquire, release
 from interp.native.heap.values import FAIL, NIL
 from interp.native.ops.messages import error_message
 from interp.native.state.code import Step
-from interp.native.state.thread import Halt, Request, Status, Thread
+from interp.native.state.thread import NO_LIMIT, Halt, Request, Status, Thread
 
 
 @native(collects=True)
@@ -29,16 +31,50 @@ def poll(tc: Thread) -> Value:
     if tc.interrupt:
         tc.frame_limit = 0
         return halt(tc, tc.interrupt)
+    if tc.heap.stopper:
+        stop_for_collector(tc)
+    if tc.output.used >= tc.flush_at:
+        flush_parked(tc)
     return collect_or_halt(tc, False) if tc.heap.wants_collection else NIL
+
+
+@native(collects=True)
+def flush_parked(tc: Thread) -> None:
+    """A write may block for long. If it fails, the host has interrupted this thread."""
+    park(tc)
+    ask_host(tc, Request.FLUSH)
+    unpark(tc)
+
+
+@native
+def has_more_ops(tc: Thread) -> bool:
+    """Threads take the op limit a slice at a time, and this one has used its own."""
+    acquire(tc.group.lock)
+    share_ops(tc, slice_of_ops(tc))
+    release(tc.group.lock)
+    return tc.ops < tc.max_ops
+
+
+@inline
+def slice_of_ops(tc: Thread) -> int:
+    return min((tc.group.spare_ops + tc.max_ops - tc.ops) // 128 + 64, 1 << 20)
+
+
+@inline
+def share_ops(tc: Thread, kept: int) -> None:
+    """Under the group's lock, leave this thread at most so many ops, and the rest to the others."""
+    if tc.max_ops != NO_LIMIT:
+        left = tc.group.spare_ops + tc.max_ops - tc.ops
+        tc.max_ops, tc.group.spare_ops = tc.ops + min(kept, left), left - min(kept, left)
 
 
 @native(cold=True)
 def start_throwing(tc: Thread, step: Step) -> None:
     """Turn a failed op's reason into a thrown message, or a halt."""
     if tc.failure.status == Status.ERROR:
-        tc.heap.ignore_limit = True
+        tc.ignore_limit = True
         tc.result = error_message(tc, step)
-        tc.heap.ignore_limit = False
+        tc.ignore_limit = False
         tc.failure.status, tc.failure.trace_length = (
             Status.NO_MEMORY if tc.result == FAIL else Status.THROWING,
             0,

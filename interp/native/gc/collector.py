@@ -11,13 +11,15 @@ from interp.native.gc.major import (
     sweep_large,
 )
 from interp.native.gc.minor import promote_reachable, promote_remembered, promote_roots
+from interp.native.gc.parking import resume_others, stop_others
 from interp.native.gc.policy import SMALLEST_MAJOR, give_back, resize_nursery, schedule_major
-from interp.native.gc.roots import log_stack, prepare_stack
+from interp.native.gc.roots import log_stack, prepare_stacks
 from interp.native.gc.verify import verify_heap
 from interp.native.heap.allocation import (
     allocate_immortal,
     disable_allocation,
     enable_allocation,
+    retire_tlab,
     tenured_bytes,
     young_bytes,
 )
@@ -39,12 +41,11 @@ def tables_size(heap: Heap) -> int:
 def open_heap(tc: Mutator) -> bool:
     """Reserve the spaces for the sizes that the host has set."""
     heap = tc.heap
-    heap.smallest_nursery = heap.nursery_size
-    heap.clock = Ptr[int](allocate_immortal(heap, 16))
+    heap.smallest_nursery, heap.mutators = heap.nursery_size, tc
     heap.pauses = Ptr[int](allocate_immortal(heap, 8 * BUCKETS))
     tc.young_size = round_up(heap.largest_nursery + heap.largest_nursery // 4 + GRAIN, GRAIN)
     tc.young = heap.young_start = heap.young_top = reserve(tc.young_size, READ_WRITE)
-    while tc.young and heap.clock and heap.pauses:
+    while tc.young and heap.pauses:
         heap.old_reserved = round_up(heap.limit, GRAIN) + 2 * tc.young_size
         heap.old_base = heap.old = heap.old_top = reserve(heap.old_reserved, 0)
         tables = reserve(tables_size(heap), READ_WRITE)
@@ -80,7 +81,6 @@ def close_heap(tc: Mutator) -> None:
     unmap(tc.young, tc.young_size)
     unmap(heap.old_base, heap.old_reserved)
     unmap(address(heap.marks), tables_size(heap))
-    libc.free(heap.remembered.data)
     free_blocks(heap.large)
     free_blocks(heap.quarantine)
     free_blocks(heap.immortal)
@@ -89,8 +89,20 @@ def close_heap(tc: Mutator) -> None:
 @native(collects=True)
 def collect(tc: Mutator, major: bool) -> bool:
     """Every frame up to `tc.frame` must be at a safepoint. Says whether the live data fits."""
-    heap, activity, started = tc.heap, tc.activity, now(tc.heap)
+    heap, activity, fits = tc.heap, tc.activity, True
     tc.activity = Activity.COLLECTOR
+    if stop_others(tc, major):
+        collect_alone(tc, major)
+        fits = tenured_bytes(heap) <= heap.limit
+        count_pause(heap, now(tc) - heap.stop_started)
+        resume_others(tc)
+    tc.activity = activity
+    return fits
+
+
+@native(collects=True)
+def collect_alone(tc: Mutator, major: bool) -> None:
+    heap, threads = tc.heap, retire_tlabs(tc)
     disable_allocation(tc)
     if heap.stress:
         verify_heap(tc, False)
@@ -100,44 +112,60 @@ def collect(tc: Mutator, major: bool) -> bool:
     if major or tenured_bytes(heap) > heap.major_threshold:
         collect_everything(tc)
     if not heap.stress:
-        resize_nursery(tc, survived)
+        resize_nursery(tc, survived, max(threads, 1))
     heap.wants_collection = heap.wants_major = False
     enable_allocation(tc)
-    tc.activity = activity
-    count_pause(heap, now(heap) - started)
-    return tenured_bytes(heap) <= heap.limit
 
 
 @inline
-def prepare_roots(tc: Mutator, whole: bool, promoting: bool) -> int:
-    started = now(tc.heap)
-    lowest = prepare_stack(tc, whole, promoting)
-    tc.heap.prepare_time += now(tc.heap) - started
-    if tc.heap.log:
-        log_stack(tc, lowest)
-    return lowest
+def retire_tlabs(tc: Mutator) -> int:
+    """Gives how many threads had one."""
+    each, count = tc.heap.mutators, 0
+    while each:
+        count += int(each.end != 0)
+        retire_tlab(each)
+        each = each.next
+    return count
+
+
+@inline
+def prepare_roots(tc: Mutator, whole: bool, promoting: bool) -> None:
+    prepare_stacks(tc, whole, promoting)
+    each = tc.heap.mutators
+    while each and tc.events:
+        log_stack(tc, each)
+        each = each.next
+
+
+@inline
+def forget_remembered(heap: Heap) -> None:
+    each, heap.remset_overflowed = heap.mutators, False
+    while each:
+        each.remembered.used, each = 0, each.next
 
 
 @native(collects=True)
 def collect_nursery(tc: Mutator, promoting: bool) -> int:
     """Gives the bytes that survived. Unless `promoting`, they only move along the nursery."""
     heap = tc.heap
-    started, used = now(heap), young_bytes(heap)
+    started, used = now(tc), young_bytes(heap)
     first = heap.copy_top = heap.old_top if promoting else heap.young_top
-    promote_roots(tc, prepare_roots(tc, False, promoting))
+    prepare_roots(tc, False, promoting)
+    promote_roots(tc)
     promote_remembered(tc)
     promote_reachable(heap, first)
     survived = heap.copy_top - first
     if heap.stress:
         stress.poison(heap.young_start, heap.young_top)
     if promoting:
-        heap.old_top, heap.remembered.used, heap.remset_overflowed = heap.copy_top, 0, False
+        forget_remembered(heap)
+        heap.old_top = heap.copy_top
         heap.young_start = heap.young_top = stress.next_young_start(tc)
         heap.promoted += survived
     else:
         heap.young_start, heap.young_top = first, heap.copy_top
     heap.minor_collections += 1
-    log_minor(tc, heap.minor_collections, used, survived, now(heap) - started)
+    log_minor(tc, heap.minor_collections, used, survived, now(tc) - started)
     if heap.stress:
         verify_heap(tc, True)
     return survived
@@ -146,17 +174,17 @@ def collect_nursery(tc: Mutator, promoting: bool) -> int:
 @native(collects=True)
 def collect_everything(tc: Mutator) -> None:
     heap = tc.heap
-    started, used, start, end = now(heap), tenured_bytes(heap), heap.old, heap.old_top
-    lowest = prepare_roots(tc, True, True)
-    mark_roots(tc, lowest)
+    started, used, start, end = now(tc), tenured_bytes(heap), heap.old, heap.old_top
+    prepare_roots(tc, True, True)
+    mark_roots(tc)
     mark_reachable(tc)
     plan_addresses(heap, stress.next_old_start(heap))
-    relocate_roots(tc, lowest)
+    relocate_roots(tc)
     sweep_large(tc)
     slide(tc)
     schedule_major(tc)
     heap.major_collections += 1
-    kept, took = tenured_bytes(heap), now(heap) - started
+    kept, took = tenured_bytes(heap), now(tc) - started
     log_major(tc, heap.major_collections, used, kept, took, heap.major_threshold)
     if heap.stress:
         stress.poison(start if heap.old > start else max(start, heap.old_top), end)

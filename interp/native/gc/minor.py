@@ -41,9 +41,11 @@ promote_roots = root_scanner(promote)
 
 @native
 def promote_remembered(tc: Mutator) -> None:
-    heap = tc.heap
-    for index in range(heap.remembered.used >> 3):
-        promote(tc, Ptr[Ptr[Value]](heap.remembered.data)[index])
+    heap, each = tc.heap, tc.heap.mutators
+    while each:
+        for index in range(each.remembered.used >> 3):
+            promote(tc, Ptr[Ptr[Value]](each.remembered.data)[index])
+        each = each.next
     if heap.remset_overflowed:
         promote_fields(heap, heap.old, heap.old_top)
         block = heap.large

@@ -12,7 +12,7 @@ PATIENCE = 8  # quiet collections before the nursery shrinks
 
 
 @native
-def resize_nursery(tc: Mutator, survived: int) -> None:
+def resize_nursery(tc: Mutator, survived: int, threads: int) -> None:
     """A large nursery gives objects longer to die, and a small one stays in the cache."""
     heap = tc.heap
     before = size = heap.nursery_size
@@ -21,7 +21,7 @@ def resize_nursery(tc: Mutator, survived: int) -> None:
         size *= 2
     elif heap.quiet_collections >= PATIENCE:
         size //= 2
-    size = max(min(size, heap.largest_nursery), heap.smallest_nursery)
+    size = min(max(size, threads * heap.smallest_nursery), heap.largest_nursery)
     room = (heap.limit - tenured_bytes(heap)) // 2  # for the nursery, and for a copy of it
     size = min(size, max(room, max(heap.limit // 64, 2 * heap.tlab_size)))
     if size != before:

@@ -10,6 +10,7 @@ from interp.lowering.intrinsics import trailing_zeros
 from interp.native.heap.events import log_frame, log_slot, record_at
 from interp.native.heap.objects import kind_of, object_at
 from interp.native.heap.state import COMPILED, PC_FLAGS, SCANNED, Frame, Mutator, Safepoint
+from interp.native.heap.timing import now
 from interp.native.heap.values import is_pointer
 
 
@@ -33,13 +34,13 @@ def end_of_stack(tc: Mutator) -> int:
 
 
 @native
-def prepare_stack(tc: Mutator, whole: bool, promoting: bool) -> int:
-    """Set a bit for each live slot, and give the number of the lowest slot that was prepared.
+def prepare_stack(tc: Mutator, whole: bool, promoting: bool) -> None:
+    """Set a bit for each live slot, and note the lowest slot that was prepared.
 
     Unless `whole`, stop at a frame that hasn't run since a collection that was `promoting`
     saw it: it and all below it refer only to old objects.
     """
-    bitmap, frame = tc.stack.reference_map, tc.frame
+    bitmap, frame, started = tc.stack.reference_map, tc.frame, now(tc)
     lowest = end_of_stack(tc)
     bitmap[lowest >> 6] = 0
     while frame >= tc.stack.first_frame and (whole or frame == tc.frame or not frame.pc & SCANNED):
@@ -59,52 +60,72 @@ def prepare_stack(tc: Mutator, whole: bool, promoting: bool) -> int:
                 live &= live - 1
         lowest = base
         frame -= 1
-        tc.heap.frames_prepared += 1
-    return lowest
+        tc.statistics.frames_prepared += 1
+    tc.lowest = lowest
+    tc.statistics.prepare_time += now(tc) - started
 
 
 @native
-def log_stack(tc: Mutator, lowest: int) -> None:
+def prepare_stacks(tc: Mutator, whole: bool, promoting: bool) -> None:
+    """Of every thread, but for those that have prepared their own."""
+    each = tc.heap.mutators
+    while each:
+        if whole or not each.is_prepared:
+            prepare_stack(each, whole, promoting)
+        each = each.next
+
+
+@native
+def log_stack(collector: Mutator, tc: Mutator) -> None:
     """Show what a scan will find. A walk of its own costs the real one nothing."""
     frame, end = tc.frame, end_of_stack(tc)
     while frame >= tc.stack.first_frame:
         first = frame - safepoint_of(frame).inlined
         base = slot_number(tc, first.slots)
-        if base < lowest:
+        if base < tc.lowest:
             break
-        log_frame(tc, frame.pc & ~SCANNED, base)
+        log_frame(collector, frame.pc & ~SCANNED, base)
         for slot in range(base, end):
             if tc.stack.reference_map[slot >> 6] >> (slot & 63) & 1:
                 value = tc.stack.first_slot[slot]
                 kind = kind_of(object_at(value)) if is_pointer(value) else 0
-                log_slot(tc, slot - base, kind, value)
+                log_slot(collector, slot - base, kind, value)
         frame, end = first - 1, base
 
 
-def root_scanner(visit: Callable[[Mutator, Ptr[Value]], None]) -> Callable[[Mutator, int], None]:
-    """Makes a function that visits each root that holds a pointer, from a prepared slot up."""
+def root_scanner(visit: Callable[[Mutator, Ptr[Value]], None]) -> Callable[[Mutator], None]:
+    """Makes a function that visits each root of each thread, once their stacks are prepared."""
 
-    @native
-    def scan(tc: Mutator, lowest: int) -> None:
-        for word in range(lowest >> 6, (end_of_stack(tc) >> 6) + 1):
+    @inline
+    def scan_thread(collector: Mutator, tc: Mutator) -> None:
+        for word in range(tc.lowest >> 6, (end_of_stack(tc) >> 6) + 1):
             live = tc.stack.reference_map[word]
             while live:
                 slot = tc.stack.first_slot + word * 64 + trailing_zeros(live)
                 if is_pointer(slot[0]):
-                    visit(tc, slot)
+                    visit(collector, slot)
                 live &= live - 1
-        root = tc.heap.roots
+        root = tc.roots
         while root:
             if is_pointer(root.value):
-                visit(tc, Ptr[Value](address(root)))
+                visit(collector, Ptr[Value](address(root)))
             root = root.next
-        log = tc.heap.log
+        log = tc.events
         for number in range(min(log.written, log.capacity) if log else 0):
             record = record_at(log, number)
             live = record.references
             while live:
                 if is_pointer(record.arguments[trailing_zeros(live)]):
-                    visit(tc, record.arguments + trailing_zeros(live))
+                    visit(collector, record.arguments + trailing_zeros(live))
                 live &= live - 1
+
+    named(f"scan_thread_to_{visit.__name__}", scan_thread)
+
+    @native
+    def scan(tc: Mutator) -> None:
+        each = tc.heap.mutators
+        while each:
+            scan_thread(tc, each)
+            each = each.next
 
     return named(f"scan_to_{visit.__name__}", scan)

@@ -2,7 +2,7 @@
 
 from interp.lowering import Ptr, Value, address, below, indirect, inline, libc, native
 from interp.native.gc.major import is_old, mark_count
-from interp.native.gc.roots import prepare_stack, root_scanner
+from interp.native.gc.roots import prepare_stacks, root_scanner
 from interp.native.gc.stress import POISON
 from interp.native.heap import objects
 from interp.native.heap.allocation import (
@@ -115,7 +115,8 @@ def verify_heap(tc: Mutator, whole: bool) -> None:
     while at < heap.old_top:  # the mark bits are free to say where old objects start
         heap.marks[at - heap.old >> 9] |= 1 << (at - heap.old >> 3 & 63)
         at += checked_size(tc, at, heap.old_top)
-    verify_roots(tc, prepare_stack(tc, True, False))
+    prepare_stacks(tc, True, False)
+    verify_roots(tc)
     verify_objects(tc, heap.young_start, heap.young_top)
     if whole:
         verify_objects(tc, heap.old, heap.old_top)

@@ -11,5 +11,6 @@ Invariants:
 - Every reference stored in an object goes through `store`, so the remembered set holds each slot
   outside the nursery that points into it.
 - The old space always has room for all that is in the nursery, so a collection can't fail.
+- A collection runs only while every other thread is parked: see `gc.parking`.
 - After a collection the nursery is empty. Only `stress` sometimes leaves the survivors there.
 """

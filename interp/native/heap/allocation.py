@@ -14,6 +14,7 @@ from interp.lowering import (
     unlikely,
 )
 from interp.native.heap.events import log_outside, log_refill, log_retire, log_tenured
+from interp.native.heap.locks import acquire, release
 from interp.native.heap.memory import GRAIN, READ_WRITE, has_room, round_up
 from interp.native.heap.objects import LARGE, Kind, Object, header
 from interp.native.heap.state import Heap, MallocBlock, Mutator, fatal_error
@@ -77,15 +78,18 @@ def allocate_young(tc: Mutator, size: int) -> int:
     enter_slow_path(tc)
     refill = size < heap.tlab_size and tc.end - tc.top <= tc.waste_allowed
     taken = heap.tlab_size if refill else size
+    acquire(heap.lock)
     start = heap.young_top
     if young_bytes(heap) + taken > heap.nursery_size:
         request_collection(tc)
-    if start + taken + OVERRUN > tc.young + tc.young_size or not commit_old(heap, taken):
+    fits = start + taken + OVERRUN <= tc.young + tc.young_size and commit_old(heap, taken)
+    heap.young_top += taken if fits else 0
+    release(heap.lock)
+    if not fits:
         return 0
-    heap.young_top += taken
     if refill:
         retire_tlab(tc)
-        heap.refills += 1
+        tc.statistics.refills += 1
         tc.top, tc.end = start + size, start + taken
         log_refill(tc, start, taken)
     else:
@@ -102,7 +106,7 @@ def retire_tlab(tc: Mutator) -> None:
     if left:
         Ptr[int](tc.top)[0] = header(Kind.STRING, left - size_of(Object))
         log_retire(tc, left, tc.top)
-    tc.heap.wasted += left
+    tc.statistics.wasted += left
     tc.allocated -= left
     tc.top = tc.end = 0
     tc.waste_allowed = tc.heap.tlab_size // WASTE_FRACTION
@@ -110,24 +114,21 @@ def retire_tlab(tc: Mutator) -> None:
 
 @native
 def allocate_tenured(tc: Mutator, size: int) -> int:
-    heap = tc.heap
+    heap, start = tc.heap, 0
     enter_slow_path(tc)
+    acquire(heap.lock)
     total = tenured_bytes(heap) + size
-    if total > heap.limit and not heap.ignore_limit:
-        return 0
-    if total > heap.major_threshold:
-        request_collection(tc)
-    if size >= LARGE_OBJECT:
-        start = allocate_large(heap, size)
-        if not start:
-            return 0
-    else:
-        if not commit_old(heap, size):
-            return 0
-        start = heap.old_top
-        heap.old_top += size
-    tc.allocated += size
-    log_tenured(tc, size, start)
+    if total <= heap.limit or tc.ignore_limit:
+        if total > heap.major_threshold:
+            request_collection(tc)
+        if size >= LARGE_OBJECT:
+            start = allocate_large(heap, size)
+        elif commit_old(heap, size):
+            start, heap.old_top = heap.old_top, heap.old_top + size
+    release(heap.lock)
+    if start:
+        tc.allocated += size
+        log_tenured(tc, size, start)
     return start
 
 
@@ -154,9 +155,20 @@ def commit_old(heap: Heap, extra: int) -> bool:
 
 
 @native
-def allocate_immortal(heap: Heap, size: int) -> int:
-    """Zeroed memory that never moves and lasts as long as the heap, or 0."""
-    size = round_up(size, 8)
+def allocate_immortal(heap: Heap, size: int, counted: int = 0) -> int:
+    """Zeroed memory that never moves and lasts as long as the heap, or 0.
+
+    `counted` bytes of it count against the limit, which the caller has checked.
+    """
+    acquire(heap.lock)
+    start = carve_immortal(heap, round_up(size, 8))
+    heap.immortal_bytes += counted
+    release(heap.lock)
+    return start
+
+
+@inline
+def carve_immortal(heap: Heap, size: int) -> int:
     if heap.immortal_top + size > heap.immortal_end:
         room = max(size, IMMORTAL_BLOCK)
         block = MallocBlock(libc.calloc(1, size_of(MallocBlock) + room + OVERRUN))
@@ -173,11 +185,11 @@ def allocate_immortal(heap: Heap, size: int) -> int:
 @inline
 def enter_slow_path(tc: Mutator) -> None:
     heap = tc.heap
-    if heap.disabled:
+    if tc.disabled:
         indirect(fatal_error, heap.fatal)("allocation while allocation is disabled")
-    heap.slow_paths += 1
+    tc.statistics.slow_paths += 1
     if heap.stress:
-        heap.stress_count += 1
+        heap.stress_count += 1  # threads may lose a count, which does no harm
         if heap.stress_count % heap.stress == 0:
             request_collection(tc)
 
@@ -186,12 +198,12 @@ def enter_slow_path(tc: Mutator) -> None:
 def disable_allocation(tc: Mutator) -> None:
     """Nests. Without a TLAB every allocation takes the slow path, which checks."""
     retire_tlab(tc)
-    tc.heap.disabled += 1
+    tc.disabled += 1
 
 
 @native
 def enable_allocation(tc: Mutator) -> None:
-    tc.heap.disabled -= 1
+    tc.disabled -= 1
 
 
 @inline
@@ -214,7 +226,7 @@ def store(tc: Mutator, slot: Ptr[Value], value: Value) -> None:
 
 @native
 def remember(tc: Mutator, slot: Ptr[Value]) -> None:
-    slots = tc.heap.remembered
+    slots = tc.remembered
     if slots.used and Ptr[int](slots.data + slots.used)[-1] == address(slot):
         return
     if not has_room(slots, 8):

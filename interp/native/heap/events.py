@@ -41,7 +41,7 @@ def listener(tc: Mutator, operation: int, a: int, b: int, c: int, d: int, e: int
 def tell(
     tc: Mutator, operation: int, a: int = 0, b: int = 0, c: int = 0, d: int = 0, e: int = 0
 ) -> None:
-    indirect(listener, tc.heap.listener.function)(tc, operation, a, b, c, d, e)
+    indirect(listener, tc.listener.function)(tc, operation, a, b, c, d, e)
 
 
 @inline
@@ -60,9 +60,9 @@ def write(
     d: int = 0,
     e: int = 0,
 ) -> None:
-    log = tc.heap.log
+    log = tc.events
     record = record_at(log, log.written)
-    record.time, record.operation, record.references = now(tc.heap), operation, references
+    record.time, record.operation, record.references = now(tc), operation, references
     words = Ptr[int](address(record.arguments))
     words[0], words[1], words[2], words[3], words[4] = a, b, c, d, e
     log.written += 1
@@ -79,9 +79,9 @@ def operation(logger: str, text: str) -> Callable[[F], F]:
         references = sum(1 << at for at, each in enumerate(parameters.values()) if each is Value)
 
         def writer(tc: Mutator, *arguments: int) -> None:
-            if tc.heap.log and tc.heap.log.enabled >> number & 1:
+            if tc.events and tc.events.enabled >> number & 1:
                 write(tc, number, references, *arguments)
-            if tc.heap.listener and tc.heap.listener.enabled >> number & 1:
+            if tc.listener and tc.listener.enabled >> number & 1:
                 tell(tc, number, *arguments)
 
         writer.__annotations__ = function.__annotations__

@@ -3,7 +3,7 @@
 import mmap
 import sys
 
-from interp.lowering import address, inline, libc, native, unlikely
+from interp.lowering import Ptr, address, inline, libc, native, unlikely
 from interp.native.heap.state import Buffer, MallocBlock
 
 GRAIN = 1 << 21  # ranges are committed and released in huge pages
@@ -42,6 +42,15 @@ def grow(buffer: Buffer, extra: int) -> bool:
 @inline
 def has_room(buffer: Buffer, extra: int) -> bool:
     return not unlikely(buffer.used + extra > buffer.size) or grow(buffer, extra)
+
+
+@inline
+def push_word(buffer: Buffer, word: int) -> bool:
+    if not has_room(buffer, 8):
+        return False
+    Ptr[int](buffer.data + buffer.used)[0] = word
+    buffer.used += 8
+    return True
 
 
 @native

@@ -99,6 +99,7 @@ class Class(Object):
     table: int  # a MethodTable
     methods: Value  # an Array, which has the defaults of its declared fields too
     stand_in: Value  # an instance of its metaclass, or nil
+    number: int  # which its copies in other threads share, or 0 if it has never been sent
 
 
 class Map(Object):
@@ -151,6 +152,35 @@ class Coroutine(Object):
     used: int  # words of that
     depth: int  # frames in it
     size: int  # slots that they need, once they are on the stack
+
+
+class Channel(Object):
+    """Threads share it, and change it under their group's lock."""
+
+    capacity: int
+    oldest: Value  # an Array of a parcel and the next such Array, or nil
+    newest: Value
+    sent: int  # messages so far
+    taken: int
+    is_closed: int
+
+
+class Outcome(IntEnum):
+    NONE_YET = 0
+    RETURNED = 1
+    THREW = 2
+    STOPPED = 3
+
+
+class Task(Object):
+    """What `spawn` gives. It is shared like a channel."""
+
+    outcome: Outcome
+    parcel: Value  # of the function and its arguments, and then of its result or its error
+    number: int
+    name: Value
+    is_awaited: int
+    earlier: Value  # in the list of those that threw
 
 
 class Kind(IntEnum):

@@ -23,6 +23,7 @@ class Activity(IntEnum):
     COLLECTOR = 1
     BUILTIN = 2
     HOST = 3  # writing the output, or compiling on the program's thread
+    WAITING = 4  # for a channel or another thread
 
 
 class Safepoint(Struct):
@@ -105,6 +106,19 @@ class Listener(Struct):
     function: int
 
 
+class ThreadStatistics(Struct):
+    """Sizes are in bytes, and times in nanoseconds."""
+
+    refills: int
+    slow_paths: int
+    wasted: int
+    prepare_time: int
+    frames_prepared: int
+    stops: int  # for another thread's collection
+    stop_time: int  # from being asked until it had stopped
+    longest_stop: int
+
+
 class Mutator(Struct):
     """What a thread needs to allocate and to be scanned."""
 
@@ -120,6 +134,20 @@ class Mutator(Struct):
     stack: Embedded[Stack]
     activity: Activity
     scratch: Ptr[int]  # a few words for libc to write to
+    clock: Ptr[int]  # and two more, for the time
+    next: "Mutator"
+    is_parked: int  # it won't touch the heap, and its frames are at safepoints
+    wants_to_run: bool  # as soon as the collection is over
+    is_prepared: bool  # it has prepared its own map for this collection
+    lowest: int  # the number of the lowest slot that was last prepared
+    roots: Root
+    remembered: Embedded[Buffer]  # addresses of slots
+    ignore_limit: bool  # allocation may pass the limit, because it can't be tried again
+    disabled: int  # allocation is a fatal error while this isn't 0
+    hash_seed: int
+    events: EventLog
+    listener: Listener
+    statistics: Embedded[ThreadStatistics]
 
 
 @prototype()
@@ -128,6 +156,14 @@ def fatal_error(message: str) -> None:
 
 
 class Heap(Struct):
+    """Threads share it. Outside a collection, they change it only under its lock."""
+
+    lock: int
+    changed: int  # a condition: a thread has parked, or a collection is over
+    mutators: Mutator
+    others_running: int  # one less than the threads that aren't parked
+    stopper: Mutator  # the thread that is collecting, or waiting to
+    stop_started: int
     limit: int  # on the bytes of old, large and immortal objects together
     tlab_size: int  # 0 for none
     nursery_size: int
@@ -147,40 +183,25 @@ class Heap(Struct):
     major_threshold: int
     wants_collection: bool
     wants_major: bool
-    ignore_limit: bool  # allocation may pass the limit, because it can't be tried again
-    disabled: int  # allocation is a fatal error while this isn't 0
-    roots: Root
-    remembered: Embedded[Buffer]  # addresses of slots
     marks: Ptr[int]  # a bit for each live word of the old space
     offsets: Ptr[int]  # for each word of `marks`, where its first live word will go
     pending: Ptr[int]  # the mark stack
     pending_count: int
-    hash_seed: int
     fatal: int  # the host's function for a broken invariant: it takes a message and doesn't return
     old_base: int
     smallest_nursery: int
     quiet_collections: int  # minor ones in a row that found almost nothing alive
     copy_top: int  # where the next survivor goes
-    remset_overflowed: (
-        bool  # the remembered set couldn't grow, so any old slot may point into the nursery
-    )
+    remset_overflowed: bool  # one couldn't grow, so any old slot may point into the nursery
     stress: int  # if not 0, every so many allocations ask for a collection
     stress_count: int
     quarantine: MallocBlock  # large objects that were freed under stress
     quarantine_bytes: int
-    log: EventLog
-    listener: Listener
-    clock: Ptr[int]  # for libc to write the time to
     # Statistics. Sizes are in bytes, and times in nanoseconds.
     minor_collections: int
     major_collections: int
     promoted: int
-    refills: int
-    slow_paths: int
-    wasted: int
     pauses: Ptr[int]  # a histogram: see heap.timing
     pause_time: int
     longest_pause: int
-    prepare_time: int
-    frames_prepared: int
     peak_tenured: int

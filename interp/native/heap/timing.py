@@ -4,7 +4,7 @@ import time
 
 from interp.lowering import address, inline, libc
 from interp.lowering.intrinsics import bits_of
-from interp.native.heap.state import Heap
+from interp.native.heap.state import Heap, Mutator
 
 # A pause's bucket is its exponent as a double and the first bits of its fraction: 3% wide at most.
 FRACTION_BITS = 5
@@ -12,10 +12,10 @@ BUCKETS = 40 << FRACTION_BITS
 
 
 @inline
-def now(heap: Heap) -> int:
+def now(tc: Mutator) -> int:
     """Nanoseconds, by the same clock as `time.clock_gettime_ns(time.CLOCK_MONOTONIC)`."""
-    libc.clock_gettime(time.CLOCK_MONOTONIC, address(heap.clock))
-    return heap.clock[0] * 1_000_000_000 + heap.clock[1]
+    libc.clock_gettime(time.CLOCK_MONOTONIC, address(tc.clock))
+    return tc.clock[0] * 1_000_000_000 + tc.clock[1]
 
 
 @inline

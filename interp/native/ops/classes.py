@@ -164,7 +164,7 @@ def new_class(tc: Thread, step: Step) -> Value:
     )
     if not made:
         return no_memory(tc)
-    made.table, made.methods, made.stand_in = step.first_table, NIL, NIL
+    made.table, made.methods, made.stand_in, made.number = step.first_table, NIL, NIL, 0
     return tagged(address(made), Tag.OBJECT)
 
 

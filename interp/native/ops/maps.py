@@ -63,8 +63,8 @@ def hash_of(tc: Thread, key: Value, numbers: bool) -> int:
 @native
 def give_identity(tc: Thread, key: Value) -> int:
     """A hash that lives in the header, and so survives a move."""
-    tc.heap.hash_seed += 1
-    code = tc.heap.hash_seed % ((1 << 32 - HASH_SHIFT) - 1) + 1
+    tc.hash_seed += 1
+    code = tc.hash_seed % ((1 << 32 - HASH_SHIFT) - 1) + 1
     object_at(key).bits |= code << HASH_SHIFT
     return code
 

@@ -63,13 +63,13 @@ def hold(tc: Thread, thrown: Value) -> Value:
     if is_escape(thrown):
         return thrown
     failure, value, cause = tc.failure, thrown, NIL
-    tc.heap.ignore_limit = True
+    tc.ignore_limit = True
     if is_pending(thrown):
         value, cause = Pending(thrown & PAYLOAD).value, thrown
     elif address(failure.message):
         cause = new_array(tc, EVIDENCE, Ptr[Value](address(pointer_to(failure.message))), EVIDENCE)
     made = new_pending(tc, NIL, value, cause, failure.trace_length) if cause != FAIL else FAIL
-    tc.heap.ignore_limit = False
+    tc.ignore_limit = False
     if made == FAIL:
         tc.interrupt, tc.frame_limit = Halt.OUT_OF_MEMORY, 0
         return NIL

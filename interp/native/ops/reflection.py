@@ -3,7 +3,7 @@
 from interp.bytecode import ops
 from interp.lowering import Value, inline, size_of
 from interp.native.errors import ask_host, error, halt, no_memory
-from interp.native.heap.allocation import tenured_bytes
+from interp.native.heap.allocation import allocate_immortal, tenured_bytes
 from interp.native.heap.objects import String
 from interp.native.heap.values import FAIL, NIL, from_bool, from_small, is_symbol, name_of
 from interp.native.ops.maps import hash_of, is_map, map_get, map_set, new_map
@@ -69,5 +69,5 @@ def intern(tc: Thread, text: Value) -> Value:
         return halt(tc, Halt.HOST_FAILED)
     if tc.result == NIL:
         return error(tc, "A symbol's name must be UTF-8.")
-    tc.heap.immortal_bytes += size
+    allocate_immortal(tc.heap, 0, size)
     return tc.result

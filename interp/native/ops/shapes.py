@@ -5,10 +5,10 @@ interned, so they compare as words. The JIT's worker reads the trees while they 
 complete before it is linked in.
 """
 
-from interp.lowering import Ptr, Value, address, inline, native, size_of
+from interp.lowering import Ptr, Value, address, inline, libc, native, size_of
 from interp.lowering.intrinsics import release_fence
 from interp.native.errors import ask_host
-from interp.native.heap.memory import has_room
+from interp.native.heap.locks import acquire, release
 from interp.native.heap.objects import CAPACITY_BITS, MAX_CAPACITY
 from interp.native.ops.tables import find_field, find_method, new_metadata
 from interp.native.state.classes import A_FIELD, MEMBER_CACHE, NOWHERE, Member, MethodTable, Shape
@@ -21,20 +21,33 @@ UNKNOWN_CAPACITY = 4
 
 @inline
 def shape_with_key(tc: Thread, key: int) -> Shape:
-    return Ptr[Shape](tc.vm.shapes.data)[(key >> CAPACITY_BITS) - 1]
+    return tc.group.shapes[key >> CAPACITY_BITS]
 
 
 @native
 def new_shape(tc: Thread, table: MethodTable, capacity: int) -> Shape:
-    number = tc.vm.shapes.used // 8 + 1  # so that no key is 0, as an empty cache's is
-    if number >= MAX_SHAPES or not has_room(tc.vm.shapes, 8):
-        return Shape(0)
-    shape = Shape(new_metadata(tc, size_of(Shape)))
+    group, shape = tc.group, Shape(0)
+    acquire(group.lock)
+    number = group.shape_count + 1  # so that no key is 0, as an empty cache's is
+    if number < MAX_SHAPES and (number & number - 1 or grow_shapes(tc, 2 * number)):
+        shape = Shape(new_metadata(tc, size_of(Shape)))
     if shape:
         shape.key, shape.table = number << CAPACITY_BITS | capacity, table
-        Ptr[Shape](tc.vm.shapes.data)[number - 1] = shape
-        tc.vm.shapes.used += 8
+        group.shapes[number], group.shape_count = shape, number
+    release(group.lock)
     return shape
+
+
+@native
+def grow_shapes(tc: Thread, room: int) -> bool:
+    """Other threads may still be reading the old row, so that stays."""
+    row = new_metadata(tc, 8 * room)
+    if row and tc.group.shapes:
+        libc.memmove(row, address(tc.group.shapes), 8 * (tc.group.shape_count + 1))
+    if row:
+        release_fence()
+        tc.group.shapes = Ptr[Shape](row)
+    return row != 0
 
 
 @native

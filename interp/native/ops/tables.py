@@ -17,8 +17,7 @@ from interp.native.state.thread import Thread
 def new_metadata(tc: Thread, size: int) -> int:
     if tenured_bytes(tc.heap) + size > tc.heap.limit:
         return 0
-    tc.heap.immortal_bytes += size
-    return allocate_immortal(tc.heap, size)
+    return allocate_immortal(tc.heap, size, size)
 
 
 @native

@@ -176,7 +176,9 @@ def write_output(tc: Thread, value: Value, ending: str) -> Value:
     if tc.output.used == OVERFLOWED:
         tc.output.used = start
         return no_memory(tc)
-    if tc.output.used >= tc.flush_at and ask_host(tc, Request.FLUSH) == FAIL:
+    if tc.output.used >= tc.flush_at and tc.group.workers:
+        tc.frame_limit = 0  # the poll flushes, as no collection need wait for that
+    elif tc.output.used >= tc.flush_at and ask_host(tc, Request.FLUSH) == FAIL:
         tc.interrupt, tc.frame_limit = Halt.HOST_FAILED, 0  # the text is gone, so this op is done
     return NIL
 

@@ -32,14 +32,18 @@ def break_assumption(tc: Thread, assumption: Assumption) -> None:
     assumption.broken, tc.broken = True, tc.broken or assumption.watched
 
 
+@inline
+def target_of(value: Value) -> int:
+    """With its type, this is all that compiled code knows of a constant global."""
+    if is_closure(value):
+        return address(code_of(value))
+    return int(value) if not is_pointer(value) or is_kind(value, Kind.BUILTIN) else 0
+
+
 @native
 def set_global(tc: Thread, variable: Global, value: Value) -> Value:
     if variable.state == Mutability.UNSET:
-        variable.type = type_of(value)
-        if is_closure(value):
-            variable.target = address(code_of(value))
-        elif not is_pointer(value) or is_kind(value, Kind.BUILTIN):
-            variable.target = value
+        variable.type, variable.target = type_of(value), target_of(value)
         release_fence()
         variable.state = Mutability.CONSTANT
     elif variable.state == Mutability.CONSTANT:

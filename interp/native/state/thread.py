@@ -6,6 +6,7 @@ from interp.lowering import U8, Embedded, Ptr, Struct, Value
 from interp.native.heap.state import Buffer, Frame, Mutator, Root
 from interp.native.state.classes import Member, MethodTable
 from interp.native.state.code import Code, Step
+from interp.native.state.group import Group, Sharing, Work
 from interp.native.state.log import FeedbackLog
 from interp.native.state.units import DeoptPoint, Unit
 
@@ -34,6 +35,7 @@ class Halt(IntEnum):
     OUT_OF_OPS = auto()
     OUT_OF_MEMORY = auto()
     HOST_FAILED = auto()
+    DEADLOCKED = auto()
 
 
 class Request(IntEnum):
@@ -45,6 +47,8 @@ class Request(IntEnum):
     HEAP_FULL = auto()
     LAY_OUT = auto()  # the steps of the sub with this number
     INTERN = auto()  # the string in Thread.result, which becomes its symbol, or else nil
+    CATCH_UP = auto()  # bring Sharing's tables up to date
+    ADD_WORKER = auto()  # and put the address of its Thread in Thread.result, unless that fails
 
 
 class Tiering(Struct):
@@ -58,7 +62,7 @@ class Tiering(Struct):
 
 
 class VMState(Struct):
-    """What lasts as long as the VM."""
+    """What lasts as long as the VM. Each of its threads has its own, with its own steps."""
 
     characters: Ptr[Value]  # the 256 one-byte strings
     type_names: Ptr[Value]  # by Type, for the built-in
@@ -68,9 +72,9 @@ class VMState(Struct):
     yield_: Value
     symbols: Root  # a map from each name that has been made a symbol while running
     codes: Code
-    shapes: Embedded[Buffer]  # by number
     tables: MethodTable  # those that classes start with, as siblings
     units: Unit
+    generation: int  # it goes up when globals become unset again, which no unit can outlast
     tiering: Embedded[Tiering]
     boundaries: DeoptPoint  # for frames of native code, by how many slots they keep
     hooks_returns: bool  # the runcore has a `ret` hook
@@ -136,6 +140,7 @@ class Thread(Mutator):
     interrupt: Halt  # set from any thread, before it trips the poll
     broken: bool  # this thread has broken an assumption, and code may still rely on it
     vm: VMState
+    group: Group
     members: Member
     native: Embedded[NativeStack]
     failure: Embedded[Failure]
@@ -148,3 +153,5 @@ class Thread(Mutator):
     flush_at: int
     text: Embedded[Buffer]  # scratch space for making a string...
     work: Embedded[Buffer]  # ...and for the containers that are open meanwhile
+    sharing: Embedded[Sharing]
+    task: Embedded[Work]

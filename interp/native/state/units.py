@@ -49,6 +49,7 @@ class Unit(Link):
     assumptions: Ptr[Assumption]  # ending in null
     guards: Guard
     link: Link
+    generation: int  # its thread's, from before the JIT looked at any global
     next: "Unit"
 
 

@@ -33,9 +33,9 @@ def rebuild_objects(tc: Thread, point: DeoptPoint, slots: Ptr[Value], made: Ptr[
     """Objects may refer to each other, so all are allocated before any is filled."""
     each = point.metadata
     for number in range(point.objects):
-        tc.heap.ignore_limit = True
+        tc.ignore_limit = True
         thing = allocate(tc, size_of(Object) + 8 * each.count, each.header, 0)
-        tc.heap.ignore_limit = False
+        tc.ignore_limit = False
         made[number] = tagged(address(thing), tag_for(kind_of(thing))) if thing else NIL
         if not thing:
             halt(tc, Halt.OUT_OF_MEMORY)

@@ -64,9 +64,9 @@ def box(tc: Thread, word: int, form: Form) -> Value:
 @native
 def box_regardless(tc: Thread, integer: int) -> Value:
     """For when there is no trying again. If even this fails, the program stops at its next poll."""
-    tc.heap.ignore_limit = True
+    tc.ignore_limit = True
     boxed = box_int(tc, integer)
-    tc.heap.ignore_limit = False
+    tc.ignore_limit = False
     if boxed == FAIL:
         tc.interrupt, tc.frame_limit = Halt.OUT_OF_MEMORY, 0
     return from_small(0) if boxed == FAIL else boxed
@@ -160,12 +160,12 @@ def request(tc: Thread, frame: Frame, step: Step) -> None:
 
 
 @native
-def still_holds(unit: Unit) -> bool:
+def still_holds(tc: Thread, unit: Unit) -> bool:
     at = unit.assumptions
     while at[0] and not at[0].broken:
         at[0].watched = True
         at += 1
-    return not at[0]
+    return not at[0] and unit.generation == tc.vm.generation
 
 
 @inline
@@ -187,7 +187,7 @@ def install(tc: Thread, step: Step) -> None:
     if not unit:
         return
     step.info.pending, step.info.requested = 0, 0
-    holds = still_holds(unit)
+    holds = still_holds(tc, unit)
     unit.dead = not holds
     kind = Event.INSTALL if holds else Event.DISCARD
     feedback.append(tc, Frame(0), kind, step, 0, 0, address(unit))
@@ -218,7 +218,7 @@ def invalidate(tc: Thread, top: Frame) -> None:
     tc.broken = False
     unit = tc.vm.units
     while unit:
-        if not unit.dead and not still_holds(unit):
+        if not unit.dead and not still_holds(tc, unit):
             retire(tc, unit)
             feedback.append(tc, Frame(0), Event.INVALIDATE, unit.entry, 0, 0, address(unit))
         unit = unit.next

@@ -27,7 +27,7 @@ NESTED, REPEATED = 1, ((1 << LEVEL_BITS) - 1) << 1  # masks of `levels`, for the
 PAUSE_PER_FRAME = 200  # nanoseconds. A deep stack is slow to walk, so it is sampled less often.
 STEP_SIZE = size_of(Step)
 NEAR = 1 << 24  # bytes between two steps of a sub, as a rule. The host makes sure of a step.
-ACTIVITY_BITS = 2
+ACTIVITY_BITS = 3
 
 
 class Leaf(TableRow):

@@ -78,13 +78,13 @@ def add_sample(strip: Strip, end: int, elapsed: int, period: int, what: int, tie
 @native
 def on_operation(tc: Mutator, operation: int, a: int, b: int, c: int, d: int, e: int) -> None:
     """A collection's mark has the bytes used and kept, and any other has its Unit or Guard."""
-    strip = EventStrips(address(tc.heap.listener)).by_operation[operation]
+    strip = EventStrips(address(tc.listener)).by_operation[operation]
     if operation == MINOR or operation == MAJOR:
-        add_mark(strip, now(tc.heap), d, b, c, d)
+        add_mark(strip, now(tc), d, b, c, d)
     else:
-        add_mark(strip, now(tc.heap), 0, c, d, 0)
+        add_mark(strip, now(tc), 0, c, d, 0)
 
 
 @native
 def listen(tc: Mutator, strips: EventStrips) -> None:
-    strips.function, tc.heap.listener = address(on_operation), strips
+    strips.function, tc.listener = address(on_operation), strips

@@ -43,7 +43,7 @@ class Clock(Counters):
 @native(cold=True)
 def sample_stretch(tc: Thread, clock: Clock, tier: int) -> None:
     """About once a millisecond, the stretch that has just ended stands for them all."""
-    at, wait = nanoseconds(tc.heap), 1000
+    at, wait = nanoseconds(tc), 1000
     if clock.sampled_at:
         elapsed = at - clock.sampled_at
         add_sample(clock.strip, at, elapsed, MILLISECOND, address(clock.top.step), tier)

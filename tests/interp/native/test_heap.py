@@ -166,9 +166,9 @@ def test_an_old_object_keeps_a_young_one_alive(container, forgets):
         assert not is_young(vm, "old")
         vm.run('put("young " + str(12));')
         heap = vm.machine.thread.heap
-        assert heap.remembered.used
+        assert vm.machine.thread.remembered.used
         if forgets:  # as when the system refuses to let the remembered set grow
-            heap.remembered.used, heap.remset_overflowed = 0, True
+            vm.machine.thread.remembered.used, heap.remset_overflowed = 0, True
         collect(vm)
         vm.call("churn")
         assert vm.call("get") == "young 12"
@@ -293,7 +293,7 @@ def test_the_refill_policy_keeps_a_tlab_that_has_room_and_pads_one_that_it_retir
             allocate(tc, 2000)
             if tc.end != first + 4096:
                 break
-        assert tc.heap.wasted == 1000
+        assert tc.statistics.wasted == 1000
         padding = object_at(first + 3096)
         assert address(words_of(padding) + size_in_words(padding)) == first + 4096
 

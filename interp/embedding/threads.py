@@ -1,0 +1,277 @@
+"""The host's side of guest threads: making workers, and what becomes of them as a call ends.
+
+The host's call lasts until every other thread has ended or is blocked. So limits cover them all,
+and between calls nothing runs in the heap.
+"""
+
+from _thread import allocate_lock
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from interp.embedding.bridge import DEADLOCK, Bridge
+from interp.embedding.builtins import host_builtins
+from interp.embedding.conversion import Cell, Handle, decode
+from interp.errors import Deadlock, GuestError, Interrupted, RunError, UsageError
+from interp.lowering import Value, address
+from interp.machine.loader import Loader
+from interp.machine.machine import HeapOptions, Machine
+from interp.machine.natives import address_of, natives
+from interp.machine.reach import Reach
+from interp.machine.subs import LoadedSub
+from interp.machine.threads import start_thread
+from interp.machine.words import name_text
+from interp.native.heap.objects import Task
+from interp.native.heap.values import NIL, PAYLOAD
+from interp.native.state.group import Waits
+from interp.native.state.thread import NO_LIMIT, Halt, Request
+from jit.driver.worker import Jit
+
+Failure = tuple[RunError, list[LoadedSub]]
+PATIENCE = 1  # second, for a stopped thread that is still inside a host function
+MOST_SHOWN = 20  # threads, in one error
+
+
+class Claim:
+    """A bridge's lock, once there are other threads. Whoever holds it may touch the heap."""
+
+    def __init__(self, bridge: Bridge) -> None:
+        self._lock, self._tc = bridge.lock, bridge.machine.thread
+        self._was_parked: list[int] = []
+
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        if not self._lock.acquire(blocking, timeout):
+            return False
+        self._was_parked.append(self._tc.is_parked)
+        natives.unpark(self._tc)
+        return True
+
+    def release(self) -> None:
+        if self._was_parked and self._was_parked.pop():
+            natives.park(self._tc)
+        self._lock.release()
+
+    def away(self, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        natives.park(self._tc)
+        try:
+            return function(*arguments)
+        finally:
+            natives.unpark(self._tc)
+
+
+class Threads:
+    def __init__(self, bridge: Bridge, jit: Jit | None, args: list[str]) -> None:
+        self.bridge, self.jit, self.args = bridge, jit, args
+        self.machine, self._tc = bridge.machine, bridge.machine.thread
+        self.reach, self.workers = Reach(bridge.machine), list[Worker]()
+        self._adding = allocate_lock()
+        self._earlier_tasks = self._survivors = 0  # as the last call ended
+        machine = self.machine
+        self.run_task = Cell(
+            machine.new_builtin("(task)", address_of(natives.run_task), 0, 0, True)
+        )
+        self._tc.group.keeps_tasks_apart |= bridge.runcore.saves_output
+        self.serve(machine, lambda: None)
+
+    def serve(self, machine: Machine, load: Callable[[], None]) -> None:
+        def catch_up(a: int, b: int) -> int:
+            load()
+            self.reach.publish(machine)
+            return NIL
+
+        def add_worker(a: int, b: int) -> int:
+            try:
+                with self._adding:
+                    machine.thread.result = Value(address(self._add_worker().machine.thread))
+            except (MemoryError, OSError, UsageError) as error:
+                reason = str(error) or "the system has no memory or thread to spare"
+                machine.thread.result = machine.constant(reason.encode())
+            return NIL
+
+        machine.requests[Request.CATCH_UP] = catch_up
+        machine.requests[Request.ADD_WORKER] = add_worker
+
+    def _add_worker(self) -> "Worker":
+        bridge = self.bridge
+        if not bridge.away:
+            bridge.lock = Claim(bridge)
+            bridge.away = bridge.lock.away
+        self.workers.append(Worker(self))
+        return self.workers[-1]
+
+    def end_call(self) -> Failure | None:
+        """The first thread has returned. Gives what the call is to raise after all, if anything."""
+        bridge, tc = self.bridge, self._tc
+        if tc.group.active > 1:
+            bridge.console.flush(ends_line=False)
+            natives.settle(tc, 0)
+        if tc.interrupt and self.workers:
+            escaped = self.machine.escaped
+            error = escaped if isinstance(escaped, RunError) else bridge.halt_error(tc.interrupt)
+            self.end_failed_call(error)
+            return error, []
+        failures = self._unawaited()
+        self._earlier_tasks, self._survivors = tc.group.tasks, tc.group.unfinished
+        if not failures:
+            return None
+        name, (error, subs) = failures[0]
+        error.add_note(f"This error ended {name}, which nothing waited for.")
+        self._note_failures(error, failures[1:])
+        return error, subs
+
+    def end_failed_call(self, error: RunError) -> None:
+        """An uncaught throw stops the threads that its call spawned. Anything else stops all."""
+        tc, stops_all = self._tc, not isinstance(error, GuestError) or not self._survivors
+        places, waits = {each: each.place() for each in self.workers}, tc.task.waits
+        for each in self.workers:
+            each.stopped = None
+        natives.stop_tasks(tc, 1 if stops_all else self._earlier_tasks + 1, False)
+        if not stops_all:
+            natives.settle(tc, 0)
+        if stops_all or tc.interrupt:
+            tc.interrupt = Halt.NONE
+            natives.stop_tasks(tc, 1, False)
+            natives.settle(tc, PATIENCE * 10**9)
+        stacks = [
+            "\n".join([f"{places[each]}:", *map(str, each.stopped.traceback)])
+            for each in sorted(self.workers, key=lambda each: each.machine.thread.task.number)
+            if each.stopped and each in places
+        ]
+        if isinstance(error, Deadlock):
+            own = [f"The main thread, in {waits.name.lower()}():"] * bool(error.traceback)
+            error.message = "\n".join([DEADLOCK, *_first_few(stacks), *own])
+        elif not isinstance(error, GuestError):
+            for stack in _first_few(stacks):
+                error.add_note(stack)
+        self._note_failures(error, self._unawaited())
+        self._earlier_tasks, self._survivors = tc.group.tasks, tc.group.unfinished
+
+    def _unawaited(self) -> list[tuple[str, Failure]]:
+        """The errors of the tasks that nothing has waited for, in the order of their spawning."""
+        found, tc = {}, self._tc
+        while (task := natives.take_failure(tc)) != NIL:
+            number, name = Task(task & PAYLOAD).number, Task(task & PAYLOAD).name
+            natives.throw_failure(tc, task)
+            found[number] = _label(number, name), self.bridge.failure()
+        return [found[number] for number in sorted(found)]
+
+    def _note_failures(self, error: RunError, failures: list[tuple[str, Failure]]) -> None:
+        notes = [f"Nothing waited for {name}, which failed:\n{it}" for name, (it, _) in failures]
+        for note in _first_few(notes):
+            error.add_note(note)
+
+    def join(self) -> None:
+        if self._tc.group.unfinished:
+            error = Deadlock(DEADLOCK)
+            self.end_failed_call(error)
+            raise error
+
+    def close(self) -> bool:
+        """False if some thread is still inside a host function, so that nothing can be freed."""
+        natives.stop_tasks(self._tc, 1, False)
+        self._tc.interrupt = Halt.NONE
+        natives.settle(self._tc, PATIENCE * 10**9)
+        if self._tc.group.unfinished:
+            return False
+        natives.stop_tasks(self._tc, 0, True)
+        for each in self.workers:
+            each.close()
+        self.workers.clear()
+        return True
+
+
+class Worker:
+    """An OS thread with its own machine, JIT and runcore. Its host functions' handles call it."""
+
+    def __init__(self, threads: Threads) -> None:
+        first, self._threads = threads.bridge, threads
+        self.stopped: RunError | None = None  # how its latest task ended, if that was stopped
+        self._tasks = 0
+        runcore = first.runcore.for_thread()
+        if runcore is None:
+            raise UsageError("this runcore can follow only one")
+        self.machine = machine = Machine(first.machine.hooks, HeapOptions(), first.machine)
+        with ExitStack() as parts:
+            parts.callback(machine.close)
+            parts.callback(machine.shared.machines.remove, machine)
+            console = first.console.for_thread(machine)
+            self.bridge = bridge = Bridge(machine, console, runcore, lambda: self)
+            bridge.first, bridge.languages, bridge.lock = first, first.languages, Claim(bridge)
+            own = host_builtins(bridge, threads.args)
+            numbers = {machine.builtin_names.index(name): it for name, (it, _) in own.items()}
+            bridge.functions, bridge.away = ChainMap(numbers, first.functions), bridge.lock.away
+            self._loader = Loader(machine)
+            self.jit = threads.jit and Jit(machine, threads.jit.options, threads.jit.shelf)
+            if self.jit:
+                parts.callback(self.jit.close)
+            runcore.set_up(machine, self.jit)
+            parts.callback(runcore.tear_down)
+            tc = machine.thread
+            tc.max_ops = NO_LIMIT if first.max_ops is None else 0
+            tc.task.is_blocked, tc.task.waits = 1, Waits.TASK
+            threads.serve(machine, self._load)
+            for prepare in machine.shared.on_new_machine:
+                prepare(machine)
+            self._thread = start_thread("worker", self._work)
+            self._parts = parts.pop_all()
+        first.runcore.followers += (runcore,)
+
+    def _load(self) -> None:
+        before = len(self.machine.programs)
+        self._loader.follow(self._threads.machine)
+        for subs in self.machine.programs[before:]:
+            self.bridge.runcore.loaded(subs)
+
+    def _work(self) -> None:
+        tc, bridge, first = self.machine.thread, self.bridge, self._threads.machine
+        while natives.await_task(tc):
+            try:
+                self._name_thread()
+                if tc.sharing.known_subs != tc.group.subs:  # now, so that no profile has it
+                    bridge.lock.away(self.machine.requests[Request.CATCH_UP], (0, 0))
+                with bridge:
+                    bridge.call(self._threads.run_task, ())
+            except Interrupted as error:
+                self.stopped = error
+            except BaseException as error:  # a limit, an exit, or the host's own
+                first.escape(error)
+            finally:
+                natives.end_task(tc)
+
+    def _name_thread(self) -> None:
+        task, self._tasks = self.machine.thread.task, self._tasks + 1
+        if self._tasks == 1:
+            self._first_label = _label(task.number, task.name)
+        later = f" and {self._tasks - 1:,} later" * (self._tasks > 1)
+        self.machine.thread_name = self._first_label + later
+
+    def place(self) -> str:
+        task = self.machine.thread.task
+        where = f", in {task.waits.name.lower()}()" * bool(task.is_blocked)
+        return "T" + _label(task.number, task.name)[1:] + where if task.number else ""
+
+    def close(self) -> None:
+        self._thread.join()
+        self._parts.close()
+
+    def call(self, function: Any, /, *arguments: Any) -> Any:
+        with self.bridge:
+            return self.bridge.call(function._cell, arguments)
+
+    def text(self, value: Any) -> str:
+        with self.bridge:
+            return decode(self.bridge.converter.text(Value(value._cell.value)))
+
+    def _same(self, a: Handle, b: Handle) -> bool:
+        with self.bridge:
+            return a._cell.value == b._cell.value
+
+
+def _label(number: int, name: Value) -> str:
+    return f"thread {number} ({name_text(name)})"
+
+
+def _first_few(texts: list[str]) -> list[str]:
+    hidden = len(texts) - MOST_SHOWN
+    return texts[:MOST_SHOWN] + [f"... and {hidden:,} more threads"] * (hidden > 0)

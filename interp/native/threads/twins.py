@@ -1,0 +1,52 @@
+"""Finds this thread's own sub, method table or shape for another thread's.
+
+It reads only those fields of the other's that never change.
+"""
+
+from interp.lowering import Value, address, inline, native
+from interp.native.ops.classes import refresh
+from interp.native.ops.shapes import same_fields
+from interp.native.ops.tables import empty_table, with_entry
+from interp.native.state.classes import MethodTable, Shape
+from interp.native.state.code import Code
+from interp.native.state.thread import Thread
+from interp.native.threads.word_maps import enter, look_up
+
+
+@inline
+def twin_code(tc: Thread, other: Code) -> Code:
+    return tc.sharing.subs[other.number] if other else other
+
+
+@native
+def twin_table(tc: Thread, other: MethodTable) -> MethodTable:
+    """Or else null, for want of memory."""
+    table = MethodTable(look_up(tc.sharing.twins, address(other)))
+    if table:
+        return table
+    table = twin_table(tc, other.parent) if other.parent else root_named(tc, other.class_name)
+    if table and other.parent:
+        table = with_entry(tc, table, other.name, twin_code(tc, other.code), other.is_nil)
+    if table:
+        enter(tc.sharing.twins, address(other), address(table))
+    return table
+
+
+@inline
+def root_named(tc: Thread, name: Value) -> MethodTable:
+    """The oldest, so that a class has one table here, whichever thread it comes from."""
+    each, oldest = tc.vm.tables, MethodTable(0)
+    while each:
+        oldest, each = each if each.class_name == name else oldest, each.sibling
+    return oldest if oldest else empty_table(tc, name)
+
+
+@native
+def twin_shape(tc: Thread, other: Shape, owner: Value) -> Shape:
+    """With the methods of this thread's class."""
+    shape, table = Shape(look_up(tc.sharing.twins, address(other))), refresh(tc, owner)
+    if not shape or shape.table != table:
+        shape = same_fields(tc, other, table) if table else Shape(0)
+        if shape:
+            enter(tc.sharing.twins, address(other), address(shape))
+    return shape

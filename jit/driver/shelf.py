@@ -1,0 +1,11 @@
+"""What the JITs of one VM's threads have in common."""
+
+from _thread import allocate_lock
+
+
+class Shelf:
+    """One compiles at a time, and the others then need only link what it has made."""
+
+    def __init__(self) -> None:
+        self.compiling = allocate_lock()
+        self.files: dict[str, list[bytes]] = {}  # the units of each entry, as the cache has them
