@@ -194,10 +194,10 @@ def calls(report: Report, rows: Sequence[Row], top: int, levels: bool) -> str:
         parts.append(f"Calls to and from {report.name(row.sub)}\n{listing}")
     if not parts:
         return "No sub was seen to run."
-    return "\n\n".join([*parts, *map(wrap, _call_caveats(report, levels))])
+    return "\n\n".join([*parts, *map(wrap, call_caveats(report, levels))])
 
 
-def _call_caveats(report: Report, levels: bool) -> Iterator[str]:
+def call_caveats(report: Report, levels: bool) -> Iterator[str]:
     profile, last = report.profile, report.profile.last_level
     past = [call for call in report.calls if call.callee_level == last]
     if levels and past and (profile.folded or profile.counted):

@@ -224,6 +224,7 @@ class Profiler(Runcore):
         """Leave out what runs from now until `resume`."""
         with self._still():
             self._paused = self.profile()
+            self._strips.set_paused(True)
             if self._sampler:
                 self._sampler.is_wanted = False
 
@@ -233,6 +234,9 @@ class Profiler(Runcore):
         with self._still():
             if self._paused:
                 self._left_out, self._paused = without(self._everything(), self._paused), None
+            self._strips.set_paused(False)
+            if self._started is not None:
+                self._strips.note_running()
             if self._sampler:
                 self._sampler.is_wanted = True
 

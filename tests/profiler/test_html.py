@@ -8,10 +8,11 @@ import pytest
 from attrs import evolve
 from playwright.sync_api import sync_playwright
 
+from interp import VM
 from profiler import cli, dump
 from profiler.formats.html import page
 from profiler.merge import of_threads
-from profiler.model import Deopt, Profile, Thread
+from profiler.model import Deopt, Error, Profile, Thread
 from profiler.report import Report
 from profiler.terms import Tier
 from profiler.timeline import Event
@@ -20,13 +21,16 @@ from tests.support import profiles
 from tests.support.browser import NARROW, WIDE, ReportPage, number
 
 
+FLAGS = ["--disable-gpu", "--disable-software-rasterizer", "--renderer-process-limit=1"]  # less CPU
+
+
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program)
+        chromium = playwright.chromium.launch(executable_path=program, args=FLAGS)
         yield ReportPage(chromium.new_page(offline=True), tmp_path_factory.mktemp("pages"))
         chromium.close()
 
@@ -153,7 +157,7 @@ def test_a_comparison_is_a_page_of_the_differences(report, tmp_path):
     ]
     assert report.texts("#table .name a") == ["fib", "even"]
     assert report.column("#source", "Change")[:3] == ["", "+24", "+24"]
-    assert report.texts(".removed") == ["removed: fun odd(n) { return was(n); }"]
+    assert report.texts(".remark.old") == ["removed: fun odd(n) { return was(n); }"]
     assert len({report.style(".frame", "background", it) for it in ("fib", "even", "odd")}) == 3
     report.click("#tables button", "Changed lines")
     report.click("#table a", "demo.lox:5")
@@ -286,6 +290,29 @@ def test_a_big_report_draws_only_what_is_in_view_and_folds_recursion(report):
         report.click(selector, text)
         assert len(report.texts("body *")) < 1500
     assert report.box(".frames")["height"] == 403 * 20
+
+
+def test_a_real_run_with_recursion_a_host_function_and_an_error(report):
+    program = """fun even(n) { if (n == 0) return 1 + host(); return 1 + odd(n - 1); }
+    fun odd(n) { if (n % 50 == 1) leaf(n); return 1 + even(n - 1); }
+    fun leaf(n) { for (var i = 0; i < n; i = i + 1) {} }
+    even(600); odd(3);"""
+    with VM(runcore="subprof", jit=False) as vm:
+        vm.register("host", lambda: 1)
+        vm.run(program)
+        profile = vm.runcore.profile()
+    real = Report(evolve(profile, error=Error("not a number", profile.program, 3)))
+    report.open(page.render(real, "ops"), "detail=calls")
+    for name in "even", "odd", "leaf":
+        (row,) = (row for row in real.subs if real.name(row.sub) == name)
+        width = sum(width for frame, width in report.frames() if frame == name)
+        assert width == pytest.approx(100 * row.total_ops / real.total_ops, abs=0.3)
+    assert report.text("#call-caveats").startswith("Under recursion")
+    report.click(".fact")
+    assert report.marked_line() == 3
+    assert report.text(".remark.error") == "error: not a number"
+    report.click("#table a", "host")
+    assert report.texts("#source [role=columnheader]")[-1] == "This is host code"
 
 
 def test_the_timeline(report):

@@ -102,6 +102,21 @@ def test_slices_follow_the_phases_and_leave_out_the_hosts_time(ticks):
     assert sum(tiers) < timeline.length - 45_000_000
 
 
+def test_a_pause_is_left_out():
+    with profiled() as vm:
+        vm.runcore.pause()
+        vm.run(PROGRAM + 'warm(); twice("a"); churn(5000);')
+        resumed = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
+        vm.runcore.resume()
+        vm.call("twice", "b")
+        vm.runcore.pause()
+        vm.call("twice", "c")
+        vm.runcore.resume()
+        timeline = vm.runcore.profile().timeline
+    assert [event.kind for event in timeline.events] == ["deopt"]
+    assert timeline.origin > resumed
+
+
 def trace_of(profile, tmp_path):
     dump.save(profile, tmp_path / "dump")
     assert dump.load(tmp_path / "dump") == profile

@@ -6,11 +6,11 @@ from attrs import asdict
 
 from profiler.compare import Change, Comparison
 from profiler.formats import export
-from profiler.formats.text import failure, graph_caveat, method
+from profiler.formats.text import call_caveats, failure, graph_caveat, method
 from profiler.formats.tracks import KINDS, Track, tracks
 from profiler.report import Report
 from profiler.stacks import frames, is_estimated, weights
-from profiler.terms import CUT, ROOT
+from profiler.terms import CUT, HOST_FILE, ROOT
 from profiler.timeline import Event
 
 Data = dict[str, Any]
@@ -23,6 +23,7 @@ def page_data(report: Report, weight: str, levels: bool, comparison: Comparison 
         "tracks": [_track(track) for track in tracks(report)],
         "comparison": comparison and _comparison(comparison),
         "markers": {marker: report.name(marker) for marker in (ROOT, CUT)},
+        "host_file": HOST_FILE,
         "kinds": KINDS,
         "weight": weight,
     }
@@ -35,6 +36,7 @@ def _profile(report: Report, levels: bool) -> Data:
         "sources": list(report.sources.items()),
         "flames": {weight: _flame(report, weight) for weight in weights(report.profile)},
         "caveats": list(dict.fromkeys(filter(None, caveats))),
+        "call_caveats": list(call_caveats(report, levels)),
     }
 
 

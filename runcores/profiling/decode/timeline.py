@@ -23,7 +23,9 @@ def read_timeline(recording: Recording) -> Timeline:
     strips = recording.strips
     if not strips.began:
         return Timeline()
-    events = [*map(_compile, recording.compilations), *_events(strips, recording.compilations)]
+    compiles = map(_compile, recording.compilations)
+    events = [event for event in compiles if not strips.was_paused(event.start + event.length)]
+    events += _events(strips, recording.compilations)
     events = [event for event in events if event.start >= strips.cleared]
     origin = min([strips.began, *(event.start for event in events)])
     end = max([strips.ended, origin + 1, *(event.start + event.length for event in events)])

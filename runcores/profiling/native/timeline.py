@@ -33,6 +33,7 @@ class Strip(Struct):
     used: int
     stride: int  # events for each mark
     incoming: Mark
+    paused: bool
 
 
 class EventStrips(Listener):
@@ -55,6 +56,8 @@ def copy(to: Mark, mark: Mark) -> None:
 @native
 def add_mark(strip: Strip, end: int, length: int, a: int, b: int, total: int) -> None:
     """Safe in a signal handler, if nothing else adds to the same strip."""
+    if strip.paused:
+        return
     new, marks = strip.incoming, strip.marks
     new.end, new.length, new.a, new.b, new.count, new.total = end, length, a, b, 1, total
     if strip.used and (marks + (strip.used - 1)).count < strip.stride:

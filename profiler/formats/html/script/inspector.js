@@ -19,7 +19,7 @@ function drawSubHeading() {
     profile.counted && plural(sub.calls, "call"),
     compiles > 0 && toTable("compiles", plural(compiles, "compile")),
     hosts.size > 0 && toTable("compiles", `inlined in ${count(hosts.size)}`, [...hosts].join(", ")),
-    !compiles && !hosts.size && "never compiled",
+    !compiles && !hosts.size && sub.file !== page.host_file && "never compiled",
     deopts > 0 && toTable("deopts", plural(deopts, "deopt")),
   ]);
   fill(
@@ -74,6 +74,7 @@ function setUpInspector() {
     drawSubHeading();
     if (state.detail === "ops") drawOps(ops, selected);
     if (state.detail !== "calls") return;
+    fill($("call-caveats"), profile.call_caveats.join(" "));
     drawCalls(
       callers,
       "caller",

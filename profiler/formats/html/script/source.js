@@ -1,4 +1,4 @@
-// A file's source with each line's cost. Under a line go its costly calls and its deopts.
+// A file's source with each line's cost. Under a line go its costly calls, its deopts and any error.
 
 const WORTH_A_NOTE = 0.005; // of the whole run
 const CALLEES_NOTED = 3;
@@ -35,6 +35,7 @@ function sourceRows(file) {
   const least = Math.max(1, WORTH_A_NOTE * costOf(profile.total));
   const calls = byLine(profile.calls.filter((call) => call.caller >= 0 && costOf(call) >= least));
   const deopts = byLine(profile.deopts);
+  const errors = byLine(present([profile.run.error]));
   const changes = byLine(comparing() ? comparison.linesIn(file) : []);
   // What the old source had in a sub goes under the sub's first line.
   const gone = comparing() ? comparison.lines.filter((it) => it.gone) : [];
@@ -50,12 +51,14 @@ function sourceRows(file) {
     if (calls(line).length)
       rows.push({ under: line, calls: calls(line).toSorted((a, b) => costOf(b) - costOf(a)) });
     for (const { old } of removed(line)) rows.push({ under: line, old, change: -old.before });
+    for (const error of errors(line)) rows.push({ under: line, error });
     for (const deopt of deopts(line)) rows.push({ under: line, deopt });
   }
   return rows;
 }
 
 function noteText(row) {
+  if (row.error) return [`error: ${row.error.message.replaceAll("\n", " ")}`];
   if (row.old) return [`removed: ${row.old.source || place(row.old)}`];
   if (row.deopt) return [`${plural(row.deopt.count, "deopt")}: ${reasonOf(row.deopt)}`];
   const pieces = row.calls.slice(0, CALLEES_NOTED).flatMap((call, index) => {
@@ -146,7 +149,7 @@ class SourceView {
     const number = {
       title: "Line",
       width: String(largest(rows, (row) => row.line ?? 0)).length,
-      cell: (row) => row.line,
+      cell: (row) => row.line || "",
       className: "number",
     };
     const columns = [
@@ -187,7 +190,7 @@ class SourceView {
         indent(row),
         el(
           "span",
-          { className: `remark ${row.deopt ? "deopt" : row.old ? "removed" : ""}` },
+          { className: `remark ${["deopt", "error", "old"].find((kind) => row[kind]) ?? ""}` },
           pieces,
         ),
       ];
@@ -204,7 +207,11 @@ class SourceView {
     };
     const style = (row) =>
       `--color:var(--${heat(row).color});--strength:${36 * heat(row).strength}%`;
-    const title = lines ? "" : "The source of this file is not in the dump";
+    const title = lines
+      ? ""
+      : file === page.host_file
+        ? "This is host code"
+        : "The source of this file is not in the dump";
     return {
       title,
       cell,

@@ -1,9 +1,10 @@
 // The figures of the whole run. Each leads to the table that explains it.
 
-function fact(name, value, changes, ...more) {
-  const content = [note(name), el("b", {}, value), ...more];
+function fact(name, value, changes) {
+  const content = [note(name), el("b", {}, value)];
   if (!changes) return el("div", { className: "fact" }, content);
-  const onclick = () => go({ sort: "", find: "", ...changes, pane: paneWith("tables") });
+  const onclick = () =>
+    go(changes.table ? { sort: "", find: "", ...changes, pane: paneWith("tables") } : changes);
   return el("button", { className: "fact", onclick }, content);
 }
 
@@ -13,6 +14,7 @@ function runFacts() {
     run.counted ? fact(name, figure(), changes) : fact(name, note("not counted"));
   const compiling = note(` in ${duration(sum(compiles.map((it) => it.seconds)))}`);
   return [
+    run.error?.line > 0 && fact("Failed at", place(run.error), toLine("", run.error)),
     fact("Wall time", duration(run.wall_seconds)),
     counted("Ops", () => count(total.ops), { table: "subs", weight: "ops" }),
     counted("Calls", () => count(sum(subs.map((sub) => sub.calls))), {
