@@ -20,7 +20,6 @@ from tests import ROOT
 from tests.support import profiles
 from tests.support.browser import NARROW, WIDE, ReportPage, number
 
-
 FLAGS = ["--disable-gpu", "--disable-software-rasterizer", "--renderer-process-limit=1"]  # less CPU
 
 
