@@ -148,7 +148,7 @@ class Machine:
 
     def _open_vm(self) -> None:
         vm, addresses = self.thread.vm, self.library.addresses
-        vm.resume, vm.yield_ = self.builtins["resume"], self.builtins["yield"]
+        vm.resume, vm.yield_, vm.more = (self.builtins[it] for it in ("resume", "yield", "(more)"))
         vm.characters = Ptr[Value](self.words([self._constants[it] for it in CHARACTERS]))
         vm.type_names = self._strings(LOX_TYPE_NAMES)
         vm.progress_names = self._strings(each.name.lower() for each in Progress)

@@ -1,10 +1,9 @@
 """The built-ins on coroutines."""
 
-from interp.lowering import Ptr, Value, native
+from interp.lowering import Ptr, Value
 from interp.native.calls.calling import open_boundary
 from interp.native.calls.switching import begin_yield, resume
 from interp.native.heap.objects import Builtin
-from interp.native.heap.state import Frame
 from interp.native.heap.values import NIL
 from interp.native.ops import coroutines
 from interp.native.registry import ALLOCATES, PURE, builtin, reentrant
@@ -24,13 +23,8 @@ def status(tc: Thread, coroutine: Value) -> Value:
 
 @reentrant("resume", fewest=1, most=2)
 def resume_builtin(tc: Thread, builtin: Builtin, slots: Ptr[Value], count: int) -> Value:
-    return run_coroutine(tc, tc.frame, slots, slots[1] if count > 1 else NIL)
-
-
-@native(collects=True)
-def run_coroutine(tc: Thread, base: Frame, slots: Ptr[Value], value: Value) -> Value:
     tc.native.nesting -= 1  # coroutines have a limit of their own
-    result = resume(tc, base, slots, value)
+    result = resume(tc, tc.frame, slots, slots[1] if count > 1 else NIL)
     tc.native.nesting += 1
     return result
 

@@ -2,14 +2,14 @@
 
 from interp.lowering import U8, Ptr, Value, address, inline
 from interp.native.builtins.collections import keys
-from interp.native.builtins.coroutines import run_coroutine
 from interp.native.calls.calling import open_boundary
+from interp.native.calls.switching import next_item, refill
 from interp.native.errors import error, halt
 from interp.native.heap.allocation import store
-from interp.native.heap.objects import Builtin, List, Progress
-from interp.native.heap.values import FAIL, FALSE, NIL, PAYLOAD, TRUE, UNDEFINED
-from interp.native.ops.coroutines import coroutine_at, is_coroutine
-from interp.native.ops.lists import append_item, is_list, list_items, new_list
+from interp.native.heap.objects import Builtin, List
+from interp.native.heap.values import FAIL, FALSE, PAYLOAD, UNDEFINED
+from interp.native.ops.coroutines import is_coroutine
+from interp.native.ops.lists import list_items, new_list
 from interp.native.ops.maps import is_map
 from interp.native.ops.strings import bytes_of, is_string, length_of, new_string
 from interp.native.registry import ALLOCATES, builtin, reentrant
@@ -60,25 +60,18 @@ def items(tc: Thread, value: Value) -> Value:
 @reentrant("(more)", fewest=2, most=2)
 def more(tc: Thread, builtin: Builtin, slots: Ptr[Value], count: int) -> Value:
     """Takes `items` that are used up, and their source. Its next becomes their only one."""
-    is_live = is_channel(slots[1]) or (is_coroutine(slots[1]) and not is_done(slots[1]))
-    if not is_live or not is_list(slots[0]):
-        return FALSE
-    frame = tc.frame
-    open_boundary(tc, frame, slots, 1)
-    if is_channel(slots[1]):
+    frame, found = tc.frame, FALSE
+    if is_coroutine(slots[1]):
+        tc.native.nesting -= 1  # as in `resume`
+        found = next_item(tc, frame, slots)
+        tc.native.nesting += 1
+    elif is_channel(slots[1]):
+        open_boundary(tc, frame, slots, 1)
         value = receive(tc, frame + 1, slots + 1)
-    else:
-        value = run_coroutine(tc, frame + 1, slots + 1, NIL)
-    tc.frame = frame
-    if value == FAIL or value == UNDEFINED or (is_coroutine(slots[1]) and is_done(slots[1])):
-        return FAIL if value == FAIL else FALSE
-    List(slots[0] & PAYLOAD).extent = 0
-    return FAIL if append_item(tc, slots[0], value) == FAIL else TRUE
-
-
-@inline
-def is_done(coroutine: Value) -> bool:
-    return coroutine_at(coroutine).progress == Progress.DONE
+        found = (
+            FAIL if value == FAIL else FALSE if value == UNDEFINED else refill(tc, slots[0], value)
+        )
+    return found
 
 
 @inline

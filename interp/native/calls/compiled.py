@@ -4,13 +4,14 @@ from interp.lowering import Ptr, Value, address, handler, indirect, likely, nati
 from interp.lowering.functions import inline_handler
 from interp.native.calls.calling import call_any, call_code, call_reentrant, call_unit, end_call
 from interp.native.calls.polling import poll
-from interp.native.calls.switching import resume
+from interp.native.calls.switching import next_item, resume
 from interp.native.errors import begin_throw
 from interp.native.heap.allocation import is_young, remember
 from interp.native.heap.objects import Bound, Builtin, Kind, is_kind, object_at
 from interp.native.heap.state import LAZY_DEOPT, Frame
 from interp.native.heap.values import FAIL, NIL, PAYLOAD
 from interp.native.ops.classes import class_of, field_at, method_at, stand_in
+from interp.native.ops.coroutines import is_coroutine
 from interp.native.ops.messages import error_message
 from interp.native.ops.pending import hold
 from interp.native.ops.shapes import member_of
@@ -150,6 +151,8 @@ def call_value(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int
         return jump_from(tc, caller, row, step, address(code_of(method)), method)
     if callee == tc.vm.resume and 2 <= count <= 3 and not tc.vm.watches_frames:
         return resume_from(tc, caller, row + 1, step, count - 1, c)
+    if callee == tc.vm.more and count == 3 and is_coroutine(row[2]) and not tc.vm.watches_frames:
+        return next_item_from(tc, caller, row + 1, step, count, c)
     builtin = Builtin(callee & PAYLOAD)
     if is_kind(callee, Kind.BUILTIN) and builtin.reenters and builtin.most == count - 1:
         tc.frame, tc.site = caller, Step(step)
@@ -162,6 +165,16 @@ def call_value(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int
 def resume_from(tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int) -> int:
     """A short way to the built-in, whose arguments are the row."""
     result = resume(tc, caller + 1, row, row[1] if count > 1 else NIL)
+    tc.frame = caller
+    return end_call(tc, caller, Step(step), result)
+
+
+@handler
+def next_item_from(
+    tc: Thread, caller: Frame, row: Ptr[Value], step: int, count: int, c: int
+) -> int:
+    """The same, for the built-in that a loop over a coroutine calls."""
+    result = next_item(tc, caller + 1, row)
     tc.frame = caller
     return end_call(tc, caller, Step(step), result)
 

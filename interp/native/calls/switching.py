@@ -22,9 +22,9 @@ from interp.native.calls.polling import collect_or_halt
 from interp.native.errors import STACK_OVERFLOW, error
 from interp.native.gc.roots import safepoint_of
 from interp.native.heap.allocation import store
-from interp.native.heap.objects import Bound, Builtin, Coroutine, Progress, items_of
+from interp.native.heap.objects import Bound, Builtin, Coroutine, List, Progress, items_of
 from interp.native.heap.state import COMPILED, NARROW_FRAME, PC_FLAGS, STACK_SLOTS, Frame
-from interp.native.heap.values import FAIL, NIL, PAYLOAD
+from interp.native.heap.values import FAIL, FALSE, NIL, PAYLOAD, TRUE
 from interp.native.ops.coroutines import (
     NOT_A_COROUTINE,
     coroutine_at,
@@ -35,6 +35,8 @@ from interp.native.ops.coroutines import (
     running_coroutine,
     thaw,
 )
+from interp.native.ops.lists import is_list, list_items
+from interp.native.ops.strings import length_of
 from interp.native.ops.variables import code_of
 from interp.native.state.code import Step
 from interp.native.state.thread import Status, Thread
@@ -71,6 +73,27 @@ def resume(tc: Thread, base: Frame, slots: Ptr[Value], value: Value) -> Value:
         return tc.result
     coroutine.progress, coroutine.frames = Progress.DONE, NIL
     return slots[LATEST]
+
+
+@inline_collecting
+def next_item(tc: Thread, frame: Frame, slots: Ptr[Value]) -> Value:
+    """The slots have a list with room for one item, and a coroutine. Says if that yielded one."""
+    if coroutine_at(slots[1]).progress == Progress.DONE:
+        return FALSE
+    open_boundary(tc, frame, slots, 1)
+    value = resume(tc, frame + 1, slots + 1, NIL)
+    if value == FAIL or coroutine_at(slots[1]).progress == Progress.DONE:
+        return FAIL if value == FAIL else FALSE
+    return refill(tc, slots[0], value)
+
+
+@inline
+def refill(tc: Thread, items: Value, value: Value) -> Value:
+    if not is_list(items) or length_of(List(items & PAYLOAD).array) != 1:  # `(items)` made no such
+        return FALSE
+    store(tc, list_items(items), value)
+    List(items & PAYLOAD).extent = 1
+    return TRUE
 
 
 @inline

@@ -70,6 +70,7 @@ class VMState(Struct):
     init: Value  # the name
     resume: Value  # the built-ins that the ops of these names call
     yield_: Value
+    more: Value  # and the one that a loop over a coroutine calls
     symbols: Root  # a map from each name that has been made a symbol while running
     codes: Code
     tables: MethodTable  # those that classes start with, as siblings

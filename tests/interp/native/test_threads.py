@@ -158,7 +158,8 @@ def test_a_coroutine_stays_in_its_thread():
     assert "needs the global 'c'" in failure(prefix + "spawn(f, 1);").message
     for use in "spawn(len, [c]);", "send(Channel(1), c);", "wait(spawn(Coroutine, clock));":
         assert failure(prefix + use).message == "A coroutine can't go to another thread."
-    source = """fun f(out) { for (var x in Coroutine(fun () { yield(1); yield(2); })) send(out, x); }
+    source = """
+    fun f(out) { for (var x in Coroutine(fun () { yield(1); yield(2); })) send(out, x); }
     var out = Channel(2); wait(spawn(f, out)); print receive(out) + receive(out);"""
     assert printed(source) == ["3"]
 
