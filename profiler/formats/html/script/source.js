@@ -167,7 +167,7 @@ class SourceView {
     this.drawMap(rows, heat);
     $("files").selectedIndex = profile.files.indexOf(file);
     $("files").title = file;
-    $("files").hidden = profile.files.length < 2;
+    $("files").hidden = profile.files.every((it) => it === file || it === page.host_file);
   }
 
   codeColumn(file, rows, heat) {
