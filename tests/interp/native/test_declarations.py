@@ -35,7 +35,7 @@ def test_whatever_can_allocate_or_break_an_assumption_says_so():
 
 def test_every_kind_has_a_struct_and_all_that_a_guest_can_see_have_a_type():
     assert set(STRUCTS) == set(Kind)
-    assert set(Kind) - set(TYPE_OF_KIND) == {Kind.FILLER, Kind.BYTES, Kind.ARRAY}
+    assert set(Kind) - set(TYPE_OF_KIND) == {Kind.BYTES, Kind.ARRAY}
 
 
 def one_input(tc: Thread, value: Value) -> Value: ...
