@@ -17,7 +17,7 @@ class JitOptions(NamedTuple):
     perf_map: bool = False  # name compiled subs for Linux perf
     dump: str | None = None  # "ir", "llvm" or "asm": print this stage of each compile, and block
     sub: str | None = None  # dump only the units that have the code of a sub of this name
-    explains: bool = False  # keep the entries and the code, and never stop watching a step
+    explains: bool = False  # keep the entries and the code, and count what comes
     strict: bool = False  # verify each graph, and end the process if a compile fails: for tests
     cache: bool = False  # keep units in the cache folder. The VM sets it, from its `code_cache`.
 

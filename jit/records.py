@@ -1,7 +1,7 @@
 """What the JIT has done, for runcores to report."""
 
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from interp.bytecode import ops
 from interp.machine.subs import LoadedSub
@@ -43,6 +43,11 @@ class Place(NamedTuple):
         """Where an entry's unit begins: at `enter`, at a loop's head, or after a call."""
         return self.sub.steps[self.step].target if self.is_loop else self.step + (self.step > 0)
 
+    @property
+    def counts(self) -> str:
+        """What an entry's heat is a count of."""
+        return "iterations" if self.is_loop else "resumes" if self.step else "calls"
+
     def __str__(self) -> str:
         return f"{self.sub}@{self.step}"
 
@@ -71,6 +76,18 @@ class Bet(IntEnum):
 
 
 Reason = Bet | tuple[Bet, int | str]  # with the parameter or the variable, if a step has several
+# What has happened when a guard fails that tests no value's type
+OTHERWISE = {
+    Bet.HOIST: "another value before the loop",
+    Bet.NO_ERROR: "an error",
+    Bet.NOT_NAN: "NaN",
+    Bet.NO_FRACTION: "a fraction",
+    Bet.NO_OVERFLOW: "a larger result",
+    Bet.SMALL: "a larger one",
+    Bet.POSITIVE_DIVISOR: "one out of that range",
+    Bet.SHORT_SHIFT: "one out of that range",
+    Bet.IN_RANGE: "one out of range",
+} | dict.fromkeys([Bet.ARGUMENT, Bet.RESULT, Bet.UNBOXED_VARIABLE], "a number that isn't")
 
 
 class GuardRecord(NamedTuple):
@@ -81,6 +98,11 @@ class GuardRecord(NamedTuple):
     basis: tuple[int, ...] = ()  # a summary of the feedback that it was made from
     position: int = 0  # of the step's input that it tests...
     logged: int = -1  # ...and the types that that had had, as a mask. All, if it tests none.
+    is_boxed: bool = False  # what it tests is, and so may fail by its type
+
+    @property
+    def bet(self) -> Bet:
+        return self.reason[0] if isinstance(self.reason, tuple) else self.reason
 
     def cause(self, actual: int) -> str:
         """What failed it. If the code didn't say, the interpreter has logged that since."""
@@ -93,7 +115,8 @@ class GuardRecord(NamedTuple):
             self.position
         ] & ~self.logged
         names = (name for kind, name in enumerate(TYPE_NAMES) if new >> kind & 1)
-        return " or ".join(names) or "something else"
+        otherwise = None if self.is_boxed else OTHERWISE.get(self.bet)
+        return " or ".join(names) or otherwise or "another value"
 
 
 class Deopt(NamedTuple):
@@ -129,7 +152,8 @@ class Compilation:
         self.parameters: dict[str, str] = {}  # the types that it is specialised to
         self.error = ""  # why it failed, if it did
         self.started = 0  # nanoseconds, on the monotonic clock
-        self.seconds = 0.0
+        self.seconds = self.cpu_seconds = 0.0
+        self.steps = 0  # that it made code for, inlined ones included
         self.cached = False  # an earlier run compiled it
         self.is_frugal = False
         self.quick = False  # LLVM left out its slower passes
@@ -139,7 +163,8 @@ class Compilation:
         self.removed_guards: list[GuardRecord] = []
         self.removed_allocations: list[Place] = []
         self.inlinings: list[Inlining] = []
-        self.ir = self.llvm = ""  # as text, if the JIT `explains`
+        self.blocks: list[Any] = []  # of its IR, if the JIT `explains`...
+        self.llvm = ""  # ...and what LLVM was given
         self.positions: list[Position] = []  # by the line numbers in `object_code`
         self.object_code = b""
         self.arrivals: dict[int, list[Place]] = {}  # counters, each in place of these steps' own

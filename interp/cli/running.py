@@ -105,7 +105,7 @@ def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) ->
     sys.setswitchinterval(GIL_WAIT)
     code, ending = attempt(lambda: work(vm), runcore)
     gc.disable()
-    if vm.jit and not runcore.explains_jit:
+    if vm.jit:
         vm.jit.cancel()
     reports = [inspection.report] if inspection else []
     reports += [lambda: jit_statistics(vm)] * options.jit_stats

@@ -48,6 +48,7 @@ class Layout:
         steps = translate(sub, each.flow, fold, machine.hooks.counts, self.constant_name)
         find_live_slots(steps, 0 if fold else local_slots(sub))
         start_locals_as_nil(steps, sub.arity)
+        steps[0].live |= (1 << sub.arity) - 1  # after its poll, `enter` looks at even unused ones
         size = (len(steps) + 1) * STEP_SIZE + len(steps) * INFO_SIZE
         first = machine.allocate(size + 63) + 63 & -64
         self._pack(each, steps, first, writable(first, size))

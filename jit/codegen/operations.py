@@ -221,6 +221,11 @@ def count_arrivals(e: Emitter, node: Node, op: ir.CountArrivals) -> None:
     _increment(e, e.data(counter))
 
 
+@writes(ir.CountInUnit)
+def count_in_unit(e: Emitter, node: Node, op: ir.CountInUnit) -> None:
+    _increment(e, e.data(offset_of(Unit, op.field)))
+
+
 @writes(ir.InlinedCallsHook)
 def inlined_calls_hook(e: Emitter, node: Node, op: ir.InlinedCallsHook) -> None:
     e.call_hook("inlined_calls", f"ptr {e.data(e.tables.add_deferred(op.group))}")

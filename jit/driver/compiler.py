@@ -71,15 +71,14 @@ class Compiler:
         code = passes.generate(text, hooks, record.quick)
         self.check_wanted()
 
+        record.steps = decisions.size
         record.guards, record.removed_guards = decisions.guards, decisions.removed_guards
         record.inlinings, record.positions = decisions.inlinings, list(writer.positions)
         record.removed_allocations = list(
             dict.fromkeys(node.places[-1] for node in decisions.virtuals)
         )
         if options.explains:
-            from jit.ir.printer import listing
-
-            record.ir, record.llvm = listing(blocks), text
+            record.blocks, record.llvm = blocks, text
         if options.dump:
             from jit.driver.dump import dump
 

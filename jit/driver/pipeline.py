@@ -43,6 +43,8 @@ class Pipeline:
         self.records: list[LoggedEvent] = []  # if the JIT explains itself
         self.latest: dict[Place, Compilation] = {}
         self.lenders: set[Place] = set()  # the subs that were asked for because a block was hot
+        self.cpu_seconds = 0.0  # of loading the compiler, and of all its work
+        self.given_up: Place | None = None  # its compile was under way when the program ended
         self.linker, self.cancelled = Linker(machine), False
         self._shelf, self._store, self._generation = shelf, cast(Store | None, None), 0
 
@@ -121,8 +123,7 @@ class Pipeline:
                 return "compiling eagerly"
             if entry in self.lenders:
                 return "a closure that it passes to a call is hot"
-            counted = "iterations" if entry.is_loop else "resumes" if entry.step else "calls"
-            return f"hot after {heat_of(entry):,} {counted}"
+            return f"hot after {heat_of(entry):,} {entry.counts}"
         unit = Unit(earlier.unit)
         for number, guard in enumerate(earlier.guards):
             if (unit.guards + number).failures:
@@ -164,7 +165,8 @@ class Pipeline:
                 self._compile(entry)
 
     def _compile(self, entry: Place) -> None:
-        compiler = self.compiler
+        before_loading = time.thread_time()
+        compiler, cpu = self.compiler, time.thread_time()
         record = Compilation(entry, "certain", "")
         record.started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
         with self.surviving(record):
@@ -173,6 +175,8 @@ class Pipeline:
             artifact = compiler.compile(plan, record)
             self.linker.link(artifact)
         record.seconds = (time.clock_gettime_ns(time.CLOCK_MONOTONIC) - record.started) / 1e9
+        record.cpu_seconds = time.thread_time() - cpu
+        self.cpu_seconds += cpu - before_loading + record.cpu_seconds
         if record.error:
             self.scheduler.refused.add(entry)
         if record.unit or record.error:
@@ -187,7 +191,7 @@ class Pipeline:
         try:
             yield
         except Cancelled:
-            pass
+            self.given_up = record.entry if record else None
         except Exception as error:
             if self.options.strict and not isinstance(error, TooBig):
                 sys.excepthook(type(error), error, error.__traceback__)

@@ -6,10 +6,12 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from interp.lowering import Ptr, size_of
 from interp.machine.machine import Machine
 from interp.machine.threads import start_thread
 from interp.native.heap.values import NIL
 from interp.native.state.code import WATCH_FOREVER
+from interp.native.state.log import BUCKET_BITS, MAX_TALLIES, Tally
 from interp.native.state.thread import Request
 from jit.driver.shelf import Shelf
 from jit.options import STAGES, JitOptions
@@ -45,7 +47,11 @@ class Jit:
         tiering.warm_after, tiering.hot_after, tiering.tick = (
             (1, 0, 1) if eager else (WARM_AFTER, HOT_AFTER, TICK)
         )
-        tiering.observations = WATCH_FOREVER if options.explains else OBSERVATIONS
+        tiering.observations = OBSERVATIONS if options.compiles else WATCH_FOREVER
+        if options.explains:
+            log = machine.thread.log
+            log.tallies = Tally(machine.reserve(MAX_TALLIES * size_of(Tally)))
+            log.buckets = Ptr[Tally](machine.reserve(8 << BUCKET_BITS))
         machine.requests[Request.WAKE_JIT] = self._wake
 
     @property

@@ -4,13 +4,13 @@ import json
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, BinaryIO, TypeVar
 
 from profiler.support import schema
 
-FORMAT, VERSION = "interp-speshlog", 1
-OPTIONAL = {"column": 0, "plain_name": ""}  # fields that are left out when they have these values
+FORMAT, VERSION = "interp-speshlog", 2
+INLINED, COVERED = "inlined in a caller instead", "the code around it was compiled instead"
 LONGEST_HEADER, LONGEST_LINE = 1 << 16, 1 << 29  # bytes
 
 
@@ -25,12 +25,17 @@ class Record:
 
 @dataclass
 class Header(Record):
+    """Starts the log, and each further thread's records. Version 1 has no field with a default."""
+
     format: str
     version: int
     program: str
     ending: str
     switches: str
     dropped: int  # entries refused while the quota was spent
+    seconds: float = 0.0  # like every time, since the VM was made
+    cpu_seconds: float = 0.0  # the compiler's
+    thread: str = ""
 
 
 @dataclass
@@ -51,7 +56,20 @@ class Located(Record):
 @dataclass
 class Sub(Located):
     bytecode: str
-    plain_name: str  # if it differs
+    plain_name: str = ""  # if it differs
+    calls: int = 0  # these are the interpreter's...
+    turns: int = 0
+    steps: int = 0
+    sampled: bool = False  # ...and estimates if so, as its steps' counts are
+
+
+@dataclass
+class Step(Located):
+    step: int
+    op: str
+    runs: int
+    counts: dict[str, dict[str, int]]  # for each input and the result, of each thing that came
+    variables: dict[str, str] = field(default_factory=dict)  # what the program calls those
 
 
 @dataclass
@@ -63,6 +81,9 @@ class Entry(Located):
     activation: int
     signature: int
     unit: int
+    time: float = 0.0
+    detail: str = ""  # the first such value's shape, class or sub
+    variable: str = ""
 
 
 @dataclass
@@ -77,6 +98,8 @@ class Plan(Decision):
     reason: str
     types: dict[str, str]
     skipped: str  # why it wasn't compiled, if it wasn't
+    resumes: bool = False  # it starts after a call at which a coroutine goes on
+    time: float = 0.0
 
 
 @dataclass
@@ -88,12 +111,17 @@ class Compile(Decision):
     specialised: str
     llvm: str
     assembly: str
+    cpu_seconds: float = 0.0
+    steps: int = 0
+    runs: int = 0
+    turns: int = 0
 
 
 @dataclass
 class Guard(Decision):
     expected: str
     removed: bool
+    variable: str = ""
 
 
 @dataclass
@@ -101,6 +129,8 @@ class Inline(Decision):
     callee: str
     builtin: bool
     refusal: str
+    callee_id: int = 0
+    step: int = 0
 
 
 @dataclass
@@ -113,45 +143,66 @@ class Deopt(Decision):
     expected: str
     came: str
     count: int
+    variable: str = ""
+    counts: dict[str, int] = field(default_factory=dict)
+    time: float = 0.0
+    last_time: float = 0.0
 
 
 ENTRY_KINDS = "entry parameter type static shape invoke return reach hot osr first_deopt".split()
 ENTRY_KINDS += "install discard invalidate".split()
 CLASSES: dict[str, type[Record]] = {
     **dict.fromkeys(ENTRY_KINDS, Entry),
-    **{each.__name__.lower(): each for each in (Source, Sub, Plan, Compile)},
+    **{each.__name__.lower(): each for each in (Source, Sub, Step, Plan, Compile)},
     **{each.__name__.lower(): each for each in (Guard, Inline, Allocation, Deopt)},
+    "thread": Header,
 }
-_READERS = {of: schema.reader(of, markers={}) for of in {Header, *CLASSES.values()}}
+_READERS = {of: schema.reader(of, markers={}) for of in CLASSES.values()}
+# The fields that are left out when they have these values
+_OPTIONAL: dict[type[Record], dict[str, Any]] = {
+    of: {"column": 0}
+    | {it.name: it.default for it in fields(of) if it.default is not MISSING}
+    | {it.name: {} for it in fields(of) if it.default_factory is dict}
+    for of in CLASSES.values()
+}
 R = TypeVar("R", bound=Record)
 
 
 @dataclass
 class Log:
+    """The main thread's records. Each other thread has a log of its own, but for shared sources."""
+
     header: Header
     records: list[Record] = field(default_factory=list)
     complete: bool = True
+    threads: "list[Log]" = field(default_factory=list)
 
     def all(self, of: type[R], **wanted: object) -> list[R]:
         """The records of a class whose fields have these values."""
-        return [
-            record
-            for record in self.records
-            if isinstance(record, of) and wanted.items() <= vars(record).items()
-        ]
+        found = [record for record in self.records if isinstance(record, of)]
+        return [it for it in found if wanted.items() <= vars(it).items()] if wanted else found
+
+    def by_thread(self) -> "list[Log]":
+        """A log that stands alone for each thread, the main one first."""
+        shared: list[Record] = list(self.all(Source))
+        others = (
+            Log(replace(it.header, kind="log"), shared + it.records, self.complete)
+            for it in self.threads
+        )
+        return [replace(self, threads=[]), *others]
 
     def sources(self) -> dict[str, list[str]]:
         return {source.file: source.text.split("\n") for source in self.all(Source)}
 
 
 def encode(record: Record) -> str:
-    fields = vars(record).items()
-    return json.dumps({name: value for name, value in fields if OPTIONAL.get(name) != value})
+    optional, values = _OPTIONAL[type(record)], vars(record).items()
+    return json.dumps({name: value for name, value in values if optional.get(name) != value})
 
 
 def lines(log: Log) -> Iterator[str]:
     checksum = 0
-    for line in map(encode, [log.header, *log.records]):
+    for line in (encode(it) for part in (log, *log.threads) for it in (part.header, *part.records)):
         checksum = zlib.crc32(line.encode(), checksum)
         yield line
     if log.complete:
@@ -178,7 +229,11 @@ def read(stream: BinaryIO) -> Log:
                 raise LogError("the log is damaged: it has changed since it was written")
             log.complete = True
         elif isinstance(kind, str) and kind in CLASSES:
-            log.records.append(_build(CLASSES[kind], found, number))
+            record = _build(CLASSES[kind], found, number)
+            if isinstance(record, Header):
+                log.threads.append(Log(record))
+            else:
+                (log.threads[-1] if log.threads else log).records.append(record)
             checksum = zlib.crc32(line.rstrip(b"\r\n"), checksum)
         else:
             raise LogError(f"the log is damaged: line {number} is of no known kind")
@@ -215,8 +270,8 @@ def _header(line: bytes) -> Header:
 def _build(of: type[R], found: dict[str, Any], number: int) -> R:
     """Fields that the class doesn't have are passed over."""
     try:
-        fields = {name: found.get(name, OPTIONAL.get(name)) for name in of.__match_args__}
-        record: R = _READERS[of](fields, "")
+        values = {name: found.get(name, _OPTIONAL[of].get(name)) for name in of.__match_args__}
+        record: R = _READERS[of](values, "")
     except schema.Mismatch as mismatch:
         name = mismatch.where.removeprefix(".")
         raise LogError(f"the log is damaged: line {number} has no valid {name!r}") from None

@@ -15,7 +15,7 @@ from interp.native.types import Type, TypeSet
 from jit.feedback.shapes import Shapes
 from jit.records import Place
 
-FIELDS = "step detail activation kind position type signature"  # of an Entry
+FIELDS = "step detail time activation kind position type signature"  # of an Entry
 FEEDBACK = "reached seen_a seen_b seen_c seen_result targets"  # of a StepInfo
 
 
@@ -24,6 +24,7 @@ class LoggedEvent(NamedTuple):
 
     place: Place
     detail: int
+    time: int
     activation: int
     kind: int
     position: int

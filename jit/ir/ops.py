@@ -411,6 +411,15 @@ class CountArrivals(Nullary):
         self.steps = steps
 
 
+class CountInUnit(Nullary):
+    """Adds one to a field of the Unit."""
+
+    effect, is_hook = Effect.KEPT, True
+
+    def __init__(self, field: str) -> None:
+        self.field, self.name = field, f"count {field}"
+
+
 class Hook(Nullary):
     """A hook that takes the node's innermost frame, and a step or a sub."""
 

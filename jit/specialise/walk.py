@@ -98,6 +98,7 @@ class Specialiser:
                 b, (Bet.PARAMETER, position), str(reps[position]) if position < len(reps) else ""
             )
         b.at = b.cursor(b.at.frame, start)
+        self.count_for_log("runs")
         self.load_frame()
         deepest = ir.DeepestFrame()
         guards = [] if entry.step else self.prologue(deepest)
@@ -247,6 +248,7 @@ class Specialiser:
             if op is ops.LOOP:
                 self.count_down()
                 self.poll()
+                self.count_for_log("turns")
             self.go(walk, step.target)
         elif op is ops.RET:
             self.ret(walk, inputs[0])
@@ -307,6 +309,10 @@ class Specialiser:
                 flush(b)
                 b.emit(ir.Hook(STEP_HOOKS[flag], Ref(RefKind.STEP, at.place)))
                 at.hooks_ran = True
+
+    def count_for_log(self, field: str) -> None:
+        if self.b.options.explains:
+            self.b.emit(ir.CountInUnit(field))
 
     def count_down(self) -> None:
         """A frugal unit that stays hot asks for a better one. A loop's then leaves for it."""
@@ -550,6 +556,7 @@ class Specialiser:
     def restart(self, walk: Walk, callee: calls.Callee) -> None:
         """A sub's tail call to itself is a loop."""
         self.poll()
+        self.count_for_log("turns")
         for kind in Deferred.SITE, Deferred.RETURN, Deferred.CALL:
             defer(self.b, kind)
         self.use_slots(enumerate(callee.slots))

@@ -194,7 +194,7 @@ def test_what_comes_late_is_logged(compiles):
 
 
 def feedback_on(source, lines):
-    """From a plain run, which stops watching a step after a few executions, unlike `speshlog`."""
+    """A step stops being watched after a few executions, unless nothing is to be compiled."""
     with VM(jit=JitOptions(blocking=True, limit=0), stdout=io.BytesIO()) as vm:
         vm.run(source)
         vm.jit.pipeline.read_log()
@@ -270,7 +270,8 @@ def test_eager_compiles_cold_code():
 
 def test_blocking_repeats_its_decisions():
     def decisions():
-        return [each for each in run(POINTS).records if not isinstance(each, Compile)]
+        records = (vars(each) for each in run(POINTS).records if not isinstance(each, Compile))
+        return [{name: it for name, it in each.items() if "time" not in name} for each in records]
 
     assert decisions() == decisions()
 
@@ -376,7 +377,7 @@ def test_a_cancelled_compile_leaves_no_record_and_the_program_runs_on(monkeypatc
 
 
 def compiled_quietly(source):
-    """Without `explains`, which would have every step watched for good."""
+    """Without `explains`, which adds its counters to the code."""
     with VM(jit=JitOptions(blocking=True, strict=True, osr=False)) as vm:
         vm.run(source)
         return [each for each in vm.jit.compilations if each.entry.sub.sub.name == "size"]

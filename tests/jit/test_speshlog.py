@@ -23,7 +23,8 @@ from tests import ROOT
 SAMPLE = ROOT / "tests/samples/speshlog-v1.jsonl"
 DATA = SAMPLE.read_bytes()
 LINES = DATA.splitlines(keepends=True)
-EVERYTHING = ["entries", "bytecode", *text.LISTINGS]
+LATEST = SAMPLE.with_name("speshlog-v2.jsonl").read_bytes()
+EVERYTHING = ["entries", "events", "bytecode", *text.LISTINGS]
 HOT = "fun twice(a) {\n  return a + a;\n}\nfor (var i = 0; i < 2000; i = i + 1) twice(i);\n"
 
 
@@ -76,7 +77,7 @@ def test_the_summary_ends_with_a_command_that_works(tmp_path):
 def test_without_output_nothing_is_saved(tmp_path):
     code, _, err = finish(logging(tmp_path, HOT, "--no-jit"))
     assert code == 0 and os.listdir(tmp_path) == ["p.lox"]
-    assert "(twice, script): the JIT is off" in err and "--output run.spesh" in err
+    assert "p.lox:1 in twice: the JIT is off" in err and "--output run.spesh" in err
 
 
 def test_the_log_survives_an_error(tmp_path):
@@ -122,7 +123,7 @@ f(P(), 2.5);""")
     _, second = log.all(Entry, kind="entry", sub="f")
     (late,) = log.all(Entry, sub="f", name="argument 1", value="double")
     assert (late.activation, late.signature) == (second.activation, 2)
-    assert "argument 1 = whole or double #2" in text.report(log)
+    assert "argument 1 (n) = whole 80% or double 20%" in text.report(log)
 
 
 def test_every_kind_of_entry_has_a_place_in_the_format():
@@ -174,6 +175,8 @@ def test_version_1_opens_with_its_findings_and_explains_each_sub(explain):
     opening = out.partition("\n==")[0]
     assert "1. shapes.lox:4 in twice: deoptimised 30 times: expected whole, got string" in opening
     assert "    4 | fun twice(a) {" in opening
+    assert "version 1. It has no classes, variable names, counts or times" in opening
+    assert "~" not in out and "pay back" not in out and "of CPU" not in out
     for fact in (
         "arguments #2: (string)",
         "for the loop at line 10, entered by OSR: observed",
@@ -219,6 +222,18 @@ def test_jsonl_is_the_whole_log(explain):
     assert kinds >= {"compile", "deopt"}
 
 
+def test_version_2_opens_whole(explain):
+    assert explain("--format", "jsonl", data=LATEST)[1].encode() == LATEST
+    code, out, err = explain(data=LATEST)
+    assert (code, err) == (0, "") and "version 1" not in out
+    assert "deoptimised 30 times: expected a to be whole, got string" in out
+    assert "log of thread 1 (work) of shapes.lox" in out and "this = Point" in out
+
+
+def test_version_1_finds_the_plans_that_inlined_a_sub(explain):
+    assert "inlined in plan 4 of script" in explain("--sub", "twice")[1]
+
+
 def test_a_cut_off_log_is_read_with_a_warning(explain):
     code, out, err = explain(data=DATA[: len(DATA) - 2000])
     assert code == 0 and "cut off" in err and "deoptimised 30 times" in out
@@ -244,7 +259,7 @@ DAMAGE = {
     "empty": (b"", "not a specialization log"),
     "binary": (bytes(range(256)), "not a specialization log"),
     "a profile": (SAMPLE.with_name("profile-v1.json").read_bytes(), "not a specialization log"),
-    "newer": (DATA.replace(b'"version": 1', b'"version": 2'), "version 2"),
+    "newer": (DATA.replace(b'"version": 1', b'"version": 3'), "version 3"),
     "no version": (DATA.replace(b'"version": 1', b'"version": "1"'), "no valid version"),
     "edited": (DATA.replace(b'"count": 30', b'"count": 31'), "has changed"),
     "a line lost": (b"".join(LINES[:5] + LINES[6:]), "has changed"),
@@ -273,10 +288,12 @@ def test_any_changed_byte_is_noticed(at, change):
 @settings(max_examples=100)
 @given(st.data())
 def test_odd_values_in_a_log_with_no_checksum_are_refused_or_shown(data):
-    records = [json.loads(line) for line in LINES[:-1]]
+    lines = data.draw(st.sampled_from([LINES, LATEST.splitlines()]))
+    records = [json.loads(line) for line in lines[:-1]]
     kind = data.draw(st.sampled_from(sorted({record["kind"] for record in records})))
     record = data.draw(st.sampled_from([each for each in records if each["kind"] == kind]))
     odd = [0, 7, -1, 2**62, 10**30, 1e308, None, True, "", "\ud800\x1b", "install", [], {"a": 1}]
+    odd += [{}, {"a": {}}, {"a": {"b": 0}}]
     record[data.draw(st.sampled_from(sorted(record)))] = data.draw(st.sampled_from(odd))
     try:
         log = read("\n".join(map(json.dumps, records)).encode())

@@ -21,10 +21,10 @@ from interp.native.interpreter.dispatch import (
 )
 from interp.native.interpreter.unwinding import polled, resume, unwind
 from interp.native.ops.indexing import table_index
-from interp.native.state.code import Step
+from interp.native.state.code import LOOKED_AT, Step
 from interp.native.state.thread import Halt, Request, Status, Thread
 from interp.native.state.units import Unit
-from interp.native.tiering import feedback
+from interp.native.tiering import feedback, tallies
 from interp.native.tiering.tiers import can_enter, run_unit, tick
 
 
@@ -135,8 +135,10 @@ def enter_slowly(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
             return unwind(tc, frame, slots, pc)
     if pc.unit and can_enter(tc, frame, Unit(pc.unit)):
         return run_compiled(tc, frame, slots, pc)
-    if pc.logs or ticks or pc.unit:
+    if pc.logs & LOOKED_AT or ticks or pc.unit:
         feedback.observe_entry(tc, frame, pc.code)
+    if pc.code.weight:
+        tallies.count_call(tc, frame, pc.code)
     return begin_interpreting(tc, frame, slots, pc)
 
 

@@ -16,12 +16,12 @@ from interp.native.interpreter.dispatch import (
 from interp.native.interpreter.unwinding import failed
 from interp.native.state.code import Step, StepHooks
 from interp.native.state.thread import Thread
-from interp.native.tiering import feedback
+from interp.native.tiering import feedback, tallies
 
 
 @handler
 def watch(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
-    """Stands in for the handler of a step that is being observed, or that has hooks."""
+    """Stands in for the handler of a step that is being observed or counted, or that has hooks."""
     info = pc.info
     record_pc(frame, pc)
     if hooks.check and info.hooks & StepHooks.CHECK:
@@ -30,9 +30,11 @@ def watch(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
             return failed(tc, frame, slots, pc)
         for position in range(pc.inputs):
             hooks.check(tc, slots[pc.a if position == 0 else pc.b if position == 1 else pc.c])
+    if info.code.weight:
+        tallies.count_step(tc, frame, pc)
     if info.observations:
         feedback.observe_watched(tc, frame, pc)
-    elif not info.hooks:
+    elif not info.hooks and not info.code.weight:
         pc.handler = info.real_handler
     if hooks.block and info.hooks & StepHooks.BLOCK:
         hooks.block(tc, frame, pc)

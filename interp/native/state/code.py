@@ -10,6 +10,7 @@ MAX_TARGETS = 24  # shapes or callees that a step remembers
 TYPE_BITS = 5  # each is an address, shifted to make room for a Type
 SIGNATURE_WIDTH = 63 // TYPE_BITS  # parameters whose types are looked at
 WATCH_FOREVER = 2**16 - 1
+LOOKED_AT, COUNTED = 1, 2  # the bits of `logs` at `enter`
 
 
 class StepKind(IntEnum):
@@ -31,6 +32,10 @@ class StepKind(IntEnum):
     CATCH = auto()
     RESUME = auto()
     YIELD = auto()
+
+
+CALLS = 1 << StepKind.CALL | 1 << StepKind.TAIL_CALL | 1 << StepKind.CALL_LIST
+CALLS |= 1 << StepKind.INVOKE | 1 << StepKind.INVOKE_SUPER
 
 
 class StepHooks(IntFlag):
@@ -66,7 +71,7 @@ class Step(Struct):
     row_length: Alias[U16]  # if `a` starts a row of inputs
     c: U16
     member: Alias[U16]  # the index of the field or method last seen
-    logs: U8  # not 0 once its sub is warm; at `enter`, only while every call is looked at
+    logs: U8  # not 0 once its sub is warm; at `enter`, while every call is looked at or counted
     inputs: U8  # how many of a, b and c are slots to observe
     writes: U8
 
@@ -130,4 +135,10 @@ class Code(Struct):
     next: "Code"
     is_looked_up: bool  # some caller finds it at run time, and so passes boxed values
     signatures: Ptr[int]  # the tuples of argument types logged so far
+    # For the specialization log's tallies
+    weight: int  # the runs that each of a step's stands for, or 0 between bursts
+    ticks: int
+    passed_over: int  # ticks since the last burst began...
+    gap: int  # ...and how many there are to be
+    is_sampled: bool  # not every run has been counted
     scratch: int  # the runcore's

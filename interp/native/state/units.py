@@ -32,6 +32,7 @@ class Guard(Struct):
     step: Step  # that it was made for
     failures: int
     actual: int  # the Type of the value that last failed it, or -1 if the code didn't say
+    last: int  # when that was, if the JIT is to explain itself
 
 
 class Unit(Link):
@@ -42,6 +43,8 @@ class Unit(Link):
     once: bool  # use it for one activation only
     dead: bool
     entered: int  # times, from the interpreter
+    runs: int  # if the JIT is to explain itself: times that it has begun...
+    turns: int  # ...and turns of its loops
     failures: int
     allowed: int  # failures, before it asks to be compiled again
     countdown: int  # of a frugal unit: entries and turns, until it asks for a thorough compile

@@ -13,16 +13,18 @@ from interp.lowering import Ptr, Value, address, inline, libc, native, unlikely
 from interp.lowering.intrinsics import release_fence, unsigned_shift
 from interp.native.errors import ask_host
 from interp.native.heap.allocation import allocate_immortal
-from interp.native.heap.objects import Bound, object_at
+from interp.native.heap.objects import object_at
 from interp.native.heap.state import Frame
-from interp.native.heap.values import NIL, PAYLOAD
-from interp.native.ops.classes import field_at, is_class, is_instance, table_of
+from interp.native.heap.timing import now
+from interp.native.heap.values import NIL
+from interp.native.ops.classes import field_at, is_class, is_instance
 from interp.native.ops.fields import holder_of_fields
 from interp.native.ops.shapes import member_of, shape_with_key
 from interp.native.ops.strings import GOLDEN
-from interp.native.ops.variables import code_of
 from interp.native.state.classes import A_FIELD
 from interp.native.state.code import (
+    CALLS,
+    LOOKED_AT,
     MAX_TARGETS,
     SIGNATURE_WIDTH,
     TYPE_BITS,
@@ -34,10 +36,9 @@ from interp.native.state.code import (
 )
 from interp.native.state.log import LOG_BUFFER, LOG_SIZE, RESULT, Event
 from interp.native.state.thread import Request, Thread
+from interp.native.tiering.tallies import identify
 from interp.native.types import Type, mask, type_of
 
-CALLS = mask(StepKind.CALL, StepKind.TAIL_CALL, StepKind.INVOKE, StepKind.INVOKE_SUPER)
-CALLS |= mask(StepKind.CALL_LIST)
 BY_CALLEE = mask(StepKind.CALL, StepKind.TAIL_CALL, StepKind.CALL_LIST, StepKind.NEW)
 BY_SHAPE = mask(StepKind.GET_FIELD, StepKind.SET_FIELD, StepKind.INVOKE)
 MAX_SIGNATURES = 7
@@ -54,8 +55,11 @@ def append(
     entry = tc.log.entries + tc.log.written % (LOG_SIZE)
     entry.step, entry.detail, entry.kind = step, detail, kind
     entry.position, entry.type = position, type
-    entry.activation = frame.activation >> 8 if frame else 0
-    entry.signature = frame.activation if frame else 0
+    # A call that wasn't looked at has whatever an earlier one left in its frame.
+    is_known = step.info.kind == StepKind.ENTER or step.info.code.steps.logs & LOOKED_AT != 0
+    activation = frame.activation if address(frame) != 0 and is_known else 0
+    entry.activation, entry.signature = activation >> 8, activation
+    entry.time = now(tc) if tc.log.tallies else 0
     release_fence()
     tc.log.written += 1
     if tc.log.written % LOG_BUFFER == 0:
@@ -69,8 +73,7 @@ def note(
 ) -> bool:
     """A step has seen something new. If that can't be logged yet, it must be seen again."""
     tc.log.news += 1
-    explains = tc.vm.tiering.observations == WATCH_FOREVER
-    return not explains or append(tc, frame, kind, step, position, type, detail)
+    return not tc.log.tallies or append(tc, frame, kind, step, position, type, detail)
 
 
 @native
@@ -86,7 +89,7 @@ def warm_up(tc: Thread, code: Code) -> None:
     code.signatures = Ptr[int](allocate_immortal(tc.heap, 8 * (MAX_SIGNATURES + 1)))
     if code.signatures:
         for at in range(code.step_count):
-            (code.steps + at).logs = 1
+            (code.steps + at).logs = LOOKED_AT
             watch_step(tc, code.steps + at, tc.vm.tiering.observations)
 
 
@@ -132,7 +135,8 @@ def log_entry(tc: Thread, frame: Frame, code: Code, signature: int) -> None:
         kind, seen = signature >> TYPE_BITS * index & (1 << TYPE_BITS) - 1, types_seen(info)
         is_new = index <= RESULT and not seen[index] >> kind & 1
         if recorded or is_new:
-            append(tc, frame, Event.PARAMETER, code.steps, index, kind, 0)
+            what = identify(tc, frame.slots[index])
+            append(tc, frame, Event.PARAMETER, code.steps, index, kind, what)
         if is_new:
             seen[index] |= 1 << kind
 
@@ -142,7 +146,7 @@ def observe_type(tc: Thread, frame: Frame, step: Step, position: int, value: Val
     kind, seen = type_of(value), types_seen(step.info)
     if not seen[position] >> kind & 1:
         record = Event.RETURN if step.info.kind == StepKind.RET else Event.TYPE
-        if note(tc, frame, record, step, position, kind, 0):
+        if note(tc, frame, record, step, position, kind, identify(tc, value)):
             seen[position] |= 1 << kind
 
 
@@ -166,18 +170,8 @@ def observe_target(
 
 @native
 def observe_callee(tc: Thread, frame: Frame, step: Step, callee: Value) -> None:
-    kind, target = type_of(callee), 0
-    if kind == Type.CLOSURE:
-        target = address(code_of(callee))
-    elif kind == Type.BOUND:
-        target = address(code_of(Bound(callee & PAYLOAD).method))
-    elif kind == Type.CLASS:
-        target = address(table_of(callee))
-    elif kind == Type.BUILTIN:
-        target = callee & PAYLOAD
-    elif kind == Type.INSTANCE:
-        target = address(shape_with_key(tc, object_at(callee).extent))
-    observe_target(tc, frame, step, Event.INVOKE, kind, target)
+    what = identify(tc, callee)
+    observe_target(tc, frame, step, Event.INVOKE, what % (1 << TYPE_BITS), what >> TYPE_BITS)
 
 
 @native
@@ -263,4 +257,5 @@ def observe_loop(tc: Thread, frame: Frame, step: Step) -> None:
     size = step.info.size if step.info.kind == StepKind.LOOP else step.info.kept
     for slot in range(min(size, 256)):
         if step.info.live[slot >> 6] >> (slot & 63) & 1:
-            append(tc, frame, Event.PARAMETER, step, slot, type_of(frame.slots[slot]), 0)
+            value = frame.slots[slot]
+            append(tc, frame, Event.PARAMETER, step, slot, type_of(value), identify(tc, value))

@@ -5,13 +5,14 @@ from interp.lowering.intrinsics import stack_pointer
 from interp.native.gc.roots import safepoint_of
 from interp.native.heap import events
 from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, Frame
+from interp.native.heap.timing import now
 from interp.native.heap.values import FAIL, Tag, as_float, from_float, from_small, has_tag
 from interp.native.ops.numbers import as_int, box_int, is_int
-from interp.native.state.code import Step, StepKind
+from interp.native.state.code import LOOKED_AT, Step, StepKind
 from interp.native.state.log import Event
 from interp.native.state.thread import Halt, Status, Thread
 from interp.native.state.units import REGISTER_PARAMETERS, DeoptPoint, Form, Link, Unit
-from interp.native.tiering import feedback
+from interp.native.tiering import feedback, tallies
 from interp.native.types import is_whole, type_of
 
 LONGEST_WAIT = 512  # calls or turns that are added between ticks, while a unit is being compiled
@@ -109,6 +110,10 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
     guard = unit.guards + number
     guard.failures += 1
     guard.actual = type_of(value) if value != FAIL else -1
+    if tc.log.tallies:
+        guard.last = now(tc)
+        tallies.add(tc, address(guard), tallies.identify(tc, value) if value != FAIL else -1, 1)
+        tallies.start_again(tc, guard.step.info.code)
     if guard.failures == 1:
         feedback.append(tc, frame, Event.FIRST_DEOPT, unit.entry, 0, 0, address(guard))
     events.log_deopt(tc, unit.entry.info.code.name, unit.entry.info.index, value, address(guard))
@@ -128,21 +133,24 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
 def tick(tc: Thread, frame: Frame, step: Step) -> int:
     """An entry's countdown has run out. Gives the next one."""
     info, is_inside = step.info, step.info.kind != StepKind.ENTER
-    if not info.code.signatures:
+    is_cold = not info.code.signatures
+    if is_cold:
         feedback.warm_up(tc, info.code)
-        if tc.vm.tiering.hot_after or is_inside:
-            return tc.vm.tiering.tick
+    if tc.log.tallies and not info.unit:
+        tallies.on_tick(tc, info.code)
+    if is_cold and (tc.vm.tiering.hot_after != 0 or is_inside):
+        return tc.vm.tiering.tick
     if is_inside and not info.heat:
         feedback.observe_loop(tc, frame, step)
     if not is_inside and feedback.has_seen_enough_calls(tc, info.code):
-        step.logs = 0  # from now on, it looks only at the calls that tick
+        step.logs &= ~LOOKED_AT  # from now on, it looks only at the calls that tick
     info.heat += tc.vm.tiering.tick
     # Even an eager JIT watches one turn of a loop first.
     hot = max(max(tc.vm.tiering.hot_after, info.patience), 2 * int(is_inside))
     if info.heat >= hot and not info.unit:
         request(tc, frame, step)
     install(tc, step)
-    is_waiting = info.requested != 0 and tc.vm.tiering.hot_after != 0
+    is_waiting = info.requested != 0 and tc.vm.tiering.hot_after != 0 and not tc.log.tallies
     longer = min(info.heat // 16, LONGEST_WAIT) if is_waiting else 0  # so it looks ever less often
     info.heat += longer
     return tc.vm.tiering.tick + longer

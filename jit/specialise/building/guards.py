@@ -73,8 +73,9 @@ def record_bet(
         logged = at.seen.types[position]
     if reason is Bet.RESULT:  # it is the sub's signature that must change
         blame = blame or Place(at.place.sub, 0)
+    basis, is_boxed = at.seen.summary(), bool(subject and subject.rep is BOXED)
     b.decisions.guards.append(
-        GuardRecord(at.place, expected, reason, blame, at.seen.summary(), position, logged)
+        GuardRecord(at.place, expected, reason, blame, basis, position, logged, is_boxed)
     )
     return len(b.decisions.guards) - 1
 

@@ -99,7 +99,7 @@ def _lasting(key: Variable) -> LastingVariable:
 
 
 def _unboxing(key: Variable) -> Reason:
-    return Bet.UNBOXED_VARIABLE, key[1] if isinstance(key, tuple) else key
+    return Bet.UNBOXED_VARIABLE, f"word {key[1]}" if isinstance(key, tuple) else key
 
 
 def open_loop(b: Builder, body: set[int], will_call: bool) -> Loop:

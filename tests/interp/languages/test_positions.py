@@ -87,7 +87,7 @@ def test_the_log(name, capsys):
     Path("log").write_bytes(data)
     assert jit_cli.main(["log", "--sub", name]) == 0
     text = capsys.readouterr().out
-    assert "== Point>>twice: (p.st:3)" in text and "add (column 9): " in text
+    assert "== Point>>twice: (p.st:3)" in text and "add (column 9) [" in text
 
 
 @NAMES

@@ -1,0 +1,1 @@
+"""The `speshlog` runcore. `jit.explain` reads what it saves."""
