@@ -19,7 +19,7 @@ from jit.driver.worker import Jit
 from runcores.interface import Runcore
 from runcores.profiling.native import counting, posix, timing
 from runcores.profiling.native.counting import Tally
-from runcores.profiling.record import sampler, tallies
+from runcores.profiling.record import sampler
 from runcores.profiling.record.sampler import Sampler
 from runcores.profiling.record.sites import HostSub, mark_lines
 from runcores.profiling.record.tallies import Tallies
@@ -86,8 +86,8 @@ class Profiler(Runcore):
         if self.hooks.counts:
             self._tallies = Tallies(machine, self.exact)
             self._tallies.clock.strip = self._strips.samples
-        if self.exact:
-            self._cycles = tallies.library()[timing.cycles_now]
+        if self._tallies and self.exact:
+            self._cycles = self._tallies.library[timing.cycles_now]
             self._origin = time.perf_counter(), self._cycles()
         else:
             self._sampler = Sampler(machine, self.rate)

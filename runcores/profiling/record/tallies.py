@@ -23,7 +23,7 @@ FRAMES = 2 * MAX_DEPTH  # with the host's
 
 
 @cache
-def library() -> Library:
+def _library() -> Library:
     clock = timing.cycles_now, timing.settle_clock
     frames = timing.enter_host_frame, timing.leave_host_frame, shift_open_calls
     return build.extension("the counters", *clock, *frames)
@@ -32,6 +32,7 @@ def library() -> Library:
 class Tallies:
     def __init__(self, machine: Machine, exact: bool) -> None:
         self.machine, self.exact, self._tc = machine, exact, machine.thread
+        self.library = _library()  # now, or building it would count as the program's time
         self.clock = clock = machine.new(Clock)
         machine.thread.runcore = address(clock)
         clock.links, clock.contexts = new_table(machine, Link), new_table(machine, Context)
@@ -57,17 +58,17 @@ class Tallies:
         self._tc.site = self.root
 
     def enter_host(self, step: Step, calls: int) -> Step:
-        return library()[timing.enter_host_frame](self._tc, step, calls, self.exact)
+        return self.library[timing.enter_host_frame](self._tc, step, calls, self.exact)
 
     def leave_host(self, site: Step) -> None:
-        library()[timing.leave_host_frame](self._tc, site, self.exact)
+        self.library[timing.leave_host_frame](self._tc, site, self.exact)
 
     @contextmanager
     def settled(self) -> Iterator[None]:
         """Meanwhile the calls that are open have their costs so far."""
-        ops, ticks = self._tc.ops, self.exact and library()[timing.settle_clock](self._tc)
-        library()[shift_open_calls](self.clock, ops, ticks)
+        ops, ticks = self._tc.ops, self.exact and self.library[timing.settle_clock](self._tc)
+        self.library[shift_open_calls](self.clock, ops, ticks)
         try:
             yield
         finally:
-            library()[shift_open_calls](self.clock, -ops, -ticks)
+            self.library[shift_open_calls](self.clock, -ops, -ticks)
