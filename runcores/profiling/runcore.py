@@ -189,7 +189,10 @@ class Profiler(Runcore):
 
     def report(self, ending: str, output: str | None) -> str:
         with self._still():
-            recording, saved_to = self._recording(), output and str(output)
+            return self._report(ending, output)
+
+    def _report(self, ending: str, output: str | None) -> str:
+        recording, saved_to = self._recording(), output and str(output)
         is_whole = not (self._left_out or self._paused)
         if is_whole and output is None:
             return recording.summary(ending, None)
@@ -259,11 +262,12 @@ class Profiler(Runcore):
                 "while the VM is open"
             )
         with ExitStack() as stack:
-            if in_host and not self._is_still:
+            if not self._is_still:
                 self._is_still = True
                 stack.callback(setattr, self, "_is_still", False)
-                self._strips.note_running()
-                if self._sampler:
+                if in_host:
+                    self._strips.note_running()
+                if in_host and self._sampler:
                     stack.enter_context(self._sampler.stilled())
                 if self._tallies:
                     stack.enter_context(self._tallies.settled())

@@ -14,7 +14,7 @@ from profiler.formats import folded, text
 from profiler.stacks import cut_share
 from runcores.profiling.native import counting
 from runcores.profiling.native.calls import LAST_LEVEL
-from runcores.profiling.record import sampler
+from runcores.profiling.record import sampler, tallies
 from tests.support.runs import TIERS, profiled, report_of, sub_row
 
 WARM = JitOptions(strict=True, blocking=True)  # with feedback, so that it inlines
@@ -138,8 +138,14 @@ def check_counts(source, jit, ticks="sampled"):
     return report
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_counts_are_exact(seed):
+@pytest.fixture(params=[0, 4, 40, tallies.WHOLE])
+def any_room(request, monkeypatch):
+    """A large program has no room for all its contexts, and counts the rest in a slower way."""
+    monkeypatch.setattr(tallies, "WHOLE", request.param)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_counts_are_exact(seed, any_room):
     check_counts(PROBE + program(seed), False)
 
 
@@ -148,14 +154,14 @@ def test_counts_are_exact_in_compiled_code(seed, tier):
     check_counts(PROBE + program(seed), TIERS[tier])
 
 
-def test_counts_are_exact_where_calls_are_inlined():
+def test_counts_are_exact_where_calls_are_inlined(any_room):
     source = """.sub leaf n,load n,push 1,add,ret,.end
     .sub pair n,load_global leaf,load_global leaf,load n,call 1,call 1,ret,.end
     .sub tree n,load_global pair,load n,call 1,pop,load n,push 2,lt,jump_if_true done
     load_global tree,load n,push 1,sub,call 1,load_global tree,load n,push 2,sub,call 1,add,ret
     done:,push 1,ret,.end
     .sub twice n,load_global tree,load n,call 1,ret,.end
-    load_global tree,push 13,call 1,pop,load_global twice,push 13,call 1,pop
+    load_global tree,push 14,call 1,pop,load_global twice,push 8,call 1,pop
     load_global tree,push 0,call 1,pop""".replace(",", "\n")
     report = check_counts(source, WARM)
     assert any(sub_row(report, "leaf").sub in each.inlined for each in report.profile.compiles)
@@ -201,7 +207,7 @@ def test_a_sample_goes_to_all_that_is_on_its_stack_and_nothing_else(seed, name):
 
 def test_a_graph_that_is_cut_says_so_and_totals_stay_exact():
     """Each sub calls all the later ones, so each subset of them is a stack."""
-    size = counting.CONTEXTS.bit_length() + 2
+    size = counting.FOLDED.bit_length() + 2
     subs = [
         f"fun f{a}() {{ {''.join(f'f{b}();' for b in range(a + 1, size))} }}" for a in range(size)
     ]
@@ -212,7 +218,7 @@ def test_a_graph_that_is_cut_says_so_and_totals_stay_exact():
         assert row.hits == 2 ** (number - 1)
         assert row.total_ops == row.ops + total * row.hits
         total += row.total_ops // row.hits
-    assert len(report.profile.paths) < 2.1 * counting.CONTEXTS
+    assert len(report.profile.paths) < 2.1 * counting.FOLDED
     assert sum(node.ops for node in report.profile.paths) == report.total_ops
     share = cut_share(report.profile, "ops")
     assert 0.5 < share < 0.9 and f"{share:.1%}" in text.graph_caveat(report, "ops")

@@ -14,6 +14,8 @@ from runcores.profiling.decode.counts import Counts
 from runcores.profiling.decode.places import op_of
 from runcores.profiling.decode.samples import SampledStack, Samples
 from runcores.profiling.native.calls import LAST_LEVEL
+from runcores.profiling.native.counting import Context, Link
+from runcores.profiling.record.tables import records
 
 
 def add_stacks(profile: Profile, samples: Samples) -> list[Calls]:
@@ -76,24 +78,18 @@ def _line(place: Place | None) -> object:
 
 def add_paths(profile: Profile, counts: Counts) -> None:
     """What a link costs is its target's, and not its source's."""
-    tree, stacks = Tree(profile.paths), {counts.root: Folded()}
-    for context, (below, code) in counts.contexts:
+    clock, tree = counts.tallies.clock, Tree(profile.paths)
+    stacks = dict.fromkeys(counts.tallies.roots, Folded())
+    for context, (below, code) in records(clock.folded, Context, "a b"):
         stacks[context] = tree.push(stacks[below], (counts.places.numbers.get(code, CUT), NO_OP))
+    for context, (folded,) in records(clock.whole, Context, "folded"):
+        stacks[context] = stacks[folded]
     own_ops, own_ticks = Counter[Folded](), Counter[Folded]()
-
-    def move(source: Folded, target: Folded, ops: int, ticks: int) -> None:
+    for _, (source, ops, ticks, target) in records(clock.links, Link, "a ops ticks target"):
         for own, cost in (own_ops, ops), (own_ticks, ticks):
-            own[source] -= cost
-            own[target] += cost
-
-    for source, group, code, calls, ops, ticks, _, target in counts.links:
-        if code:
-            move(stacks[source], stacks[target], ops, ticks)
-        elif calls:
-            opened = {-1: stacks[source]}
-            for index, call in enumerate(counts.group(group)):
-                opened[index] = tree.push(opened[call.parent], (call.callee, NO_OP))
-                move(opened[call.parent], opened[index], calls * call.ops, 0)
+            if cost:
+                own[stacks[source]] -= cost
+                own[stacks[target]] += cost
 
     @cache
     def tiers(sub: int) -> list[float]:
@@ -102,10 +98,9 @@ def add_paths(profile: Profile, counts: Counts) -> None:
         ]
         return [each / sum(spent) for each in spent] if any(spent) else []
 
-    for stack, ops in own_ops.items():
-        if stack != Folded() and (ops or own_ticks[stack]):
-            node = tree.top(stack)
-            node.ops += ops
-            if own_ticks[stack] and (shares := tiers(node.sub)):
-                for tier, ticks in enumerate(split(own_ticks[stack], shares)):
-                    node.ticks[tier] += ticks
+    for stack in own_ops | own_ticks:  # which drops the root, whose cost is below 0
+        node = tree.top(stack)
+        node.ops += own_ops[stack]
+        if own_ticks[stack] and (shares := tiers(node.sub)):
+            for tier, ticks in enumerate(split(own_ticks[stack], shares)):
+                node.ticks[tier] += ticks

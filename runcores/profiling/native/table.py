@@ -36,15 +36,9 @@ def bucket_of(a: int, b: int, c: int) -> int:
 
 
 @inline
-def first_guess(table: Table, a: int, b: int, c: int) -> TableRow:
-    """Most likely the record with this key, if there is one. It may be another, or null."""
-    return table.buckets[bucket_of(a, b, c)]
-
-
-@inline
 def find(table: Table, a: int, b: int, c: int, add: bool) -> TableRow:
     """The record with this key. Null if there is none, unless `add` and there is room for it."""
-    record = first_guess(table, a, b, c)
+    record = table.buckets[bucket_of(a, b, c)]
     while record and (record.a != a or record.b != b or record.c != c):
         record = record.next
     return add_record(table, a, b, c) if unlikely(not record and add) else record
@@ -62,7 +56,7 @@ def add_record(table: Table, a: int, b: int, c: int) -> TableRow:
     if table.count == table.capacity:
         return TableRow(0)
     record = TableRow(address(table) + RECORDS_OFFSET + table.count * table.record_size)
-    record.a, record.b, record.c, record.next = a, b, c, first_guess(table, a, b, c)
+    record.a, record.b, record.c, record.next = a, b, c, table.buckets[bucket_of(a, b, c)]
     table.buckets[bucket_of(a, b, c)] = record
     table.count += 1
     return record
