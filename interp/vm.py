@@ -7,7 +7,7 @@ from _weakref import ref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Literal, Self
 
 import runcores
 from interp.bytecode.builder import Builder
@@ -24,7 +24,7 @@ from interp.errors import Interrupted, TracebackLine, UsageError
 from interp.language import Language
 from interp.lowering import Value, address, perf_map
 from interp.machine.loader import Loader
-from interp.machine.machine import HeapOptions, Machine
+from interp.machine.machine import TLAB_POLICIES, HeapOptions, Machine
 from interp.native.heap import values
 from interp.native.state.thread import Halt, Request
 from jit.driver.worker import Jit
@@ -32,6 +32,7 @@ from jit.options import JitOptions
 
 if TYPE_CHECKING:
     from interp.inspect.gcstats import HeapStatistics
+    from interp.inspect.records import Record
 
 Source = str | os.PathLike[str] | Builder | Program | Recipe
 Lang = str | Language | None
@@ -64,6 +65,8 @@ class VM:
         _check_limits(max_ops, timeout, max_heap, max_threads)
         if isinstance(args, str):
             raise TypeError("args must be a list of strings")
+        if heap.tlab_policy not in TLAB_POLICIES:
+            raise ValueError(f"tlab_policy must be one of {', '.join(TLAB_POLICIES)}")
         _close_abandoned()
         self.runcore: Any = _make_runcore(runcore)  # each kind has methods of its own
         self._caches = uses_cache(code_cache, self.runcore)
@@ -279,6 +282,43 @@ class VM:
 
         with self._bridge:
             return measure(self.machine)
+
+    def set_log(
+        self,
+        loggers: str,
+        *,
+        size: int | None = None,
+        skip_scans: int | None = None,
+        trace: IO[str] | Literal[False] | None = None,
+    ) -> str:
+        """Turn loggers on and off, and give a selection that would undo that.
+
+        With only `loggers`, any thread may do this at any time. The rest are set between calls.
+        """
+        from interp.inspect.vmlog import choose, log_of
+
+        choose(loggers)
+        if self._bridge.closed:
+            raise UsageError("the VM is closed")
+        log = log_of(self.machine)
+        if (size, skip_scans, trace) != (None, None, None):
+            with self._bridge:
+                if self._bridge.row:
+                    raise UsageError("while the guest runs, only the loggers can be changed")
+                if size is not None:
+                    log.resize(size)
+                if skip_scans is not None:
+                    log.skip_scans(skip_scans)
+                if trace is not None:
+                    log.trace_to(None if trace is False else trace)
+        return log.switch(loggers)
+
+    def read_log(self) -> "list[Record]":
+        """The VM log's records since the last read, from all threads, in order."""
+        from interp.inspect.vmlog import log_of
+
+        with self._bridge:
+            return log_of(self.machine).read()
 
     def interrupt(self) -> None:
         """Stop the call in progress, if any, with Interrupted. Any thread may do this."""

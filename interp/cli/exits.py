@@ -38,5 +38,5 @@ def bad_program(error: CompileError) -> int:
 def output_failed(error: OSError) -> int:
     if isinstance(error, BrokenPipeError):
         return 128 + SIGPIPE
-    say(f"interp: can't write the output: {files.reason(error)}")
+    say(f"interp: can't write {error.filename or 'the output'}: {files.reason(error)}")
     return FAILED

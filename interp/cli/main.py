@@ -103,8 +103,13 @@ def check_options(options: Options) -> None:
         raise Refusal(USAGE, f"--{'steps' if options.steps else 'stack-maps'} goes with --disasm")
     if options.stack_maps and options.steps:
         raise Refusal(USAGE, "--stack-maps can't go with --steps")
-    if options.vm_log_mode and not options.vm_log:
-        raise Refusal(USAGE, "--vm-log-mode goes with --vm-log")
+    for name in "vm_log_mode", "vm_log_size", "vm_log_file", "skip_scans":
+        if getattr(options, name) is not None and not options.vm_log:
+            raise Refusal(USAGE, f"--{name.replace('_', '-')} goes with --vm-log")
+    if options.vm_log_size and options.vm_log_mode != "dump":
+        raise Refusal(USAGE, "--vm-log-size goes with --vm-log-mode dump: a trace has every record")
+    if options.tlab_policy and options.tlab == 0:
+        raise Refusal(USAGE, "--tlab-policy can't go with --tlab off")
     if options.disasm and (options.output is not None or options.heap_snapshot is not None):
         raise Refusal(USAGE, "--disasm runs nothing, so there is nothing to save")
     if not options.jit.compiles and (options.jit.eager or options.jit.blocking or options.jit.dump):
@@ -115,7 +120,8 @@ def check_options(options: Options) -> None:
         raise Refusal(USAGE, "--rate is for sampled ticks")
     source = "/dev/stdin" if options.program == "-" else options.program
     taken = {"the program": source} if source and os.path.isfile(source) else {}
-    for flag, path in (("--output", options.output), ("--heap-snapshot", options.heap_snapshot)):
+    saved = {"--output": options.output, "--heap-snapshot": options.heap_snapshot}
+    for flag, path in (saved | {"--vm-log-file": options.vm_log_file}).items():
         if path is not None:
             check_destination(flag, path, taken)
             taken[f"the file of {flag}"] = path

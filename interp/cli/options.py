@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from interp.native.heap.state import RefillPolicy
 from jit.options import SWITCHES, JitOptions
 
 UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
@@ -37,6 +38,7 @@ def _size(least: int, most: int, wanted: str, off: bool = False) -> Any:
 COUNT = _number(int, 0, 2**63 - 1, "a whole number")
 POSITIVE = _number(int, 1, 2**31 - 1, "a whole number above 0")
 THREADS = _number(int, 0, 10_000, "a whole number up to 10,000")
+LOG_SIZE = _number(int, 1, 1 << 24, "a whole number from 1 to 16,777,216")
 DURATION = _number(float, 1e-9, 1e9, "a duration")
 HEAP_SIZE = _size(64 << 10, 1 << 60, "of 64K or more")
 NURSERY_SIZE = _size(1024, 1 << 34, "from 1K to 16G")
@@ -103,11 +105,20 @@ class Options:
 
     nursery: int | None = option(HEAP, "fix the nursery's size", "SIZE", NURSERY_SIZE)
     tlab: int | None = option(HEAP, "the TLAB's size", "SIZE|off", TLAB_SIZE)
+    tlab_policy: str | None = option(
+        HEAP, "when a TLAB is replaced", choices=[each.name.lower() for each in RefillPolicy]
+    )
+    verify_maps: bool = flag(HEAP, "check the stack maps at each collection")
     gc_stats: bool = flag(HEAP, "print the collector's statistics")
     vm_log: str | None = option(HEAP, "turn on these loggers, separated by commas", "LOGGERS")
     vm_log_mode: str | None = option(
         HEAP, "print each record at once, or the last at exit", choices=["trace", "dump"]
     )
+    vm_log_size: int | None = option(
+        HEAP, "the records that a dump has of each thread (default: 4096)", "N", LOG_SIZE
+    )
+    vm_log_file: str | None = option(HEAP, "write the records here, and not to stderr", "FILE")
+    skip_scans: int | None = option(HEAP, "log nothing of the first N stack scans", "N", COUNT)
     heap_snapshot: str | None = option(HEAP, "save the live heap at exit", "FILE")
 
     def for_runcore(self) -> list[tuple[str, str, Any]]:

@@ -55,7 +55,9 @@ def make_runcore(options: Options) -> Runcore:
 
 
 def make_vm(options: Options, runcore: Runcore) -> VM:
-    heap, stdin = HeapOptions(), files.Stdin()
+    heap, stdin = HeapOptions(verify_maps=options.verify_maps), files.Stdin()
+    if options.tlab_policy is not None:
+        heap = heap._replace(tlab_policy=options.tlab_policy)
     if options.nursery is not None:
         heap = heap._replace(nursery=options.nursery, largest_nursery=options.nursery)
     if options.tlab is not None:
@@ -77,6 +79,15 @@ def make_vm(options: Options, runcore: Runcore) -> VM:
     vm.signals, stdin.must_stop = (SIGINT, SIGTERM), lambda: tc.interrupt
     vm.register("read_file", lambda p: files.read_file(p, tc.heap.limit), arity=1, copy=False)
     vm.register("write_file", files.write_file, arity=2, copy=False)
+
+    def switch_log(loggers: str) -> str:
+        """Without the option there is nowhere for records to go, so the names are only checked."""
+        from interp.inspect.vmlog import choose
+
+        choose(loggers)
+        return "none" if options.vm_log is None else vm.set_log(loggers)
+
+    vm.register("vm_log", switch_log, arity=1, copy=False)
     return vm
 
 
@@ -94,6 +105,9 @@ def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) ->
                 vm.machine,
                 vm_log=options.vm_log,
                 dumps=options.vm_log_mode == "dump",
+                log_size=options.vm_log_size,
+                log_file=options.vm_log_file,
+                skip_scans=options.skip_scans or 0,
                 gc_stats=options.gc_stats,
                 snapshot=options.heap_snapshot,
             )

@@ -21,7 +21,7 @@ from interp.machine.natives import address_of, natives
 from interp.machine.reach import Reach
 from interp.machine.subs import LoadedSub
 from interp.machine.threads import start_thread
-from interp.machine.words import name_text
+from interp.machine.words import thread_label
 from interp.native.heap.objects import Task
 from interp.native.heap.values import NIL, PAYLOAD
 from interp.native.state.group import Waits
@@ -153,7 +153,7 @@ class Threads:
         while (task := natives.take_failure(tc)) != NIL:
             number, name = Task(task & PAYLOAD).number, Task(task & PAYLOAD).name
             natives.throw_failure(tc, task)
-            found[number] = _label(number, name), self.bridge.failure()
+            found[number] = thread_label(number, name), self.bridge.failure()
         return [found[number] for number in sorted(found)]
 
     def _note_failures(self, error: RunError, failures: list[tuple[str, Failure]]) -> None:
@@ -242,14 +242,14 @@ class Worker:
     def _name_thread(self) -> None:
         task, self._tasks = self.machine.thread.task, self._tasks + 1
         if self._tasks == 1:
-            self._first_label = _label(task.number, task.name)
+            self._first_label = thread_label(task.number, task.name)
         later = f" and {self._tasks - 1:,} later" * (self._tasks > 1)
         self.machine.thread_name = self._first_label + later
 
     def place(self) -> str:
         task = self.machine.thread.task
         where = f", in {task.waits.name.lower()}()" * bool(task.is_blocked)
-        return "T" + _label(task.number, task.name)[1:] + where if task.number else ""
+        return "T" + thread_label(task.number, task.name)[1:] + where if task.number else ""
 
     def close(self) -> None:
         self._thread.join()
@@ -266,10 +266,6 @@ class Worker:
     def _same(self, a: Handle, b: Handle) -> bool:
         with self.bridge:
             return a._cell.value == b._cell.value
-
-
-def _label(number: int, name: Value) -> str:
-    return f"thread {number} ({name_text(name)})"
 
 
 def _first_few(texts: list[str]) -> list[str]:

@@ -15,7 +15,7 @@ from interp.machine.words import (
 from interp.native.gc.roots import safepoint_of
 from interp.native.heap import values
 from interp.native.heap.objects import Class, Closure, Kind, kind_of, object_at
-from interp.native.heap.state import COMPILED, PC_FLAGS, Frame
+from interp.native.heap.state import COMPILED, PC_FLAGS
 from interp.native.heap.values import PAYLOAD, Tag
 from interp.native.ops.classes import class_of, table_of
 from interp.native.state.classes import MethodTable
@@ -116,18 +116,18 @@ def frames(machine: Machine) -> Iterator[tuple[str, list[tuple[str, Value]]]]:
         first = frame - point.inlined
         count = point.size if frame == tc.frame else point.kept
         live = [slot for slot in range(count) if point.live[slot >> 6] >> (slot & 63) & 1]
-        names = _slot_names(machine, frame, live)
+        names = slot_names(machine, frame.pc, live)
         slots = [(names.get(slot, f"(slot {slot})"), first.slots[slot]) for slot in live]
         yield describe_frame(machine, frame.pc), slots
         frame = first - 1
 
 
-def _slot_names(machine: Machine, frame: Frame, live: list[int]) -> dict[int, str]:
-    subs = [machine.locate(step)[0].sub for step in steps_at(frame.pc)]
-    if not frame.pc & COMPILED:
+def slot_names(machine: Machine, pc: int, live: list[int]) -> dict[int, str]:
+    subs = [machine.locate(step)[0].sub for step in steps_at(pc)]
+    if not pc & COMPILED:
         return {slot: slot_name(subs[0], slot) for slot in live}
     # Compiled code puts values where it likes, and its deopt metadata says where.
-    point, names = DeoptPoint(frame.pc & ~PC_FLAGS), {}
+    point, names = DeoptPoint(pc & ~PC_FLAGS), {}
     sources = point.metadata
     for _ in range(point.objects):
         sources = next_sources(sources)

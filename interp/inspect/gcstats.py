@@ -4,11 +4,30 @@ from bisect import bisect_left
 from itertools import accumulate
 from typing import NamedTuple
 
+from interp.lowering.types import fields_of
 from interp.machine.machine import Machine
 from interp.native.heap.allocation import allocated_bytes, tenured_bytes
-from interp.native.heap.state import Heap
+from interp.native.heap.state import Heap, SlowPaths
 from interp.native.heap.timing import BUCKETS, middle_of
-from profiler.support.wording import duration, size
+from profiler.support.wording import duration, printable, size
+
+MOST_ROWS = 20  # of threads. The rest share one.
+
+
+class ThreadStatistics(NamedTuple):
+    """Of the main thread, or of a worker and all the threads that it has run."""
+
+    name: str
+    allocated_bytes: int
+    tlab_refills: int
+    slow_paths: int
+    slow_path_causes: dict[str, int]
+    wasted_bytes: int
+    stops: int  # for another thread's collection
+    total_stop_time: float  # from the request until it was at a safepoint
+    max_stop_time: float
+    held_time: float  # from then, or from when it woke, until that collection was over
+    blocked_time: float  # on channels and threads
 
 
 class HeapStatistics(NamedTuple):
@@ -30,8 +49,13 @@ class HeapStatistics(NamedTuple):
     tlab_refills: int
     slow_paths: int
     wasted_bytes: int
+    slow_path_causes: dict[str, int]
+    stack_scans: int
+    threads: tuple[ThreadStatistics, ...]
 
     def __str__(self) -> str:
+        causes = self.slow_path_causes.items()
+        named = [f"{count:,} {cause.replace('_', ' ')}" for cause, count in causes if count]
         rows = {
             "collections": f"{self.minor_collections:,} minor, {self.major_collections:,} major",
             "pauses": f"{duration(self.total_pause)} in all; median {duration(self.median_pause)}"
@@ -43,13 +67,74 @@ class HeapStatistics(NamedTuple):
             "nursery": size(self.nursery_bytes),
             "TLAB": f"{self.tlab_refills:,} refills, {self.slow_paths:,} slow paths, "
             f"{size(self.wasted_bytes)} wasted",
+            "slow paths": ", ".join(named).replace("tlab", "TLAB") or "none",
+            "stack scans": f"{self.stack_scans:,}",
         }
-        return "\n".join(["GC statistics", *(f"  {name:<16}{row}" for name, row in rows.items())])
+        lines = ["GC statistics", *(f"  {name:<16}{row}" for name, row in rows.items())]
+        return "\n".join(lines + (_table(self.threads) if len(self.threads) > 1 else []))
+
+
+def _table(threads: tuple[ThreadStatistics, ...]) -> list[str]:
+    shown = list(threads)
+    if len(threads) > MOST_ROWS + 1:
+        rest = sorted(threads[1:], key=lambda each: -each.allocated_bytes)[MOST_ROWS - 1 :]
+        shown = [each for each in threads if each not in rest]
+        shown.append(_together(f"{len(rest):,} others", rest))
+    titles = "thread,allocated,refills,slow paths,wasted,stops,to stop,at most,held,blocked"
+    rows = [titles.split(",")] + [
+        [
+            printable(it.name),
+            size(it.allocated_bytes),
+            f"{it.tlab_refills:,}",
+            f"{it.slow_paths:,}",
+            size(it.wasted_bytes),
+            f"{it.stops:,}",
+            *map(duration, (it.total_stop_time, it.max_stop_time, it.held_time, it.blocked_time)),
+        ]
+        for it in shown
+    ]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ["  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in rows]
+    return ["", *(f"  {line}" for line in lines)]
+
+
+def _together(name: str, threads: list[ThreadStatistics]) -> ThreadStatistics:
+    columns = dict(zip(ThreadStatistics._fields, zip(*threads, strict=True), strict=True))
+    causes, longest = columns.pop("slow_path_causes"), columns.pop("max_stop_time")
+    return ThreadStatistics(
+        name=name,
+        slow_path_causes={cause: sum(each[cause] for each in causes) for cause in causes[0]},
+        max_stop_time=max(longest),
+        **{field: sum(column) for field, column in columns.items() if field != "name"},
+    )
+
+
+def _measure_thread(machine: Machine) -> ThreadStatistics:
+    tc, own = machine.thread, machine.thread.statistics
+    causes = {cause: getattr(own.slow_paths, cause) for cause in fields_of(SlowPaths)}
+    return ThreadStatistics(
+        name=machine.thread_name,
+        allocated_bytes=allocated_bytes(tc),
+        tlab_refills=causes["no_tlab"] + causes["tlab_full"],
+        slow_paths=sum(causes.values()),
+        slow_path_causes=causes,
+        wasted_bytes=own.wasted,
+        stops=own.stops,
+        total_stop_time=own.stop_time / 1e9,
+        max_stop_time=own.longest_stop / 1e9,
+        held_time=own.held_time / 1e9,
+        blocked_time=tc.task.waited / 1e9,
+    )
 
 
 def measure(machine: Machine) -> HeapStatistics:
     heap = machine.thread.heap
-    threads = [each.thread for each in machine.shared.machines]
+    machines = machine.shared.machines[:]
+    own = [each.thread.statistics for each in machines]
+    threads = [
+        _measure_thread(each) for each in machines if each.is_first or each.thread.task.number
+    ]
+    total = _together("", threads)
     median, p99 = _percentiles(heap, 0.5, 0.99)
     return HeapStatistics(
         minor_collections=heap.minor_collections,
@@ -58,16 +143,19 @@ def measure(machine: Machine) -> HeapStatistics:
         median_pause=median,
         p99_pause=p99,
         max_pause=heap.longest_pause / 1e9,
-        prepare_time=sum(tc.statistics.prepare_time for tc in threads) / 1e9,
-        frames_prepared=sum(tc.statistics.frames_prepared for tc in threads),
-        allocated_bytes=sum(map(allocated_bytes, threads)),
+        prepare_time=sum(each.prepare_time for each in own) / 1e9,
+        frames_prepared=sum(each.frames_prepared for each in own),
+        allocated_bytes=total.allocated_bytes,
         promoted_bytes=heap.promoted,
         tenured_bytes=tenured_bytes(heap),
         peak_tenured_bytes=max(heap.peak_tenured, tenured_bytes(heap)),
         nursery_bytes=heap.nursery_size,
-        tlab_refills=sum(tc.statistics.refills for tc in threads),
-        slow_paths=sum(tc.statistics.slow_paths for tc in threads),
-        wasted_bytes=sum(tc.statistics.wasted for tc in threads),
+        tlab_refills=total.tlab_refills,
+        slow_paths=total.slow_paths,
+        wasted_bytes=total.wasted_bytes,
+        slow_path_causes=total.slow_path_causes,
+        stack_scans=heap.stack_scans,
+        threads=tuple(threads),
     )
 
 

@@ -1,13 +1,26 @@
 """What the command line can ask to see of a run: the VM log, statistics and a heap snapshot."""
 
+import io
 import sys
 
 from interp.inspect.gcstats import measure
 from interp.inspect.snapshot import take_snapshot
-from interp.inspect.vmlog import VMLog
+from interp.inspect.vmlog import choose, log_of
 from interp.machine.machine import Machine
 from interp.native.heap.values import NIL
 from interp.native.state.thread import Request
+
+
+class _LogFile(io.TextIOWrapper):
+    """Its errors have its name."""
+
+    def write(self, text: str) -> int:
+        try:
+            count = super().write(text)
+            self.flush()
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, self.name) from None
+        return count
 
 
 class Inspection:
@@ -19,37 +32,48 @@ class Inspection:
         *,
         vm_log: str | None = None,
         dumps: bool = False,  # the log's last records at the end, and not each one at once
+        log_size: int | None = None,
+        log_file: str | None = None,  # in place of stderr
+        skip_scans: int = 0,
         gc_stats: bool = False,
         snapshot: str | None = None,
     ) -> None:
         self._machine, self._gc_stats, self._snapshot = machine, gc_stats, snapshot
         self._snapshot_report = ""
-        self._log, self._dumps = None, dumps
+        self._dumps, self._log_file = dumps, None
         if vm_log is not None:
-            self._log = VMLog(machine, vm_log, None if self._dumps else self._trace)
+            if not choose(vm_log) and vm_log != "none":
+                raise ValueError(f"{vm_log!r} leaves nothing to log: start with `all` or a logger")
+            log = log_of(machine)
+            if log_file is not None:
+                self._log_file = _LogFile(open(log_file, "wb"), "utf-8", "backslashreplace")
+            log.trace_to(None if dumps else self._log_file or sys.stderr)
+            log.skip_scans(skip_scans)
+            if log_size:
+                log.resize(log_size)
+            log.switch(vm_log)
+        machine.thread.group.keeps_tasks_apart |= gc_stats
         machine.before_fatal = self._print_dump
         machine.requests[Request.HEAP_FULL] = self._on_heap_full
 
     def report(self) -> str:
         """Write the snapshot, unless the heap limit already has, and give the text for stderr."""
         self._write_snapshot("at exit")
+        if self._log_file:
+            self._print_dump()
         parts = self._dump()
         if self._gc_stats:
             parts.append(str(measure(self._machine)))
         return "".join(f"{part}\n" for part in (*parts, self._snapshot_report) if part)
 
-    def _trace(self, line: str) -> None:
-        try:
-            print(line, file=sys.stderr, flush=True)
-        except OSError as error:
-            self._machine.escape(error)
-
     def _dump(self) -> list[str]:
-        return self._log.dump() if self._log and self._dumps else []
+        return log_of(self._machine).dump() if self._dumps else []
 
     def _print_dump(self) -> None:
-        for line in self._dump():
-            self._trace(line)
+        out = self._log_file or sys.stderr
+        if lines := self._dump():
+            out.write("".join(f"{line}\n" for line in lines))
+            out.flush()
 
     def _on_heap_full(self, _a: int, _b: int) -> int:
         self._write_snapshot("at the heap limit")

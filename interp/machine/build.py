@@ -111,11 +111,25 @@ def extension(title: str, *functions: Any) -> Library:
     return Library(name_for(title, list(functions)), lambda: functions, runtime())
 
 
+def _refuse_allocation(hooks: Hooks) -> None:
+    """A hook that can't reach the allocator needs no check as it runs."""
+    from interp.lowering.module import Module
+    from interp.native.heap.allocation import enter_slow_path
+
+    for hook in hooks.functions:
+        module, code = Module(()), hook.__code__
+        module.lower([hook])
+        if symbol_of(enter_slow_path) in module.functions:
+            reason = f"`{hook.__name__}` may allocate on the guest's heap, which no hook can"
+            raise SubsetError(f"{code.co_filename}:{code.co_firstlineno}: {reason}")
+
+
 @cache
 def handlers(hooks: Hooks) -> Library:
     def roots() -> list[Any]:
         import_declarations()
         _modules("interpreter")
+        _refuse_allocation(hooks)
         entries = import_module("interp.native.interpreter.dispatch").ENTRY_POINTS
         owners: dict[str, Any] = {}
         for each in entries:  # some, such as `step.watch`, belong to no op

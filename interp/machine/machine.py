@@ -25,7 +25,7 @@ from interp.native import errors
 from interp.native.heap import values
 from interp.native.heap.locks import LOCK_SIZE
 from interp.native.heap.objects import INTERNED, OWN_TAGS, STRUCTS, Kind, Progress, String
-from interp.native.heap.state import MAX_DEPTH, STACK_SLOTS, Frame, Heap, fatal_error
+from interp.native.heap.state import MAX_DEPTH, STACK_SLOTS, Frame, Heap, RefillPolicy, fatal_error
 from interp.native.heap.values import Tag
 from interp.native.state.classes import MEMBER_CACHE, Member
 from interp.native.state.code import Step
@@ -48,11 +48,16 @@ def _string_object(text: bytes) -> bytes:
     return _pack_string(_STRING_BITS, len(text)) + text + bytes(-len(text) % 8)
 
 
+TLAB_POLICIES = {each.name.lower(): each for each in RefillPolicy}
+
+
 class HeapOptions(NamedTuple):
     limit: int = PHYSICAL_MEMORY // 2
     nursery: int = 2 << 20  # it starts at this size, and grows if much survives...
     largest_nursery: int = 32 << 20  # ...up to this, or to a quarter of the limit
     tlab: int = 64 << 10
+    tlab_policy: str = "threshold"
+    verify_maps: bool = False
 
 
 class Shared:
@@ -63,6 +68,7 @@ class Shared:
         self.on_new_machine: list[Callable[[Machine], object]] = []  # before its thread starts
         self.constants: dict[Any, Value] = {}
         self.lock = allocate_lock()  # for adding to those
+        self.vm_log: Any = None  # see inspect.vmlog
         self.may_spawn = False  # some program names that built-in
         self.builtin_names: list[str] = []  # by number
         self.builtins: dict[str, Value] = {}  # the native ones
@@ -114,6 +120,8 @@ class Machine:
         heap.largest_nursery = min(max(options.largest_nursery, options.nursery), heap.limit // 4)
         heap.nursery_size = min(options.nursery, heap.largest_nursery)
         heap.tlab_size = min(options.tlab, heap.nursery_size // 2) & -8
+        heap.refill_policy = TLAB_POLICIES[options.tlab_policy]
+        heap.verifies_maps = options.verify_maps
         heap.lock, heap.changed = self.allocate(LOCK_SIZE), self.allocate(LOCK_SIZE)
         self._fatal = prototype_of(fatal_error)(lambda message: self.on_fatal(message))
         heap.fatal = address_of(self._fatal)

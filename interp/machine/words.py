@@ -172,6 +172,10 @@ def name_text(name: int) -> str:
     return string_bytes(Value(name)).decode(errors="replace")
 
 
+def thread_label(number: int, name: int) -> str:
+    return f"thread {number} ({name_text(name)})" if number else "main"
+
+
 def field_names(shape: Shape) -> list[Value]:
     """In the order of the fields."""
     names = []

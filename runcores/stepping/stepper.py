@@ -6,6 +6,7 @@ from interp.lowering import Struct, address, indirect, inline, prototype
 from interp.lowering.library import prototype_of
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
+from interp.native.heap.allocation import disable_allocation, enable_allocation
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL
 from interp.native.state.code import Code, Step
@@ -34,7 +35,9 @@ def listener(event: int, frame: Frame, what: int) -> None:
 def tell(tc: Thread, event: int, frame: Frame, what: int) -> None:
     channel = Channel(tc.runcore)
     channel.unheard += 1
+    disable_allocation(tc, "a runcore's hook")
     indirect(listener, channel.listener)(event, frame, what)
+    enable_allocation(tc)
 
 
 @inline

@@ -63,7 +63,7 @@ def test_the_tutorial_quotes_the_real_code():
     assert blocks and all(" ".join(block.split()) in source for block in blocks)
 
 
-@pytest.mark.parametrize("name", ["docs/embedding.md", "docs/limits.md"])
+@pytest.mark.parametrize("name", ["docs/embedding.md", "docs/limits.md", "docs/memory.md"])
 def test_the_manuals_sessions(name):
     text = "\n".join(re.findall(r"```pycon\n(.*?)```", page(name), re.DOTALL))
     test = doctest.DocTestParser().get_doctest(text, {}, name, name, 0)

@@ -10,7 +10,6 @@ from attrs import evolve
 
 import runcores
 from interp import VM, HeapOptions, JitOptions
-from interp.inspect.vmlog import VMLog
 from profiler import cli, dump
 from profiler.formats import chrome
 from profiler.formats.tracks import tracks
@@ -43,11 +42,11 @@ def of_kind(profile, kind):
 @pytest.mark.parametrize("name", ["subprof", "sample"])
 def test_events_are_in_order_and_agree_with_the_totals(name):
     with profiled(name) as vm:
-        log = VMLog(vm.machine, "jit.deopt")  # the VM log still hears what the timeline does
+        vm.set_log("jit.deopt")  # the VM log still hears what the timeline does
         vm.run(PROGRAM + 'warm(); twice("a"); twice("b"); churn(20000);')
         vm.collect()
         profile, statistics = vm.runcore.profile(), vm.heap_statistics()
-        assert len(log.dump()) == 2
+        assert len(vm.read_log()) == 2
     dump.check(profile)
     report, timeline = Report(profile), profile.timeline
     twice = [e for e in timeline.events if e.sub != ROOT and report.name(e.sub) == "twice"]

@@ -13,7 +13,8 @@ from interp.native.gc.major import (
 from interp.native.gc.minor import promote_reachable, promote_remembered, promote_roots
 from interp.native.gc.parking import resume_others, stop_others
 from interp.native.gc.policy import SMALLEST_MAJOR, give_back, resize_nursery, schedule_major
-from interp.native.gc.roots import log_stack, prepare_stacks
+from interp.native.gc.roots import prepare_stacks
+from interp.native.gc.scans import watch_scans
 from interp.native.gc.verify import verify_heap
 from interp.native.heap.allocation import (
     allocate_immortal,
@@ -103,7 +104,7 @@ def collect(tc: Mutator, major: bool) -> bool:
 @native(collects=True)
 def collect_alone(tc: Mutator, major: bool) -> None:
     heap, threads = tc.heap, retire_tlabs(tc)
-    disable_allocation(tc)
+    disable_allocation(tc, "the collector")
     if heap.stress:
         verify_heap(tc, False)
     major = major or heap.wants_major or stress.forces_major(heap)
@@ -131,10 +132,7 @@ def retire_tlabs(tc: Mutator) -> int:
 @inline
 def prepare_roots(tc: Mutator, whole: bool, promoting: bool) -> None:
     prepare_stacks(tc, whole, promoting)
-    each = tc.heap.mutators
-    while each and tc.events:
-        log_stack(tc, each)
-        each = each.next
+    watch_scans(tc, whole)
 
 
 @inline

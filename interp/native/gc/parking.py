@@ -7,6 +7,7 @@ blocked or in the host. To collect, a thread trips the others' polls, and waits 
 from interp.lowering import address, native, pointer_to
 from interp.lowering.intrinsics import memory_fence, release_fence
 from interp.native.gc.roots import prepare_stack
+from interp.native.heap.events import log_reach, log_request, log_resume, log_stopped
 from interp.native.heap.locks import acquire, notify, release, spin_until_zero, wait
 from interp.native.heap.state import Activity, Mutator
 from interp.native.heap.timing import now
@@ -38,6 +39,7 @@ def park_locked(tc: Mutator) -> None:
         took = now(tc) - heap.stop_started
         own.stops, own.stop_time = own.stops + 1, own.stop_time + took
         own.longest_stop = max(own.longest_stop, took)
+        log_reach(tc, took)
         notify(heap.changed)
 
 
@@ -56,10 +58,12 @@ def unpark_locked(tc: Mutator) -> None:
         tc.is_parked, heap.others_running = 0, heap.others_running + 1
     elif tc.is_parked:  # the collector unparks it, so that another collection can't come first
         activity, tc.activity, tc.wants_to_run = tc.activity, Activity.COLLECTOR, True
+        started = now(tc)
         spin_until_zero(pointer_to(tc.is_parked), heap.lock)
         while tc.is_parked:
             wait(heap.changed, heap.lock)
         tc.activity = activity
+        tc.statistics.held_time += now(tc) - started
 
 
 @native(collects=True)
@@ -86,6 +90,8 @@ def stop_others(tc: Mutator, insists: bool) -> bool:
             return False
         acquire(heap.lock)
     heap.stopper, heap.stop_started = tc, now(tc)
+    if heap.mutators.next:
+        log_request(tc, heap.others_running)
     memory_fence()  # as in `poll`
     each = heap.mutators
     while each:
@@ -96,12 +102,16 @@ def stop_others(tc: Mutator, insists: bool) -> bool:
     while heap.others_running:
         wait(heap.changed, heap.lock)
     release(heap.lock)
+    if heap.mutators.next:
+        log_stopped(tc, now(tc) - heap.stop_started)
     return True
 
 
 @native
 def resume_others(tc: Mutator) -> None:
     heap = tc.heap
+    if heap.mutators.next:
+        log_resume(tc, now(tc) - heap.stop_started)
     acquire(heap.lock)
     heap.stopper, each = Mutator(0), heap.mutators
     while each:

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from interp.lowering import Ptr, Value, address, inline, native
 from interp.lowering.functions import named
 from interp.lowering.intrinsics import trailing_zeros
-from interp.native.heap.events import log_frame, log_slot, record_at
-from interp.native.heap.objects import kind_of, object_at
+from interp.native.heap.events import record_at
 from interp.native.heap.state import COMPILED, PC_FLAGS, SCANNED, Frame, Mutator, Safepoint
 from interp.native.heap.timing import now
 from interp.native.heap.values import is_pointer
@@ -75,24 +74,6 @@ def prepare_stacks(tc: Mutator, whole: bool, promoting: bool) -> None:
         each = each.next
 
 
-@native
-def log_stack(collector: Mutator, tc: Mutator) -> None:
-    """Show what a scan will find. A walk of its own costs the real one nothing."""
-    frame, end = tc.frame, end_of_stack(tc)
-    while frame >= tc.stack.first_frame:
-        first = frame - safepoint_of(frame).inlined
-        base = slot_number(tc, first.slots)
-        if base < tc.lowest:
-            break
-        log_frame(collector, frame.pc & ~SCANNED, base)
-        for slot in range(base, end):
-            if tc.stack.reference_map[slot >> 6] >> (slot & 63) & 1:
-                value = tc.stack.first_slot[slot]
-                kind = kind_of(object_at(value)) if is_pointer(value) else 0
-                log_slot(collector, slot - base, kind, value)
-        frame, end = first - 1, base
-
-
 def root_scanner(visit: Callable[[Mutator, Ptr[Value]], None]) -> Callable[[Mutator], None]:
     """Makes a function that visits each root of each thread, once their stacks are prepared."""
 
@@ -110,9 +91,9 @@ def root_scanner(visit: Callable[[Mutator, Ptr[Value]], None]) -> Callable[[Muta
             if is_pointer(root.value):
                 visit(collector, Ptr[Value](address(root)))
             root = root.next
-        log = tc.events
-        for number in range(min(log.written, log.capacity) if log else 0):
-            record = record_at(log, number)
+        ring = tc.events
+        for index in range(min(ring.written, ring.capacity) if ring else 0):
+            record = record_at(ring, index)
             live = record.references
             while live:
                 if is_pointer(record.arguments[trailing_zeros(live)]):

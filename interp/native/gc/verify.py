@@ -1,7 +1,7 @@
 """The heap checker. It can run at any safepoint, and ends the process at the first fault."""
 
 from interp.lowering import Ptr, Value, address, below, indirect, inline, libc, native
-from interp.native.gc.major import is_old, mark_count
+from interp.native.gc.major import is_marked, is_old, mark_count
 from interp.native.gc.roots import prepare_stacks, root_scanner
 from interp.native.gc.stress import POISON
 from interp.native.heap import objects
@@ -9,6 +9,7 @@ from interp.native.heap.allocation import (
     disable_allocation,
     enable_allocation,
     in_nursery,
+    retire_tlab,
 )
 from interp.native.heap.objects import (
     Object,
@@ -18,7 +19,7 @@ from interp.native.heap.objects import (
     tag_for,
     words_of,
 )
-from interp.native.heap.state import MallocBlock, Mutator, fatal_error
+from interp.native.heap.state import Heap, MallocBlock, Mutator, fatal_error
 from interp.native.heap.values import PAYLOAD, has_tag, is_pointer
 
 # Patterns for the problem, the word, and the address that holds it
@@ -26,6 +27,7 @@ IN_USE = "a value in use %s (%#lx). Is a bit missing from a stack map?"
 IN_ROOT = "a root %s (%#lx, held at %#lx). Is a stack map wrong, here or at an earlier safepoint?"
 IN_FIELD = "a field %s (%#lx, held at %#lx). Was a write barrier skipped?"
 IN_HEADER = "an object %s (%#lx, at %#lx). Did the one before it overflow?"
+INTERIOR = "points into the middle of an object"
 
 
 @native(cold=True)
@@ -56,28 +58,43 @@ def is_header(thing: Object) -> bool:
 
 
 @native
-def verify_value(tc: Mutator, value: Value, pattern: str, at: int) -> None:
+def fault_in(tc: Mutator, value: Value) -> str:
+    """What is wrong with it, or null."""
     thing = Object(value & PAYLOAD)
     if value == POISON:
-        fail(tc, pattern, "is poison, from freed or uninitialised memory", value, at)
-    elif not is_pointer(value):
-        return
-    elif not in_heap(tc, address(thing)):
-        fail(tc, pattern, "points outside the heap", value, at)
-    elif words_of(thing)[0] == POISON:
-        fail(tc, pattern, "points to poisoned memory", value, at)
-    elif not is_header(thing) or not has_tag(value, tag_for(kind_of(thing))):
-        fail(tc, pattern, "doesn't point to an object of its type", value, at)
+        return "is poison, from freed or uninitialised memory"
+    if not is_pointer(value):
+        return str(0)
+    if not in_heap(tc, address(thing)):
+        return "points outside the heap"
+    if words_of(thing)[0] == POISON:
+        return "points to poisoned memory"
+    if not is_header(thing) or not has_tag(value, tag_for(kind_of(thing))):
+        return "doesn't point to an object of its type"
+    return str(0)
+
+
+@inline
+def misses_start(heap: Heap, value: Value) -> bool:
+    """Needs `mark_starts`."""
+    at = value & PAYLOAD
+    return is_pointer(value) and is_old(heap, at) and not is_marked(heap, at - heap.old >> 3)
+
+
+@native
+def verify_value(tc: Mutator, value: Value, pattern: str, at: int) -> None:
+    fault = fault_in(tc, value)
+    if fault:
+        fail(tc, pattern, fault, value, at)
 
 
 @inline
 def verify_slot(tc: Mutator, slot: Ptr[Value], pattern: str) -> None:
-    heap, value = tc.heap, slot[0]
+    value = slot[0]
     if is_pointer(value) or value == POISON:
         verify_value(tc, value, pattern, address(slot))
-        word = (value & PAYLOAD) - heap.old >> 3
-        if is_old(heap, value & PAYLOAD) and not heap.marks[word >> 6] >> (word & 63) & 1:
-            fail(tc, pattern, "points into the middle of an object", value, address(slot))
+        if misses_start(tc.heap, value):
+            fail(tc, pattern, INTERIOR, value, address(slot))
 
 
 @inline
@@ -107,14 +124,26 @@ def verify_objects(tc: Mutator, at: int, end: int) -> None:
 
 
 @native
+def mark_starts(tc: Mutator) -> None:
+    """Outside a major collection, the mark bits are free to say where old objects start."""
+    heap, at = tc.heap, tc.heap.old
+    while at < heap.old_top:
+        heap.marks[at - heap.old >> 9] |= 1 << (at - heap.old >> 3 & 63)
+        at += checked_size(tc, at, heap.old_top)
+
+
+@inline
+def clear_marks(heap: Heap) -> None:
+    libc.memset(address(heap.marks), 0, 8 * mark_count(heap))
+
+
+@native
 def verify_heap(tc: Mutator, whole: bool) -> None:
     """Check every frame's map, the other roots and the nursery, and if `whole` all else too."""
     heap = tc.heap
-    disable_allocation(tc)
-    at = heap.old
-    while at < heap.old_top:  # the mark bits are free to say where old objects start
-        heap.marks[at - heap.old >> 9] |= 1 << (at - heap.old >> 3 & 63)
-        at += checked_size(tc, at, heap.old_top)
+    retire_tlab(tc)
+    disable_allocation(tc, "the heap checker")
+    mark_starts(tc)
     prepare_stacks(tc, True, False)
     verify_roots(tc)
     verify_objects(tc, heap.young_start, heap.young_top)
@@ -124,5 +153,5 @@ def verify_heap(tc: Mutator, whole: bool) -> None:
         while block:
             verify_objects(tc, address(block.data), address(block.data) + block.size)
             block = block.next
-    libc.memset(address(heap.marks), 0, 8 * mark_count(heap))
+    clear_marks(heap)
     enable_allocation(tc)

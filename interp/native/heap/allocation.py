@@ -17,13 +17,16 @@ from interp.native.heap.events import log_outside, log_refill, log_retire, log_t
 from interp.native.heap.locks import acquire, release
 from interp.native.heap.memory import GRAIN, READ_WRITE, has_room, round_up
 from interp.native.heap.objects import LARGE, Kind, Object, header
-from interp.native.heap.state import Heap, MallocBlock, Mutator, fatal_error
+from interp.native.heap.state import Heap, MallocBlock, Mutator, RefillPolicy, fatal_error
 from interp.native.heap.values import PAYLOAD, is_pointer
 
 LARGE_OBJECT = 32 * 1024
 IMMORTAL_BLOCK = 32 * 1024
 WASTE_FRACTION = 64  # of a TLAB, that may be thrown away at a refill
 WASTE_STEP = 32  # so that a run of big requests retires the TLAB in the end
+SMALL_FRACTION = 10  # of a TLAB. Under RETRIES, an object below this always gets a new one...
+MOST_MISSES = 3  # ...and so does any other after this many in a row
+FIRST_FRACTION = 16  # of the full size, at which growing TLABs start
 REMEMBERED_LIMIT = 1 << 22
 OVERRUN = 256  # bytes past the end of an object that a quick copy may touch
 
@@ -76,8 +79,8 @@ def allocate_young(tc: Mutator, size: int) -> int:
     """The TLAB is too full. Either retire it, or leave it be and put this object beside it."""
     heap = tc.heap
     enter_slow_path(tc)
-    refill = size < heap.tlab_size and tc.end - tc.top <= tc.waste_allowed
-    taken = heap.tlab_size if refill else size
+    refill = size < heap.tlab_size and should_refill(tc, size)
+    taken = next_tlab_size(tc, size) if refill else size
     acquire(heap.lock)
     start = heap.young_top
     if young_bytes(heap) + taken > heap.nursery_size:
@@ -87,35 +90,73 @@ def allocate_young(tc: Mutator, size: int) -> int:
     release(heap.lock)
     if not fits:
         return 0
+    count_slow_path(tc, size, refill)
     if refill:
         retire_tlab(tc)
-        tc.statistics.refills += 1
-        tc.top, tc.end = start + size, start + taken
+        tc.top, tc.end, tc.grown_tlab = start + size, start + taken, 2 * taken
         log_refill(tc, start, taken)
     else:
-        tc.waste_allowed += WASTE_STEP
+        tc.misses, tc.missed_at = tc.misses + 1, tc.top
         log_outside(tc, size, start, tc.end - tc.top)
     tc.allocated += taken
     return start
 
 
+@inline
+def should_refill(tc: Mutator, size: int) -> bool:
+    heap = tc.heap
+    if heap.refill_policy == RefillPolicy.ALWAYS or not tc.end:
+        return True
+    if heap.refill_policy == RefillPolicy.RETRIES:
+        if tc.top != tc.missed_at:  # the TLAB has been of use since
+            tc.misses = 0
+        return size < heap.tlab_size // SMALL_FRACTION or tc.misses >= MOST_MISSES
+    return tc.end - tc.top <= heap.tlab_size // WASTE_FRACTION + tc.misses * WASTE_STEP
+
+
+@inline
+def next_tlab_size(tc: Mutator, size: int) -> int:
+    full = tc.heap.tlab_size
+    if tc.heap.refill_policy != RefillPolicy.GROWING:
+        return full
+    return min(round_up(max(max(tc.grown_tlab, full // FIRST_FRACTION), size), 8), full)
+
+
+@inline
+def count_slow_path(tc: Mutator, size: int, refill: bool) -> None:
+    counts = tc.statistics.slow_paths
+    if refill and tc.end:
+        counts.tlab_full += 1
+    elif refill:
+        counts.no_tlab += 1
+    elif size < tc.heap.tlab_size:
+        counts.tlab_kept += 1
+    elif tc.heap.tlab_size:
+        counts.oversized += 1
+    else:
+        counts.tlab_off += 1
+
+
 @native
 def retire_tlab(tc: Mutator) -> None:
     """Pad what is left with a dead string, so that the nursery can be walked object by object."""
+    withhold(tc, -tc.withheld)
     left = tc.end - tc.top
     if left:
         Ptr[int](tc.top)[0] = header(Kind.STRING, left - size_of(Object))
         log_retire(tc, left, tc.top)
     tc.statistics.wasted += left
     tc.allocated -= left
-    tc.top = tc.end = 0
-    tc.waste_allowed = tc.heap.tlab_size // WASTE_FRACTION
+    tc.top = tc.end = tc.misses = 0
+    tc.grown_tlab //= 4  # so half of this one's size, unless a refill follows
 
 
 @native
 def allocate_tenured(tc: Mutator, size: int) -> int:
     heap, start = tc.heap, 0
     enter_slow_path(tc)
+    tc.statistics.slow_paths.large_object += int(size >= LARGE_OBJECT)
+    tc.statistics.slow_paths.nursery_full += int(size < LARGE_OBJECT)
     acquire(heap.lock)
     total = tenured_bytes(heap) + size
     if total <= heap.limit or tc.ignore_limit:
@@ -186,24 +227,39 @@ def carve_immortal(heap: Heap, size: int) -> int:
 def enter_slow_path(tc: Mutator) -> None:
     heap = tc.heap
     if tc.disabled:
-        indirect(fatal_error, heap.fatal)("allocation while allocation is disabled")
-    tc.statistics.slow_paths += 1
+        refuse_allocation(tc)
     if heap.stress:
         heap.stress_count += 1  # threads may lose a count, which does no harm
         if heap.stress_count % heap.stress == 0:
             request_collection(tc)
 
 
+@native(cold=True)
+def refuse_allocation(tc: Mutator) -> None:
+    pattern = "allocation in %s, where it is forbidden"
+    libc.format_words(address(tc.scratch), 256, pattern, address(tc.region), 0, 0)
+    indirect(fatal_error, tc.heap.fatal)(str(address(tc.scratch)))
+
+
+@inline
+def withhold(tc: Mutator, size: int) -> None:
+    tc.end, tc.allocated, tc.withheld = tc.end - size, tc.allocated - size, tc.withheld + size
+
+
 @native
-def disable_allocation(tc: Mutator) -> None:
-    """Nests. Without a TLAB every allocation takes the slow path, which checks."""
-    retire_tlab(tc)
+def disable_allocation(tc: Mutator, region: str) -> None:
+    """Nests. The TLAB looks full meanwhile, so only the slow path has to check."""
+    if not tc.disabled:
+        tc.region = region
+    withhold(tc, tc.end - tc.top)
     tc.disabled += 1
 
 
 @native
 def enable_allocation(tc: Mutator) -> None:
     tc.disabled -= 1
+    if not tc.disabled:
+        withhold(tc, -tc.withheld)
 
 
 @inline

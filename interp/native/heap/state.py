@@ -83,20 +83,34 @@ class Buffer(Struct):
 class EventRecord(Struct):
     """An entry in the VM log. Its arguments follow."""
 
+    number: int  # among those of all the threads
     time: int
+    thread: int
+    thread_name: Value  # which never moves
     operation: U8
     references: U8  # a bit for each argument that the collector must keep valid
     arguments: Inline[Value]
 
 
+class EventRing(Struct):
+    """A thread's part of the VM log. While the thread is parked, only the collector writes here."""
+
+    begun: int  # one more than `written` during a write, so that the host can read at any time
+    written: int
+    capacity: int
+    records: int
+    thread: Ptr[int]  # where its number and its name are, which change with each task
+    thread_name: Ptr[Value]
+
+
 class EventLog(Struct):
-    """The VM log: a ring of records."""
+    """What the threads' rings have in common."""
 
     enabled: int  # a bit for each operation
-    written: int
-    capacity: int  # a power of two
-    records: int
+    count: int  # of records so far
+    skipped_scans: int  # stack scans up to this number get no records
     tracer: int  # the host's function to call with each new record, or 0
+    lock: int  # held for the tracer, so that it gets them in order
 
 
 class Listener(Struct):
@@ -106,17 +120,38 @@ class Listener(Struct):
     function: int
 
 
+class RefillPolicy(IntEnum):
+    """When a TLAB that is too full for an object is replaced: see `allocation.should_refill`."""
+
+    THRESHOLD = 0
+    ALWAYS = 1
+    RETRIES = 2
+    GROWING = 3
+
+
+class SlowPaths(Struct):
+    """Allocations that didn't just bump a pointer, by cause."""
+
+    no_tlab: int  # the thread had none yet, or a collection had taken it
+    tlab_full: int
+    tlab_kept: int  # by the policy, so the object went beside it
+    oversized: int  # for any TLAB
+    tlab_off: int
+    large_object: int
+    nursery_full: int
+
+
 class ThreadStatistics(Struct):
     """Sizes are in bytes, and times in nanoseconds."""
 
-    refills: int
-    slow_paths: int
+    slow_paths: Embedded[SlowPaths]
     wasted: int
     prepare_time: int
     frames_prepared: int
     stops: int  # for another thread's collection
     stop_time: int  # from being asked until it had stopped
     longest_stop: int
+    held_time: int  # ready to run, until another thread's collection was over
 
 
 class Mutator(Struct):
@@ -130,7 +165,7 @@ class Mutator(Struct):
     young_size: int  # ...and may overflow this far while a collection is pending
     heap: "Heap"
     allocated: int  # bytes, counting the whole of the current TLAB
-    waste_allowed: int  # the refill policy's threshold
+    misses: int  # objects that the refill policy has put beside this TLAB
     stack: Embedded[Stack]
     activity: Activity
     scratch: Ptr[int]  # a few words for libc to write to
@@ -143,9 +178,13 @@ class Mutator(Struct):
     roots: Root
     remembered: Embedded[Buffer]  # addresses of slots
     ignore_limit: bool  # allocation may pass the limit, because it can't be tried again
-    disabled: int  # allocation is a fatal error while this isn't 0
+    disabled: int  # allocation is a fatal error while this isn't 0...
+    region: str  # ...which names this, the outermost
+    withheld: int  # bytes of the TLAB that lie past `end` meanwhile
+    missed_at: int  # `top`, at the latest miss
+    grown_tlab: int  # the size of the next, if they grow
     hash_seed: int
-    events: EventLog
+    events: EventRing
     listener: Listener
     statistics: Embedded[ThreadStatistics]
 
@@ -197,9 +236,13 @@ class Heap(Struct):
     stress_count: int
     quarantine: MallocBlock  # large objects that were freed under stress
     quarantine_bytes: int
+    refill_policy: RefillPolicy
+    verifies_maps: bool
+    log: Embedded[EventLog]
     # Statistics. Sizes are in bytes, and times in nanoseconds.
     minor_collections: int
     major_collections: int
+    stack_scans: int
     promoted: int
     pauses: Ptr[int]  # a histogram: see heap.timing
     pause_time: int

@@ -10,6 +10,7 @@ from interp.native.calls.polling import flush_parked, start_throwing
 from interp.native.errors import ask_host, begin_throw, error, halt
 from interp.native.gc.parking import add_mutator, park, unpark
 from interp.native.heap.allocation import store
+from interp.native.heap.events import log_block, log_end, log_spawn, log_start, log_wake
 from interp.native.heap.locks import acquire, release
 from interp.native.heap.objects import Bound, Builtin, Outcome, Task, Variety, is_variety
 from interp.native.heap.timing import now
@@ -109,6 +110,7 @@ def hand_over(tc: Thread, task: Ptr[Value], sub: int) -> bool:
         group.tasks, group.unfinished, work = group.tasks + 1, group.unfinished + 1, worker.task
         task_at(task[0]).number = work.number = group.tasks
         work.own.value, work.name, work.sub = task[0], task_at(task[0]).name, sub
+        log_spawn(tc, work.number, work.name)
         wake(tc, worker)
     release(group.lock)
     return address(worker) != 0
@@ -187,6 +189,7 @@ def await_task(tc: Thread) -> bool:
 def run_task(tc: Thread, builtin: Builtin, slots: Ptr[Value], count: int) -> Value:
     """Fails only if it is halted."""
     work = tc.task
+    log_start(tc)
     acquire(tc.group.lock)
     is_stopped = work.number >= tc.group.stops_from
     release(tc.group.lock)
@@ -245,6 +248,7 @@ def end_task(tc: Thread) -> None:
     acquire(group.lock)
     task = task_at(held)
     task.outcome = work.outcome if work.outcome != Outcome.NONE_YET else Outcome.STOPPED
+    log_end(tc, task.outcome)
     if task.outcome == Outcome.THREW:
         store(tc, pointer_to(task.earlier), latest_failure(tc))
         group.failures.value = held
@@ -272,9 +276,11 @@ def settle(tc: Thread, patience: int) -> None:
     acquire(tc.group.lock)
     if tc.group.active > 1:
         started = now(tc)
+        log_block(tc, Waits.SETTLE)
         deactivate(tc, Waits.SETTLE)
         sleep(tc, started + patience if patience else NEVER)
         tc.task.waited += now(tc) - started
+        log_wake(tc, now(tc) - started)
     tc.group.stops_from = NEVER
     release(tc.group.lock)
 

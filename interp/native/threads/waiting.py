@@ -4,6 +4,7 @@ from interp.lowering import Ptr, Value, address, inline, native, pointer_to
 from interp.native.calls.polling import share_ops, slice_of_ops
 from interp.native.errors import halt
 from interp.native.gc.parking import park, unpark
+from interp.native.heap.events import log_block, log_wake
 from interp.native.heap.locks import acquire, notify, release, spin_until_zero, wait, wait_for
 from interp.native.heap.state import Activity
 from interp.native.heap.timing import now
@@ -83,9 +84,11 @@ def block(tc: Thread, waits: Waits, awaited: Ptr[Value], ticket: int = 0) -> Val
     work, activity, started = tc.task, tc.activity, now(tc)
     if not tc.interrupt:
         tc.activity, work.awaited, work.ticket = Activity.WAITING, awaited, ticket
+        log_block(tc, waits)
         deactivate(tc, waits)
         sleep(tc, NEVER)
         tc.activity, work.waited = activity, work.waited + now(tc) - started
+        log_wake(tc, now(tc) - started)
     if tc.interrupt:
         return halt(tc, tc.interrupt)
     return halt(tc, Halt.DEADLOCKED) if work.is_last else NIL

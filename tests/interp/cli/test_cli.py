@@ -122,7 +122,11 @@ def test_a_bad_program(file, source, code, message):
         ("p.lox --rate 10", "doesn't take --rate"),
         ("p.lox --runcore sample --rate 999999", "the rate must be"),
         ("p.lox --stack-maps", "goes with --disasm"),
-        ("p.lox --vm-log none", "none"),
+        ("p.lox --vm-log nothing", "nothing"),
+        ("p.lox --skip-scans 0", "goes with --vm-log"),
+        ("p.lox --vm-log gc --vm-log-size 9", "goes with --vm-log-mode dump"),
+        ("p.lox --vm-log gc --vm-log-file link", "would overwrite the program"),
+        ("p.lox --tlab off --tlab-policy always", "can't go with"),
     ],
 )
 def test_bad_usage(arguments, message, capsys):
@@ -266,6 +270,16 @@ def test_a_closed_stderr_ends_the_run_too(work, flags):
     with start(f"var kept; while (true) try {{ {work} }} catch (e) {{}}", *flags) as process:
         process.stderr.close()
         assert process.wait(60) == 141
+
+
+def test_a_program_switches_the_loggers_of_a_log_in_a_file():
+    source = 'List(5000, 0); vm_log("gc.tenured"); List(6000, 0); List(7000, 0);'
+    dump = "--vm-log-mode=dump", "--vm-log-size=1", "--verify-maps", "--tlab-policy=growing"
+    assert run(source, "--vm-log=none", "--vm-log-file=log", *dump) == (0, "", "")
+    lost, last = Path("log").read_text().splitlines()
+    assert lost == "(1 earlier records were overwritten)" and "gc.tenured 54.7 KiB" in last
+    code, _, err = run(source, "--vm-log=none", "--vm-log-file=/dev/full")
+    assert (code, err) == (70, "interp: can't write /dev/full: No space left on device\n")
 
 
 def test_a_dump_never_replaces_a_program_on_stdin():

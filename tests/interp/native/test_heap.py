@@ -296,17 +296,3 @@ def test_the_refill_policy_keeps_a_tlab_that_has_room_and_pads_one_that_it_retir
         assert tc.statistics.wasted == 1000
         padding = object_at(first + 3096)
         assert address(words_of(padding) + size_in_words(padding)) == first + 4096
-
-
-def test_disabling_allocation_nests():
-    with VM() as vm:
-        tc, library = vm.machine.thread, vm.machine.library
-        complaints = []
-        vm.machine.on_fatal = complaints.append
-        library[allocation.disable_allocation](tc)
-        library[allocation.disable_allocation](tc)
-        library[allocation.enable_allocation](tc)
-        vm.run("Map();")
-        library[allocation.enable_allocation](tc)
-        vm.run("List(20000, 0);")
-        assert complaints == [b"allocation while allocation is disabled"]
