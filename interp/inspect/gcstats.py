@@ -26,7 +26,7 @@ class ThreadStatistics(NamedTuple):
     stops: int  # for another thread's collection
     total_stop_time: float  # from the request until it was at a safepoint
     max_stop_time: float
-    held_time: float  # from then, or from when it woke, until that collection was over
+    held_time: float  # from then, or from when it woke, until it ran again
     blocked_time: float  # on channels and threads
 
 

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from interp import VM, JitOptions, UsageError
+from interp import VM, GuestExit, JitOptions, UsageError
 from interp.bytecode.disassembler import disassemble
 from interp.inspect.session import Inspection
 from interp.inspect.stack_maps import stack_map_notes
@@ -175,6 +175,18 @@ def test_the_threads_records_are_merged_in_order():
         assert thread.tlab_refills == sum(it.operation == "tlab.refill" for it in own)
         assert (thread.blocked_time > 0) == any(it.operation == "threads.wake" for it in own)
     assert sum(it.allocated_bytes for it in statistics.threads) == statistics.allocated_bytes
+
+
+def test_a_running_thread_is_timed_as_it_stops_for_another():
+    with VM(jit=False, timeout=60) as vm:
+        collecting(vm)
+        vm.register("stopped", lambda: vm.heap_statistics().threads[1].stops > 0)
+        with pytest.raises(GuestExit):
+            vm.run("fun f() { while (true) {} } spawn(f); while (!stopped()) collect(); exit(0);")
+        main, spinner = vm.heap_statistics().threads
+        assert (main.stops, main.held_time) == (0, 0)
+        assert 0 < spinner.max_stop_time <= spinner.total_stop_time
+        assert spinner.held_time > 0 == spinner.blocked_time
 
 
 def test_a_busy_thread_overwrites_only_its_own_records():
