@@ -370,11 +370,15 @@ def uses_cache(code_cache: bool, runcore: runcores.Runcore) -> bool:
 
 def _make_runcore(runcore: str | runcores.Runcore) -> runcores.Runcore:
     if isinstance(runcore, str):
-        return runcores.find(runcore)()
+        runcore = runcores.find(runcore)()
     if not isinstance(runcore, runcores.Runcore):
         raise TypeError(f"runcore must be a name or an instance of Runcore, not {runcore!r}")
     if hasattr(runcore, "machine"):
         raise UsageError("a runcore serves one VM, and this one has been used: make another")
+    if not type(runcore).__module__.startswith("runcores."):
+        from runcores.spelling import check_spelling
+
+        check_spelling(runcore)
     return runcore
 
 

@@ -14,13 +14,14 @@ from interp.native.state.code import Code, Step
 from interp.native.state.hooks import Hooks
 from interp.native.state.thread import Thread
 from jit.driver.worker import Jit
-from runcores.interface import Runcore, hooked_steps
+from runcores.interface import Runcore
 from runcores.registry import available, find
 
 if TYPE_CHECKING:
     from runcores.stepping.frames import GuestFrame
     from runcores.stepping.stepper import Stepper
     from runcores.stepping.values import Opaque
+    from runcores.steps import StepFacts, hooked_steps, steps_of
 
 __all__ = [
     "Code",
@@ -34,6 +35,7 @@ __all__ = [
     "Ptr",
     "Runcore",
     "Step",
+    "StepFacts",
     "Stepper",
     "Struct",
     "Thread",
@@ -43,7 +45,10 @@ __all__ = [
     "hooked_steps",
     "inline",
     "native",
+    "steps_of",
 ]
 
-if not TYPE_CHECKING:  # a run with no hooks in Python doesn't import their machinery
-    __getattr__ = on_demand(globals(), "runcores.stepping.values", "runcores.stepping.stepper")
+if not TYPE_CHECKING:  # a run with no plug-in doesn't import these
+    __getattr__ = on_demand(
+        globals(), "runcores.steps", "runcores.stepping.values", "runcores.stepping.stepper"
+    )

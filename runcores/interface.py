@@ -1,11 +1,10 @@
 """What a runcore is. The base class is `plain`, which pays for no hook."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
-from interp.native.state.code import Step
 from interp.native.state.hooks import Hooks
 from jit.driver.worker import Jit
 
@@ -65,10 +64,3 @@ class Runcore:
 
     def tear_down(self) -> None:
         """Called once, before the machine is closed."""
-
-
-def hooked_steps(sub: LoadedSub) -> Iterator[tuple[Step, str, int]]:
-    """The steps that a block, line or op hook can be given, each with its file and line."""
-    for number, step in enumerate(sub.steps):
-        if sub.step(number).info.hooks:
-            yield sub.step(number), *sub.position(step.index)

@@ -48,7 +48,8 @@ class Trace(Stepper):
         where += f":{frame.column}" if frame.column else ""
         name = _one_line(frame.qualified_name)
         what = "  " * min(frame.depth, MOST_INDENT) + f"{name}: {frame.op}"
-        print(f"{where:<16} {what:<36} {_show(stack)}", file=self._file or sys.stderr)
+        thread = "" if frame.thread == "main" else f"[{_one_line(frame.thread)}] "
+        (self._file or sys.stderr).write(f"{thread}{where:<16} {what:<36} {_show(stack)}\n")
 
 
 def _show(value: Any, within: tuple[Any, ...] = ()) -> str:

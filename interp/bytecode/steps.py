@@ -30,7 +30,7 @@ class StepSpec:
 
     __slots__ = (
         *("catch", "charge", "dst", "fallback", "first", "index", "inputs", "live", "op"),
-        *("operand", "others", "refund", "target", "when"),
+        *("operand", "others", "refund", "target", "way", "when"),
     )
 
     def __init__(self, op: ops.Op, index: int, inputs: list[Source], operand: Any = None) -> None:
@@ -42,6 +42,7 @@ class StepSpec:
         self.target = -1  # a step's number
         self.when = True  # go to the target when the test gives this
         self.others: Sequence[int] = ()  # more steps that it may go to, if it is a table
+        self.way = -1  # on a jump that `split_branches` added, which of the branch's ways it is
         self.catch = -1  # the step that a throw from here goes to
         self.fallback = -1  # the step that an error goes to instead, with nothing thrown
         self.first = -1  # the op where the run starts, if control arrives here

@@ -82,6 +82,9 @@ class Options:
     runcore: str = option(
         RUNCORES, "a name, or module:Class (default: plain)", "NAME", default="plain"
     )
+    runcore_option: list[str] | None = option(
+        RUNCORES, "a keyword for its constructor; may be repeated", "NAME=VALUE", action="append"
+    )
     list_runcores: bool = flag(RUNCORES, "list the runcores, and exit")
     output: str | None = option(RUNCORES, "save the runcore's dump or log", "FILE")
     ticks: str | None = option(
@@ -165,7 +168,7 @@ def parse(argv: list[str]) -> Options:
 
 def _parse_plainly(argv: list[str], options: Options) -> bool:
     """Reads a program and flags that take no value, as argparse takes longer than many runs."""
-    own = {each.flag: each.name for each in _DECLARED if "action" in each.for_argparse}
+    own = {each.flag: each.name for each in _DECLARED if "type" not in each.for_argparse}
     switches = {each.flag: each.field for each in SWITCHES if not each.value}
     rest = [word for word in argv if word not in own and word not in switches]
     if len(rest) != 1 or rest[0].startswith("-"):

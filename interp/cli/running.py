@@ -47,10 +47,14 @@ def make_runcore(options: Options) -> Runcore:
             raise Refusal(USAGE, f"the {options.runcore} runcore doesn't take {flag}")
         keywords[keyword] = value
     try:
+        for text in options.runcore_option or ():
+            from runcores.options import read_option
+
+            keywords.update([read_option(kind, text)])
         runcore: Runcore = kind(**keywords)
     except (TypeError, ValueError) as error:
         raise Refusal(USAGE, f"the {options.runcore} runcore: {error}") from error
-    runcore.output = options.output
+    runcore.output = options.output if options.output is not None else runcore.output
     return runcore
 
 

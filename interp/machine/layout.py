@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from interp.bytecode import ops
+from interp.bytecode.branches import split_branches
 from interp.bytecode.liveness import find_live_slots, start_locals_as_nil
 from interp.bytecode.program import Sub
 from interp.bytecode.steps import NEVER_STOP, StepSpec, handler_name, local_slots, translate
@@ -45,7 +46,10 @@ class Layout:
     def make(self, each: LoadedSub) -> tuple[list[StepSpec], int]:
         """Gives the steps, and the address of the first."""
         machine, sub, fold = self.machine, each.sub, not self.machine.hooks.op
-        steps = translate(sub, each.flow, fold, machine.hooks.counts, self.constant_name)
+        keeps_arrivals = bool(machine.hooks.counts or machine.hooks.branch)
+        steps = translate(sub, each.flow, fold, keeps_arrivals, self.constant_name)
+        if machine.hooks.branch:
+            split_branches(steps)
         find_live_slots(steps, 0 if fold else local_slots(sub))
         start_locals_as_nil(steps, sub.arity)
         steps[0].live |= (1 << sub.arity) - 1  # after its poll, `enter` looks at even unused ones
@@ -102,7 +106,7 @@ class Layout:
             if has_constant:
                 word, slots = constant(slots[-1][0]), slots[:-1]
             elif operand is None:
-                word = code if op is ops.ENTER else 0
+                word = code if op is ops.ENTER else step.way if step.way > 0 else 0
             else:
                 word = self._operand(op, operand)
             count = observed = len(slots)
@@ -188,6 +192,9 @@ def hook_flags(machine: Machine, each: LoadedSub, steps: list[StepSpec]) -> list
     hooks, flags, line, index = machine.hooks, [], None, -1
     named = local_slots(each.sub)
     for step in steps:
+        if step.way >= 0:
+            flags.append(int(StepHooks.BRANCH))
+            continue
         real = step.op is not ops.ENTER and step.index < len(each.sub.code) and not step.catches
         starts, here = real and step.first >= 0, each.position(step.index)
         is_ready = step.live & named == named  # it isn't clearing locals, before the first op

@@ -233,7 +233,8 @@ def inlined_calls_hook(e: Emitter, node: Node, op: ir.InlinedCallsHook) -> None:
 
 @writes(ir.Hook)
 def hook(e: Emitter, node: Node, op: ir.Hook) -> None:
-    e.call_hook(op.hook, f"ptr {e.header(len(node.places) - 1)}", f"ptr {e.symbol(op.ref)}")
+    pointers = f"ptr {e.header(len(node.places) - 1)}", f"ptr {e.symbol(op.ref)}"
+    e.call_hook(op.hook, *pointers, *(f"i64 {each}" for each in op.numbers))
 
 
 @writes(ir.ALLOCATION_HOOK)

@@ -421,12 +421,12 @@ class CountInUnit(Nullary):
 
 
 class Hook(Nullary):
-    """A hook that takes the node's innermost frame, and a step or a sub."""
+    """A hook that takes the node's innermost frame, a step or a sub, and perhaps numbers."""
 
     effect, is_hook = Effect.ONCE, True
 
-    def __init__(self, hook: str, ref: Ref) -> None:
-        self.hook, self.ref, self.name = hook, ref, f"hook {hook}"
+    def __init__(self, hook: str, ref: Ref, *numbers: int) -> None:
+        self.hook, self.ref, self.numbers, self.name = hook, ref, numbers, f"hook {hook}"
 
 
 class InlinedCallsHook(Nullary):

@@ -307,7 +307,11 @@ class Specialiser:
                 self.safepoint()
             for flag in wanted & ~StepHooks.CHECK:
                 flush(b)
-                b.emit(ir.Hook(STEP_HOOKS[flag], Ref(RefKind.STEP, at.place)))
+                if flag is StepHooks.BRANCH:
+                    branch = Place(at.place.sub, at.number - 1 - at.step.way)
+                    b.emit(ir.Hook("branch", Ref(RefKind.STEP, branch), at.step.way))
+                else:
+                    b.emit(ir.Hook(STEP_HOOKS[flag], Ref(RefKind.STEP, at.place)))
                 at.hooks_ran = True
 
     def count_for_log(self, field: str) -> None:

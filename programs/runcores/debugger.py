@@ -11,14 +11,17 @@ HELP = "break LINE, step, next, continue, print NAME, locals, where"
 
 
 class Debugger(Stepper):
-    """Stops at the first line, and reads commands from stdin."""
+    """Stops at the first line, and reads commands from stdin. A stop holds up every thread."""
 
     def __init__(self) -> None:
         self.breakpoints: set[int] = set()
-        self.stop_depth = sys.maxsize  # stop at the next line in a frame that is no deeper
+        self.stop_depth = sys.maxsize  # stop at the next line in a frame that is no deeper...
+        self.thread = "main"  # ...in this thread
 
     def on_line(self, frame: GuestFrame) -> None:
-        if frame.depth <= self.stop_depth or frame.line in self.breakpoints:
+        is_next = frame.thread == self.thread and frame.depth <= self.stop_depth
+        if is_next or frame.line in self.breakpoints:
+            self.thread = frame.thread
             say(position(frame))
             while not self.obey(frame, ask()):
                 pass
@@ -48,7 +51,8 @@ class Debugger(Stepper):
 
 
 def position(frame: GuestFrame) -> str:
-    return f"{frame.file}:{frame.line} in {frame.name}"
+    thread = "" if frame.thread == "main" else f", on {frame.thread}"
+    return f"{frame.file}:{frame.line} in {frame.qualified_name}{thread}"
 
 
 def ask() -> list[str]:

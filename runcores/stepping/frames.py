@@ -34,13 +34,19 @@ class GuestFrame:
         self.file, self.line = sub.sub.file, sub.sub.line
         self.index = -1  # of the op that is about to run or, in a caller, of the call
         self.ended = False
+        self.thread = pause.machine.thread_name
+        self._is_resumed = False  # and so it is still in its call
 
     def _move_to(self, index: int) -> bool:
         """The frame is at another op. Has it begun a line, or begun the same one again?"""
         afresh, before = self.index < 0 or index <= self.index, (self.file, self.line)
-        self.index = index
+        self.index, self._is_resumed = index, False
         self.file, self.line = self._sub.position(index)
         return afresh or (self.file, self.line) != before
+
+    def _resume_at(self, index: int) -> None:
+        self._move_to(index)
+        self._is_resumed = True
 
     @property
     def column(self) -> int:
@@ -57,7 +63,7 @@ class GuestFrame:
         """The operands, deepest first. A caller has given up those of its call."""
         slots, base = self._slots(), len(self._sub.sub.locals) + 1
         depth = self._sub.flow.depths[self.index] if self.index >= 0 else 0
-        if self is not self._pause.frame and self.index >= 0:
+        if (self is not self._pause.frame or self._is_resumed) and self.index >= 0:
             depth -= self._sub.sub.code[self.index].pops
         return [self._copier().copy(slots[base + position]) for position in range(depth)]
 

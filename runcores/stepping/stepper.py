@@ -1,6 +1,7 @@
 """The base of runcores whose hooks are ordinary Python. They all share one set of handlers."""
 
 import ctypes
+from threading import RLock
 
 from interp.lowering import Struct, address, indirect, inline, prototype
 from interp.lowering.library import prototype_of
@@ -9,6 +10,7 @@ from interp.machine.subs import LoadedSub
 from interp.native.heap.allocation import disable_allocation, enable_allocation
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL
+from interp.native.ops.coroutines import running_coroutine
 from interp.native.state.code import Code, Step
 from interp.native.state.hooks import Hooks
 from interp.native.state.thread import Request, Thread
@@ -16,7 +18,7 @@ from jit.driver.worker import Jit
 from runcores.interface import Runcore
 from runcores.stepping.frames import GuestFrame, Pause, keep_everything_alive
 
-OP, CALL, RETURN = range(3)
+OP, CALL, RETURN, SUSPEND, RESUME = range(5)
 
 
 class Channel(Struct):
@@ -52,15 +54,25 @@ def tell_call(tc: Thread, frame: Frame, code: Code) -> None:
 
 @inline
 def tell_return(tc: Thread, frame: Frame, code: Code) -> None:
-    tell(tc, RETURN, frame, 0)
+    is_frozen = address(tc.running.base) != 0 and running_coroutine(tc).depth != 0
+    tell(tc, SUSPEND if is_frozen else RETURN, frame, 0)
+
+
+@inline
+def tell_resume(tc: Thread, frame: Frame, code: Code) -> None:
+    tell(tc, RESUME, frame, code.number)
 
 
 class Stepper(Runcore):
-    """Override any of the `on_` methods. An exception stops the program and reaches the host."""
+    """Override any of the `on_` methods. An exception stops the program and reaches the host.
 
-    hooks = Hooks("Python hooks", op=tell_op, call=tell_call, ret=tell_return)
+    They hear of every guest thread, but of only one at a time.
+    """
+
+    hooks = Hooks("Python hooks", op=tell_op, call=tell_call, ret=tell_return, resume=tell_resume)
     allows_jit = False
     most_items = 10_000  # that are copied of one list, map or string
+    __first: "Stepper | None" = None  # for a guest thread: the one whose hooks it calls
 
     def on_call(self, frame: GuestFrame) -> None:
         """A sub has been entered, and has its arguments."""
@@ -74,9 +86,24 @@ class Stepper(Runcore):
     def on_return(self, frame: GuestFrame) -> None:
         """The frame has ended, in whatever way. Only its position is left."""
 
+    def on_suspend(self, frame: GuestFrame) -> None:
+        """A yield has left the frame, which ends it as far as hooks can tell."""
+        self.on_return(frame)
+
+    def on_resume(self, frame: GuestFrame) -> None:
+        """A coroutine's frame is back, at the call that it was left in."""
+        self.on_call(frame)
+
+    def for_thread(self) -> Runcore:
+        follower = Stepper()
+        follower.__first = self
+        return follower
+
     def set_up(self, machine: Machine, jit: Jit | None) -> None:
         super().set_up(machine, jit)
-        self.__pause = Pause(machine, self.most_items)
+        first = self.__first or self
+        self.__pause = Pause(machine, first.most_items)
+        self.__turn: RLock = RLock() if first is self else first.__turn
         self.__top: GuestFrame | None = None
         self.__error: BaseException | None = None
         self.__listener = prototype_of(listener)(self.__listen)
@@ -109,7 +136,8 @@ class Stepper(Runcore):
                 and self.machine.requests[Request.FLUSH](0, 0) == FAIL
             ):
                 self.machine.interrupt()
-            self.__dispatch(event, Frame(header), what)
+            with self.__turn:
+                self.__dispatch(event, Frame(header), what)
         except BaseException as error:  # it can't pass through native frames
             self.__error = error
             self.machine.interrupt()
@@ -117,16 +145,20 @@ class Stepper(Runcore):
             self.__pause.frame = None
 
     def __dispatch(self, event: int, header: Frame, what: int) -> None:
-        if event == CALL:
+        hearer = self.__first or self
+        if event in (CALL, RESUME):
             self.__top = GuestFrame(self.__pause, self.machine.subs[what], header, self.__top)
         frame = self.__pause.frame = self.__top
         assert frame is not None
-        if event == CALL:
-            self.on_call(frame)
-        elif event == RETURN:
-            frame.ended, self.__top = True, frame.caller
-            self.on_return(frame)
-        else:
+        if event == OP:
             if frame._move_to(what):
-                self.on_line(frame)
-            self.on_op(frame)
+                hearer.on_line(frame)
+            hearer.on_op(frame)
+        elif event == CALL:
+            hearer.on_call(frame)
+        elif event == RESUME:
+            frame._resume_at(Step(header.pc).info.index)
+            hearer.on_resume(frame)
+        else:
+            frame.ended, self.__top = True, frame.caller
+            (hearer.on_return if event == RETURN else hearer.on_suspend)(frame)

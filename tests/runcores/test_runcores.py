@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -165,6 +166,66 @@ def test_every_call_is_paired_with_a_return():
         vm.run(source, lang="asm")
     begun = ("script", 0, {}), ("a", 1, {"x": 3}), ("b", 1, {"y": None})
     assert Calls.events == [*begun[:2], "a", begun[2], "b", "script"]
+
+
+def test_a_coroutines_frames_are_suspended_and_resumed():
+    class Switches(Stepper):
+        events = []
+
+        def on_suspend(self, frame):
+            self.events.append(("suspend", frame.name, frame.line))
+
+        def on_resume(self, frame):
+            self.events.append((frame.name, frame.line, frame.depth, frame.locals, frame.stack))
+
+        def on_return(self, frame):
+            self.events.append(frame.name)
+
+    source = """fun inner(a) { var b = [a];
+      return 1 + yield(b); }
+    fun outer() { inner(2); } fun other() {}
+    var c = Coroutine(outer); resume(c); other(); resume(c, 3);"""
+    with VM(runcore=Switches()) as vm:
+        vm.run(source)
+    assert Switches.events == [
+        *[("suspend", "inner", 2), ("suspend", "outer", 3), "other"],
+        *[("outer", 3, 1, {}, []), ("inner", 2, 2, {"a": 2, "b": [2]}, [1])],
+        *["inner", "outer", "script"],
+    ]
+
+
+THREADS = """fun work(n) {
+  for (var i = 0; i < 50; i = i + 1) n = n + len([List(100, i)]);
+  return n; }
+var a = spawn(work, 100); var b = spawn(work, 200); wait(a); wait(b);"""
+
+
+def test_hooks_hear_of_each_thread_in_turn():
+    inside = []
+
+    def look(frame):
+        inside.append(frame)
+        time.sleep(0)
+        found = frame.thread, frame.depth, frame.locals.get("n"), len(inside)
+        inside.pop()
+        return found if frame.op == "ret" and frame.name == "work" else None
+
+    heap = HeapOptions(nursery=16384, largest_nursery=16384, tlab=1024)
+    seen = sorted(watch(THREADS, look, heap=heap), key=lambda each: each[2])
+    assert [each[1:] for each in seen] == [(0, 150, 1), (0, 250, 1)]
+    assert seen[0][0] == "thread 1 (work)"
+
+
+def test_an_exception_in_a_hook_reaches_the_host_from_another_thread():
+    with pytest.raises(ZeroDivisionError):
+        watch(THREADS, lambda frame: 1 / (frame.thread == "main"))
+
+
+def test_trace_names_each_thread_but_the_first(tmp_path):
+    with VM(runcore=runcores.find("trace")(output=str(tmp_path / "trace"))) as vm:
+        vm.run("fun f() { return 1; } spawn(f);")
+        lines = [" ".join(line.split()) for line in (tmp_path / "trace").read_text().splitlines()]
+    assert "[thread 1 (f)] <string>:1 f: ret [1.0]" in lines and lines[0].startswith("<string>")
 
 
 def test_a_frame_that_is_kept_gives_only_its_position():

@@ -40,6 +40,8 @@ def watch(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         hooks.block(tc, frame, pc)
     if hooks.line and info.hooks & StepHooks.LINE:
         hooks.line(tc, frame, pc)
+    if hooks.branch and info.hooks & StepHooks.BRANCH:
+        hooks.branch(tc, frame, pc - 1 - int(pc.operand), int(pc.operand))
     if hooks.op and info.hooks & StepHooks.OP:
         hooks.op(tc, frame, pc)
         if tc.interrupt:

@@ -45,6 +45,7 @@ class StepHooks(IntFlag):
     LINE = auto()
     OP = auto()
     CHECK = auto()
+    BRANCH = auto()  # the step is one way out of a branch, and its operand says which
 
 
 class Step(Struct):

@@ -13,6 +13,7 @@ PARAMETERS: dict[str, list[Any]] = {
     **dict.fromkeys(["block", "line", "op"], [Thread, Frame, Step]),
     **dict.fromkeys(["call", "ret", "resume"], [Thread, Frame, Code]),
     "allocation": [Thread, Step, int],
+    "branch": [Thread, Frame, Step, int],
     "check": [Thread, Value],
     "inlined_calls": [Thread, DeferredWork],
 }
@@ -39,11 +40,16 @@ class Hooks(NamedTuple):
     inlined_calls: Any = None
     # (tc, frame, code): in place of `call`, for a frame that goes on. Suspending it ran `ret`.
     resume: Any = None
+    branch: Any = None  # (tc, frame, step, way): a test or a table has chosen this successor
 
     def validate(self) -> None:
         """All pointers are one word to the lowering, so a hook of the wrong kind would compile."""
+        if not isinstance(self.name, str) or callable(self.counts):
+            raise SubsetError("give Hooks a name, and then each hook by its keyword")
         for name, wanted in PARAMETERS.items():
             if hook := getattr(self, name):
+                if not hasattr(hook, "__code__"):
+                    raise SubsetError(f"the {name} hook must be an @inline function, not {hook!r}")
                 if not marks_of(hook) or list(hook.__annotations__.values()) != [*wanted, None]:
                     code, types = hook.__code__, ", ".join(each.__name__ for each in wanted)
                     needs = f"the {name} hook must be @inline, take ({types}) and give None"
@@ -73,4 +79,4 @@ class Hooks(NamedTuple):
 
     @property
     def watches_steps(self) -> bool:
-        return bool(self.block or self.line or self.op or self.check)
+        return bool(self.block or self.line or self.op or self.check or self.branch)
