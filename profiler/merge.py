@@ -90,6 +90,11 @@ def without(whole: Profile, part: Profile) -> Profile:
     total.add(evolve(part, compiles=[]), -1, -1)
     rest = total.profile
     rest.wall_seconds = max(whole.wall_seconds - part.wall_seconds, 0)
+    rest.threads = list(whole.threads)
+    for index, less in enumerate(part.threads or [Thread("", part)] if whole.threads else ()):
+        own = whole.threads[index]
+        waited = max(own.waiting_seconds - less.waiting_seconds, 0)
+        rest.threads[index] = Thread(own.name, without(own.profile, less.profile), waited)
     rest.samples -= part.samples
     rest.lost_samples -= part.lost_samples
     rest.compiles = [event for event in whole.compiles if event not in part.compiles]

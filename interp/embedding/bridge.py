@@ -3,6 +3,7 @@
 import ctypes
 from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
 from collections.abc import Callable, MutableMapping, Sequence
+from functools import cache
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -50,7 +51,7 @@ class HostFunction:
     def __init__(
         self, function: Callable[..., Any], copies: bool, flushes: bool, entry: Any = None
     ) -> None:
-        self.function = function
+        self.function, self.name = function, ""
         self.copies = copies  # its arguments' lists and maps
         self.flushes = flushes  # the guest's output first, in case the function prints too
         self.entry = entry  # native code that calls it if need be, in place of `leave_guest`
@@ -97,6 +98,10 @@ class Bridge:
             for field in ("arguments", "interrupt", "ops", "max_ops")
         )
         self._tc_address = address(tc)
+        # Threads share host functions, and not runcores. One that doesn't flush is a built-in.
+        self._watched = cache(
+            lambda it: runcore.around_host(it.name, it.function) if it.flushes else it.function
+        )
         self._enter = runcore.around_guest(
             ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(address_of(natives.enter_guest))
         )
@@ -262,8 +267,7 @@ class Bridge:
     def new_function(self, name: str, host: HostFunction, arity: int | None) -> Value:
         fewest, most = (0, MAX_ARGUMENTS) if arity is None else (arity, arity)
         entry = address_of(host.entry or natives.leave_guest)
-        if host.flushes:  # it is the host's own, and not a built-in
-            host.function = self.runcore.around_host(name, host.function)
+        host.name = name
         builtin = self.machine.new_builtin(name, entry, fewest, most, True)
         self.first.functions[Builtin(builtin & PAYLOAD).extent] = host
         return builtin
@@ -294,7 +298,7 @@ class Bridge:
         return NIL
 
     def _run_host(self, host: HostFunction, first: int, end: int) -> None:
-        function, copies, flushes = host.function, host.copies, host.flushes
+        function, copies, flushes = self._watched(host), host.copies, host.flushes
         words, doubles, arguments = self._words, self._doubles, []
         for at in range(first, end):
             if FIRST_TAGGED <= words[at] < 0:

@@ -95,6 +95,13 @@ class Profiler(Runcore):
             if jit and jit.in_background:  # starting its worker would outweigh a short program
                 self._sampler.leave_out(Request.WAKE_JIT)
 
+    def for_thread(self) -> "Profiler":
+        return type(self)(ticks="exact" if self.exact else "sampled", rate=self.rate)
+
+    @property
+    def _threads(self) -> list["Profiler"]:
+        return [self, *(each for each in self.followers if isinstance(each, Profiler))]
+
     def _import(self, modules: list[str]) -> None:
         """What the report will need is imported on the core that the guest leaves."""
         latest = time.monotonic() + PATIENCE
@@ -192,19 +199,19 @@ class Profiler(Runcore):
             return self._report(ending, output)
 
     def _report(self, ending: str, output: str | None) -> str:
-        recording, saved_to = self._recording(), output and str(output)
-        is_whole = not (self._left_out or self._paused)
-        if is_whole and output is None:
+        saved_to, is_whole = output and str(output), not (self._left_out or self._paused)
+        recording = self._recording() if is_whole and not self.followers else None
+        if recording and output is None:
             return recording.summary(ending, None)
         from profiler import dump
         from runcores.profiling.decode.profile import read_profile
 
-        profile = read_profile(recording) if is_whole else self.profile()
+        profile = read_profile(recording) if recording else self.profile()
         profile.ending = ending
         profile.error.message, profile.error.file, profile.error.line = self.error
         if output is not None:
             dump.save(profile, output)
-        if is_whole:
+        if recording:
             return recording.summary(ending, saved_to)
         from profiler.formats.text import closing_summary
         from profiler.report import Report
@@ -227,7 +234,8 @@ class Profiler(Runcore):
         """Leave out what runs from now until `resume`."""
         with self._still():
             self._paused = self.profile()
-            self._strips.set_paused(True)
+            for each in self._threads:
+                each._strips.set_paused(True)
             if self._sampler:
                 self._sampler.is_wanted = False
 
@@ -237,7 +245,8 @@ class Profiler(Runcore):
         with self._still():
             if self._paused:
                 self._left_out, self._paused = without(self._everything(), self._paused), None
-            self._strips.set_paused(False)
+            for each in self._threads:
+                each._strips.set_paused(False)
             if self._started is not None:
                 self._strips.note_running()
             if self._sampler:
@@ -248,7 +257,8 @@ class Profiler(Runcore):
         from profiler.merge import without
 
         with self._still():
-            self._strips.clear()
+            for each in self._threads:
+                each._strips.clear()
             self._left_out = everything = self._everything()
             self._paused = self._paused and without(everything, everything)
 
@@ -261,6 +271,8 @@ class Profiler(Runcore):
                 "a profile can be used only between calls or in a host function, "
                 "while the VM is open"
             )
+        if in_host and self.followers:
+            raise UsageError("once the guest has threads, a profile can be used only between calls")
         with ExitStack() as stack:
             if not self._is_still:
                 self._is_still = True
@@ -269,14 +281,24 @@ class Profiler(Runcore):
                     self._strips.note_running()
                 if in_host and self._sampler:
                     stack.enter_context(self._sampler.stilled())
-                if self._tallies:
-                    stack.enter_context(self._tallies.settled())
+                for each in self._threads:  # the others have ended, or are blocked
+                    if each._tallies:
+                        stack.enter_context(each._tallies.settled())
             yield
 
     def _everything(self) -> "Profile":
+        from profiler.merge import of_threads
+        from profiler.model import Thread
         from runcores.profiling.decode.profile import read_profile
 
-        return read_profile(self._recording())
+        if not self.followers:
+            return read_profile(self._recording())
+        threads = []
+        for each in self._threads:
+            each.program_file, machine = self.program_file, each.machine
+            waited = machine.thread.task.waited / posix.SECOND
+            threads.append(Thread(machine.thread_name, read_profile(each._recording()), waited))
+        return of_threads(threads)
 
     def _recording(self) -> "Recording":
         from runcores.profiling.decode.recording import Recording, read_instruments

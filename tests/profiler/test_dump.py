@@ -62,6 +62,14 @@ def test_version_2_stays_readable():
     )
 
 
+def test_version_2_stays_readable_with_its_optional_fields():
+    report = Report(dump.load(VERSION_1.with_name("profile-v2-threads.json")))
+    assert [thread.name for thread, _ in report.threads] == ["main", "thread 1 (down)"]
+    assert (report.profile.error.line, report.profile.last_level) == (3, 31)
+    assert [edge.ops for edge in report.edges() if edge.caller == edge.callee] == [10 + 4]
+    assert "\ndown 24\n" in "\n" + folded.render(report, "ops")
+
+
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [

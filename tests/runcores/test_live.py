@@ -122,3 +122,23 @@ def test_the_sampler_does_not_interrupt_a_host_function():
         vm.register("around", lambda body: [body(), wait(), vm.runcore.reset(), wait()])
         vm.run("fun body() { return wait(); } var results = around(body);")
         assert vm["results"] == [0, 0, None, 0]
+
+
+@every_method
+def test_each_thread_has_its_own_profile_even_while_it_is_blocked(ticks):
+    with server(ticks) as vm:
+        vm.register("audit", lambda n: n)
+        vm.run("""var jobs = Channel(); var results = Channel();
+        fun work() { for (var n in jobs) send(results, handle(audit(n))); }
+        fun ask(n) { send(jobs, n); return receive(results) + fib(2); }
+        spawn(work);""")
+        vm.call("ask", 4)
+        assert sub_row(report_of(vm), "fib").hits == 9 + 3
+        vm.runcore.reset()
+        vm.call("ask", 7)
+        report = report_of(vm)
+        assert "thread 1 (work)" in vm.runcore.report("finished", None)
+    (_, main), (_, worker) = report.threads
+    assert [sub_row(each, "fib").hits for each in (report, main, worker)] == [44, 3, 41]
+    assert sub_row(worker, "audit").hits == 1 and "audit" not in main.names.values()
+    assert sub_row(worker, "work").total_ops == worker.total_ops

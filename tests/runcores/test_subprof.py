@@ -245,7 +245,7 @@ def test_a_built_in_that_calls_back_is_charged_only_its_own_bytes(jit):
         ("v + v", 'box.v = "a";', 3, "string"),
         ("v == box.w", 'box.v = "a"; box.w = nil;', 3, "string"),
         ("box.w = v", 'box.v = "a";', 3, "string"),
-        ("v + v", "box = Other(2);", 2, "something else"),
+        ("v + v", "box = Other(2);", 2, "another value"),
     ],
 )
 def test_a_deopt_has_its_line_and_what_came(name, work, late, line, found):

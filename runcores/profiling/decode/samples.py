@@ -12,7 +12,7 @@ from jit.records import Place
 from profiler.terms import NO_OP, Tier
 from runcores.profiling.decode.calls import Calls, calls_from
 from runcores.profiling.decode.places import Places, op_of, step_op
-from runcores.profiling.native.calls import LEVELS_BITS, Cost, read_levels
+from runcores.profiling.native.calls import LEVEL_BITS, Cost, read_levels
 from runcores.profiling.native.sampling import ACTIVITY_BITS, Leaf
 from runcores.profiling.native.table import TableRow
 from runcores.profiling.record.sampler import Sampler
@@ -44,7 +44,7 @@ class Samples:
         leaves = records(state.leaves, Leaf, "a b c samples nanoseconds")
         for at, (node, pc, where, samples, nanoseconds) in leaves:
             where, activity = divmod(where, 1 << ACTIVITY_BITS)
-            progress, levels = divmod(where, 1 << LEVELS_BITS)
+            progress, level = divmod(where, 1 << LEVEL_BITS)
             above, tier = top_of(pc, progress, activity)
             if above is None:  # the frame is still where it said it was
                 above, tier = top_of(pc, 0, activity)
@@ -53,7 +53,7 @@ class Samples:
             if owner:  # or else the host was between calls
                 self.count += samples
                 self.leaves[at] = top = owner.sub.number, tier
-                known = int(bool(pc and above)), read_levels(levels)[1]
+                known = int(bool(pc and above)), level
                 self.taken.append(SampledStack(node, above, *known, *top, nanoseconds))
 
     def calls(self) -> Iterator[Calls]:

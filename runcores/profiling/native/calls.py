@@ -11,7 +11,6 @@ from runcores.profiling.native.table import Table, TableRow, row
 
 LAST_LEVEL = 31
 LEVEL_BITS = 6  # room for one more, which stands for all that are past the last
-LEVELS_BITS = 2 * LEVEL_BITS + 1
 
 
 class Site(Struct):

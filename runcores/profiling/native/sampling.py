@@ -9,12 +9,12 @@ then filed in a tree, with its recursion folded, whose size doesn't grow with th
 
 from interp.lowering import U32, Inline, Ptr, Struct, address, below, inline, libc, native, size_of
 from interp.lowering.intrinsics import signal_fence, unsigned_shift
-from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, SCANNED, Frame
+from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, SCANNED, Activity, Frame
 from interp.native.state.code import Step
 from interp.native.state.thread import Thread
 from interp.native.state.units import DeoptPoint
 from runcores.profiling.native import posix
-from runcores.profiling.native.calls import LEVEL_BITS, LEVELS_BITS, Cost, Site, edge_row, levels
+from runcores.profiling.native.calls import LEVEL_BITS, Cost, Site, edge_row, levels
 from runcores.profiling.native.posix import SignalAction, SignalEvent, SignalInfo
 from runcores.profiling.native.table import Table, TableRow, find, row
 from runcores.profiling.native.timeline import Strip, add_sample
@@ -33,7 +33,7 @@ ACTIVITY_BITS = 3
 class Leaf(TableRow):
     """The samples with node `a` under a top frame whose pc is `b`, which is 0 for native code.
 
-    `c` is what `progress` gave, that frame's `levels`, and `tc.activity`. A node is a TableRow of
+    `c` is what `progress` gave, that frame's level, and `tc.activity`. A node is a TableRow of
     parent, step, and whether frames between the two were folded away.
     """
 
@@ -176,7 +176,8 @@ def record(state: SamplerState, depth: int, context: Ptr[int], elapsed: int) -> 
         node = node_for(state, depth, REPEATED, DEEPEST, state.nodes.count < 2 * NODES)
     if node == TORN:
         node = node_for(state, depth, REPEATED, 1, True)
-    where = progress(state.top, context) << LEVELS_BITS | (state.walked.levels if depth else 0)
+    level = (state.walked.levels & REPEATED) >> 1 if depth else 0
+    where = progress(state.top, context) << LEVEL_BITS | level
     where = where << ACTIVITY_BITS | state.tc.activity
     leaf = Leaf(address(row(state.leaves, node, state.top, where)))
     leaf.samples += 1
@@ -207,10 +208,11 @@ def on_signal(number: U32, info: SignalInfo, context: Ptr[int]) -> None:
     at = due
     while due <= now:
         at, due = due, due + next_delay(state)
-    depth = walk(state)
+    is_waiting = state.tc.activity == Activity.WAITING  # that time is kept apart
+    depth = 0 if is_waiting else walk(state)
     if depth == TORN:
         state.lost += 1
-    else:
+    elif not is_waiting:
         record(state, depth, context, at - state.last)
     state.last, state.due = at, due + max(depth - DEEPEST, 0) * PAUSE_PER_FRAME
     posix.fire_once(state.timer[0], state.due - now, state.scratch)
