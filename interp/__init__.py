@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from interp.bytecode.literals import Symbol
     from interp.bytecode.program import Program
     from interp.bytecode.source_files import read_source
-    from interp.embedding.conversion import Handle
+    from interp.embedding.handles import Handle
+    from interp.embedding.host_objects import HostObject
     from interp.errors import (
         Deadlock,
         GuestError,
@@ -36,6 +37,7 @@ __all__ = [
     "GuestExit",
     "Handle",
     "HeapOptions",
+    "HostObject",
     "Interrupted",
     "JitOptions",
     "Language",
@@ -57,4 +59,5 @@ if not TYPE_CHECKING:  # a compiler can be used without importing the VM
         "interp.language",
         "interp.bytecode.source_files",
         "interp.vm",
+        "interp.embedding.host_objects",
     )

@@ -59,6 +59,11 @@ class Lox(Language):
             except CompileError:
                 raise error from None
 
+    def compile_expression(self, text: str, file: str) -> Program:
+        from interp.lox import compile_lox
+
+        return compile_lox(text, file, is_expression=True)
+
     def is_unfinished(self, text: str, error: CompileError) -> bool:
         first = error.diagnostics[0]
         is_cut = first.heading.endswith(" at end") or first.message == "Unterminated string."

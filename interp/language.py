@@ -45,6 +45,10 @@ class Language:
         """For the REPL, which shows what the program returns unless that is nil."""
         return self.compile(text, file)
 
+    def compile_expression(self, text: str, file: str) -> Builder | Program:
+        """For `vm.eval`, which gives what the program returns."""
+        return self.compile_entry(text, file)
+
     def is_unfinished(self, text: str, error: CompileError) -> bool:
         """Whether more lines might mend an entry that was refused."""
         return False

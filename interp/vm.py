@@ -18,6 +18,7 @@ from interp.embedding.builtins import host_builtins
 from interp.embedding.compiling import Recipe, compile_source
 from interp.embedding.console import Console
 from interp.embedding.conversion import Cell, Handle, decode
+from interp.embedding.customs import Customs, Hooks
 from interp.embedding.languages import PLAIN
 from interp.embedding.stopping import SIGINT, Watchdog, catching_signals
 from interp.errors import Interrupted, TracebackLine, UsageError
@@ -61,7 +62,11 @@ class VM:
         args: Iterable[str] = (),
         heap: HeapOptions = DEFAULT_HEAP,
         code_cache: bool = False,
+        convert: Hooks | None = None,
+        doubles: bool = False,
+        annotations: bool = False,
     ) -> None:
+        customs = Customs(convert, doubles, annotations)
         _check_limits(max_ops, timeout, max_heap, max_threads)
         if isinstance(args, str):
             raise TypeError("args must be a list of strings")
@@ -79,7 +84,7 @@ class VM:
             self.console = console = Console(
                 machine, b"" if stdin is None else stdin, stdout, stderr
             )
-            self._bridge = bridge = Bridge(machine, console, self.runcore, ref(self))
+            self._bridge = bridge = Bridge(machine, console, self.runcore, ref(self), customs)
             self._loader, self.languages, self.args = Loader(machine), bridge.languages, list(args)
             self._cells: dict[str, Cell] = {}
             self._versions: dict[str, dict[str, int]] = {}
@@ -160,6 +165,16 @@ class VM:
         with self.interruptible():
             return main()
 
+    def eval(self, expression: str, *, lang: Lang = None, file: str = "<expression>") -> Any:
+        """The value of an expression, which is in Lox unless `lang` is given."""
+        if not isinstance(expression, str):
+            raise TypeError(f"an expression is a str, not a {type(expression).__name__}")
+        language = self.languages.choose("lox" if lang is None else lang)
+        file = self._name_for(expression, file)
+        return self.run(
+            compile_source(expression, file, language, is_expression=True), lang=language
+        )
+
     def call(self, function: str | Handle, /, *arguments: Any) -> Any:
         """Call a guest function, given as a handle or by the name of a global."""
         bridge = self._bridge
@@ -172,6 +187,14 @@ class VM:
             return bridge.call(function._cell, arguments)
         finally:
             bridge.lock.release()
+
+    async def acall(self, function: str | Handle, /, *arguments: Any) -> Any:
+        """`call` on another thread, with host functions awaited here. Cancelling stops it."""
+        from interp.embedding.awaiting import Awaiter
+
+        customs = self._bridge.converter.customs
+        customs.awaiter = customs.awaiter or Awaiter(self._bridge)
+        return await customs.awaiter.call(partial(self.call, function, *arguments))
 
     def register(
         self,
@@ -205,7 +228,7 @@ class VM:
     def __setitem__(self, name: str, value: Any) -> None:
         with self._bridge:
             self._bridge.check_idle()
-            self.machine.set_global(name, self._bridge.converter.to_guest([value])[0])
+            self.machine.set_global(name, self._bridge.converter.to_guest([value], name)[0])
 
     def __contains__(self, name: str) -> bool:
         with self._bridge:
@@ -245,10 +268,6 @@ class VM:
             self._bridge.check_idle()
             return decode(converter.text(converter.to_guest([value])[0]))
 
-    def _same(self, a: Handle, b: Handle) -> bool:
-        with self._bridge:  # a collection on another thread might have moved just one
-            return a._cell.value == b._cell.value
-
     @property
     def ops(self) -> int:
         """Ops run so far, if `max_ops` is set or the runcore counts."""
@@ -276,6 +295,8 @@ class VM:
         with self._bridge:
             self._bridge.check_idle()
             self._bridge.converter.collect(True)
+            if objects := self._bridge.converter.customs.objects:
+                objects.sweep()
 
     def heap_statistics(self) -> "HeapStatistics":
         from interp.inspect.gcstats import measure
@@ -449,6 +470,8 @@ def _close(bridge: Bridge) -> None:
         parts = _open.pop(bridge)[0]
         if not bridge.threads or bridge.threads.close():  # or else one of them may yet use it all
             parts.close()
+            if objects := bridge.converter.customs.objects:
+                objects.close()
 
 
 def _close_abandoned() -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from interp.bytecode.program import BUILTIN, MAX_ARGUMENTS
 from interp.embedding.console import Console
 from interp.embedding.conversion import OUT_OF_MEMORY, Cell, Converter, Handle, decode
+from interp.embedding.customs import Customs
 from interp.embedding.languages import Languages
 from interp.embedding.native_stack import thread_stack
 from interp.embedding.stopping import Watchdog
@@ -26,13 +27,12 @@ from interp.errors import (
 from interp.lowering import Value, address
 from interp.lowering.types import offset_of
 from interp.machine.machine import BOUNDARIES, Machine
-from interp.machine.natives import address_of, natives
+from interp.machine.natives import address_of, natives, with_gil
 from interp.machine.subs import LoadedSub
-from interp.machine.words import FIRST_TAGGED, INT_BITS
 from interp.native.errors import STACK_OVERFLOW
 from interp.native.heap.objects import Builtin
 from interp.native.heap.state import STACK_SLOTS
-from interp.native.heap.values import FAIL, NIL, PAYLOAD, SMALL_LIMIT
+from interp.native.heap.values import FAIL, NIL, PAYLOAD
 from interp.native.state.code import Step
 from interp.native.state.thread import NO_LIMIT, Halt, Request, Status, Thread
 from runcores import Runcore
@@ -68,13 +68,17 @@ class Thrown:
 
 
 class Bridge:
-    """Numbers take a short cut each way, since a call costs little more than converting them."""
+    """A call in either direction takes about as long as ten of Python's, so each one counts."""
 
     def __init__(
-        self, machine: Machine, console: Console, runcore: Runcore, owner: Callable[[], Any]
+        self,
+        machine: Machine,
+        console: Console,
+        runcore: Runcore,
+        owner: Callable[[], Any],
+        customs: Customs,
     ) -> None:
         self.machine, self.console, self.runcore = machine, console, runcore
-        self.converter = Converter(machine, owner, self._wrap, runcore.around_host)
         self.lock: Any = RLock()  # it becomes a Claim, once there are other threads
         self.closed = False
         self.first = self  # of the VM's threads, which has the limits
@@ -89,24 +93,19 @@ class Bridge:
         self._wrapped: dict[Any, Value] = {}
         self._thrown: Thrown | None = None
         tc = self._tc = machine.thread
-        self._first_slot = address(tc.stack.first_slot)
-        stack = memoryview((ctypes.c_char * (8 * STACK_SLOTS)).from_address(self._first_slot))
-        self._words: Any = stack.cast("B").cast("q")
-        self._doubles: Any = stack.cast("B").cast("d")
-        self._arguments, self._interrupt, self._ops, self._max_ops = (
+        stack = (ctypes.c_char * (8 * STACK_SLOTS)).from_address(address(tc.stack.first_slot))
+        self.words: Any = memoryview(stack).cast("B").cast("q")
+        self._interrupt, self._ops, self._max_ops = (
             Cell.from_address(address(tc) + offset_of(Thread, field))
-            for field in ("arguments", "interrupt", "ops", "max_ops")
+            for field in ("interrupt", "ops", "max_ops")
         )
-        self._tc_address = address(tc)
         # Threads share host functions, and not runcores. One that doesn't flush is a built-in.
         self._watched = cache(
             lambda it: runcore.around_host(it.name, it.function) if it.flushes else it.function
         )
-        self._enter = runcore.around_guest(
-            ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(address_of(natives.enter_guest))
-        )
+        self.converter = Converter(self, owner, customs)
+        self._enter = runcore.around_guest(with_gil(natives.enter_guest, tc))
         machine.guarded |= {Bridge._run_host.__code__, Console.flush.__code__}
-        machine.requests[Request.CALL_HOST] = self._serve
         machine.requests[Request.FLUSH] = self._flush
         machine.requests[Request.HEAP_FULL] = lambda a, b: NIL
 
@@ -125,38 +124,35 @@ class Bridge:
         if self.row == BUSY:
             raise UsageError("while the guest runs, only a host function may call or change it")
 
+    def aside(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run the host's own code, which may block, call the guest or even close the VM."""
+        result = self.away(function, arguments) if self.away else function(*arguments)
+        if self.closed:
+            raise UsageError("the VM is closed")
+        return result
+
     # From Python to the guest
 
-    def call(self, callee: Cell, arguments: Sequence[Any]) -> Any:
+    def call(self, callee: Cell, arguments: tuple[Any, ...]) -> Any:
         """The caller has claimed the VM."""
-        row = at = self.row
-        words = self._words
+        row, words, converter = self.row, self.words, self.converter
         if row == BUSY or len(arguments) > MAX_ARGUMENTS:
             self.check_idle()
             raise TypeError(f"a call takes at most {MAX_ARGUMENTS} arguments")
-        for each in arguments:
-            at += 1
-            if type(each) is float and each == each:
-                self._doubles[at] = each
-            elif type(each) is int and -SMALL_LIMIT <= each < SMALL_LIMIT:
-                words[at] = each & PAYLOAD | INT_BITS
-            else:
-                for at, word in enumerate(self.converter.to_guest(arguments), row + 1):
-                    words[at] = word
-                break
-        if self.converter.released:
-            self.converter.clear_released()
+        if trouble := converter.put(arguments, row + 1):
+            converter.put_again(trouble, arguments, row + 1, "arguments[{}]")
+        if converter.released:
+            converter.clear_released()
         if row == 0:
             self._start()
         elif row > DEEPLY_NESTED and not _has_frames(SPARE_FRAMES):
             raise GuestError(STACK_OVERFLOW)
         try:
             self.row, words[row] = BUSY, callee.value
-            self._enter(self._tc_address, row, len(arguments) + 1, thread_stack.floor)
+            self._enter(row, len(arguments) + 1, thread_stack.floor)
             word = words[row]
             if word != FAIL:
-                is_double = not FIRST_TAGGED <= word < 0
-                result = self._doubles[row] if is_double else self.converter.to_host(word)
+                result = converter.to_host(word)
                 if row or not self.threads or not (failure := self.threads.end_call()):
                     return result
             else:
@@ -226,7 +222,7 @@ class Bridge:
             error, frames = self.machine.escaped, [*self.machine.escaped.traceback, *frames]
         else:
             if tc.failure.halt == Halt.HOST_FAILED and not (self.machine.escaped or tc.interrupt):
-                self.machine.escaped = KeyboardInterrupt()  # see leave_guest
+                self.machine.escaped = KeyboardInterrupt()  # which ctypes has swallowed
             error = self.halt_error(tc.failure.halt)
         error.traceback = frames
         return error, subs
@@ -268,21 +264,28 @@ class Bridge:
         fewest, most = (0, MAX_ARGUMENTS) if arity is None else (arity, arity)
         entry = address_of(host.entry or natives.leave_guest)
         host.name = name
+        if host.flushes:
+            host.function = self.adapt(host.function)
         builtin = self.machine.new_builtin(name, entry, fewest, most, True)
         self.first.functions[Builtin(builtin & PAYLOAD).extent] = host
         return builtin
 
-    def _wrap(self, function: Callable[..., Any]) -> Value:
+    def adapt(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if not self.converter.customs.annotations:
+            return function
+        from interp.embedding.parameters import with_ints
+
+        return with_ints(function)
+
+    def wrap(self, function: Callable[..., Any]) -> Value:
         key = function if type(function).__hash__ is not None else id(function)
         if key not in self._wrapped:
             name = getattr(function, "__name__", "function")
             self._wrapped[key] = self.new_function(name, HostFunction(function, True, True), None)
         return self._wrapped[key]
 
-    def _serve(self, number: int, count: int) -> int:
-        """Run a host function, and leave its result in the slot after its arguments."""
-        first = self._arguments.value - self._first_slot >> 3
-        end = first + count
+    def serve(self, number: int, first: int, end: int) -> None:
+        """Run a host function on a row of slots, and leave its result in the next."""
         try:
             try:
                 self.row = first + BOUNDARIES
@@ -290,30 +293,25 @@ class Bridge:
             except Exception as error:
                 if isinstance(error, HALTS) or error is self.console.failure:
                     raise
-                self._words[end] = self._throw(error)
+                self.words[end] = self._throw(error)
         except BaseException as error:
-            self._words[end] = self._halt(error)
+            self.words[end] = self._halt(error)
         finally:
             self.row = BUSY
-        return NIL
 
     def _run_host(self, host: HostFunction, first: int, end: int) -> None:
-        function, copies, flushes = self._watched(host), host.copies, host.flushes
-        words, doubles, arguments = self._words, self._doubles, []
-        for at in range(first, end):
-            if FIRST_TAGGED <= words[at] < 0:
-                arguments.append(self.converter.to_host(words[at], copies))
-            else:
-                arguments.append(doubles[at])
-        if flushes and self.console.waiting.value:
+        function, converter = self._watched(host), self.converter
+        arguments = converter.take_row(first, end, host.copies)
+        if host.flushes and self.console.waiting.value:
             self.console.flush(ends_line=False)
         result = self.away(function, arguments) if self.away else function(*arguments)
-        if type(result) is float and result == result:
-            doubles[end] = result
-        elif type(result) is int and -SMALL_LIMIT <= result < SMALL_LIMIT:
-            words[end] = result & PAYLOAD | INT_BITS
-        else:
-            words[end] = NIL if result is None else self.converter.to_guest([result])[0]
+        if trouble := converter.put((result,), end):
+            if hasattr(type(result), "__await__"):
+                from interp.embedding.awaiting import wait_for
+
+                result = self.aside(wait_for, self, result)
+                trouble = converter.put((result,), end)
+            converter.put_again(trouble, (result,), end, "result")
         if self._interrupt.value:  # the guest might otherwise end without reaching another poll
             raise self.halt_error(self._interrupt.value)
 

@@ -56,11 +56,12 @@ def compile_source(
     cache: bool = False,
     is_entry: bool = False,
     is_file: bool = False,
+    is_expression: bool = False,
 ) -> Program:
     check_size(len(text), file)
     text, front_end = clean_text(text), language.compile_file if is_file else language.compile
-    if is_entry:
-        front_end = language.compile_entry
+    if is_entry or is_expression:
+        front_end = language.compile_entry if is_entry else language.compile_expression
 
     def make() -> Builder | Program:
         try:
@@ -71,6 +72,6 @@ def compile_source(
         except RecursionError as error:
             raise refusal(file, 0, "the program is nested too deeply to compile") from error
 
-    recipe = Recipe(make, text, file, is_entry, is_file)
+    recipe = Recipe(make, text, file, is_entry, is_file, is_expression)
     recipe.given_file = clean_file_name(file)
     return recipe.program(language, cache)

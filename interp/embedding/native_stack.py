@@ -16,7 +16,7 @@ class _ThreadStack(_local):
         if libc.pthread_getattr_np(thread, attributes) == 0:
             libc.pthread_attr_getstack(attributes, ctypes.byref(low), ctypes.byref(size))
             libc.pthread_attr_destroy(attributes)
-        self.floor = low.value
+        self.floor = low.value or 0
 
 
 thread_stack = _ThreadStack()

@@ -12,7 +12,7 @@ from typing import Any
 
 from interp.embedding.bridge import DEADLOCK, Bridge
 from interp.embedding.builtins import host_builtins
-from interp.embedding.conversion import Cell, Handle, decode
+from interp.embedding.conversion import Cell, decode
 from interp.errors import Deadlock, GuestError, Interrupted, RunError, UsageError
 from interp.lowering import Value, address
 from interp.machine.loader import Loader
@@ -196,7 +196,9 @@ class Worker:
             parts.callback(machine.close)
             parts.callback(machine.shared.machines.remove, machine)
             console = first.console.for_thread(machine)
-            self.bridge = bridge = Bridge(machine, console, runcore, lambda: self)
+            self.bridge = bridge = Bridge(
+                machine, console, runcore, lambda: self, first.converter.customs
+            )
             bridge.first, bridge.languages, bridge.lock = first, first.languages, Claim(bridge)
             own = host_builtins(bridge, threads.args)
             numbers = {machine.builtin_names.index(name): it for name, (it, _) in own.items()}
@@ -262,10 +264,6 @@ class Worker:
     def text(self, value: Any) -> str:
         with self.bridge:
             return decode(self.bridge.converter.text(Value(value._cell.value)))
-
-    def _same(self, a: Handle, b: Handle) -> bool:
-        with self.bridge:
-            return a._cell.value == b._cell.value
 
 
 def _first_few(texts: list[str]) -> list[str]:

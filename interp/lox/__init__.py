@@ -28,15 +28,17 @@ def compile_lox(
     echo: bool = False,
     imports: bool = False,
     session: Session | None = None,
+    is_expression: bool = False,
 ) -> Program:
     """Compile a program, or raise CompileError.
 
     With `echo`, a top-level expression statement prints its value unless that is nil. Only with
     `imports` may the program read other files, which it finds by their paths from `file`. It starts
-    with what a `session` has imported, and adds to that.
+    with what a `session` has imported, and adds to that. If the text `is_expression`, the
+    program returns its value.
     """
     try:
-        return _compile(text, file, echo, imports, session)
+        return _compile(text, file, echo, imports, session, is_expression)
     except RecursionError:
         pass
     # What nests too deeply must not depend on the caller's stack, so try again with room for the
@@ -45,17 +47,19 @@ def compile_lox(
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + MAX_NESTING * _FRAMES_PER_LEVEL)
         try:
-            return _compile(text, file, echo, imports, session)
+            return _compile(text, file, echo, imports, session, is_expression)
         finally:
             sys.setrecursionlimit(limit)
 
 
-def _compile(text: str, file: str, echo: bool, imports: bool, session: Session | None) -> Program:
+def _compile(
+    text: str, file: str, echo: bool, imports: bool, session: Session | None, is_expression: bool
+) -> Program:
     # Nothing made here is garbage yet, and looking for some would nearly double the time.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return Linker(clean_text(text), file).program(echo, imports, session)
+        return Linker(clean_text(text), file).program(echo, imports, session, is_expression)
     finally:
         if was_collecting:
             gc.enable()

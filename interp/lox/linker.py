@@ -32,7 +32,9 @@ class Linker:
         self.free: list[Apply] = []  # in imported files
         self.has_long_list = False
 
-    def program(self, echo: bool, imports: bool, session: Session | None) -> Program:
+    def program(
+        self, echo: bool, imports: bool, session: Session | None, is_expression: bool
+    ) -> Program:
         importer = partial(self.load, self.file) if imports else None
         parser = Parser(self.text, self.builder.file, importer)
         names = parser.globals
@@ -40,7 +42,7 @@ class Linker:
             names.modules, names.imported = dict(session.modules), dict(session.imported)
         if imports:
             self.reading[os.path.realpath(self.file)] = parser
-        body = parser.program(echo)
+        body = parser.lone_expression() if is_expression else parser.program(echo)
         wanted = {node.operands[0] for node in names.resolve(parser.cursor, "") + self.free}
         for node in self.free:  # the main file's names, and later entries', mustn't hide built-ins
             if session or node.operands[0] in names.declared:

@@ -65,6 +65,15 @@ class Parser:
         del self.expressions  # it refers back, so only a collection could free the tokens
         return body
 
+    def lone_expression(self) -> list[Node]:
+        cursor, value = self.cursor, self.expressions.expression()
+        cursor.match(";")
+        if cursor.kind != "end":
+            cursor.expect("end", "Expect end of expression.")
+        if cursor.errors:
+            raise cursor.failure()
+        return [Apply(cursor.line, "ret", (value,))]
+
     # Declarations
 
     def declaration(self) -> list[Node]:

@@ -4,9 +4,14 @@ They go by symbol, as importing their modules would take a fifth of a short run.
 """
 
 import ctypes
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
+from interp.lowering import Struct, address
 from interp.machine import build
+
+METH_FASTCALL = 0x80
 
 
 class _In:
@@ -33,24 +38,25 @@ class _Natives:
     unmap = _In("gc.collector")
 
     set_global = _In("ops.variables")
-    pack = _In("ops.big_values")
-    new_string = _In("ops.strings")
-    new_list = _In("ops.lists")
-    new_map = _In("ops.maps")
-    map_set = _In("ops.maps")
     give_identity = _In("ops.maps")
+    map_find = _In("ops.maps")
+    set_index = _In("ops.indexing")
+    set_named = _In("ops.fields")
     put_value = _In("ops.text")
     put_simple = _In("ops.text")
 
     enter_guest = _In("calls.host")
     leave_guest = _In("calls.host")
     collect_for_host = _In("calls.host")
-    fill_list = _In("calls.host")
+    member_for_host = _In("calls.host")
+    put = _In("cpython.to_guest")
+    take = _In("cpython.to_host")
+    take_row = _In("cpython.to_host")
     getc = _In("calls.input")
     readline = _In("calls.input")
     interpreter_stub = _In("calls.compiled")
 
-    free_word_map = _In("threads.word_maps")
+    free_word_map = _In("ops.word_maps")
     park = _In("gc.parking")
     unpark = _In("gc.parking")
     await_task = _In("threads.tasks")
@@ -68,3 +74,23 @@ natives = _Natives()
 def address_of(function: Any) -> int:
     """Of anything that ctypes can call."""
     return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+_new_function = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+_NAME = ctypes.create_string_buffer(b"native")
+
+
+@cache
+def _method_definition(entry: int) -> Any:
+    """A PyMethodDef. It is never freed, as a function may outlast this module."""
+    definition = (ctypes.c_size_t * 4)(ctypes.addressof(_NAME), entry, METH_FASTCALL, 0)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((definition, _NAME, build.runtime())))
+    return definition
+
+
+def with_gil(function: Any, thread: Struct) -> Callable[..., Any]:
+    """One that takes Python's objects, as a built-in function, which is far quicker to call."""
+    definition = _method_definition(address_of(function))
+    return _new_function(definition, address(thread), None)  # type: ignore[no-any-return]

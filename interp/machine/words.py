@@ -128,6 +128,10 @@ def list_items(items: Value) -> list[Value]:
     return words_at(word_at(items, _ARRAY), _ITEMS, word_at(items) >> EXTENT_SHIFT)
 
 
+def list_item(items: Value, index: int) -> Value:
+    return word_at(word_at(items, _ARRAY), _ITEMS + 8 * index)
+
+
 def map_items(table: Value) -> Iterator[tuple[Value, Value]]:
     entries = words_at(word_at(table, _ENTRIES), _ITEMS, 2 * word_at(table, _USED))
     return (pair for pair in zip(entries[::2], entries[1::2], strict=True) if pair[0] != UNDEFINED)

@@ -1,20 +1,25 @@
 """The native side of calls between Python and the guest.
 
-Arguments and results cross in the VM stack's slots, which Python reads and writes as words or as
-doubles. That is much quicker than having ctypes convert them.
+Arguments and results cross in the VM stack's slots. The guest runs without the GIL.
 """
 
 from interp.lowering import Ptr, Value, address, native
 from interp.lowering.intrinsics import stack_pointer
 from interp.native.calls.calling import call_back, open_boundary
-from interp.native.errors import ask_host, halt
+from interp.native.cpython import api
+from interp.native.cpython.api import Arguments
+from interp.native.errors import halt
 from interp.native.gc.collector import collect
 from interp.native.gc.parking import unpark
-from interp.native.heap.objects import Builtin
+from interp.native.gc.roots import slot_number
+from interp.native.heap.objects import Builtin, object_at
 from interp.native.heap.values import NIL, UNDEFINED
-from interp.native.ops.lists import copy_values, list_items
-from interp.native.ops.strings import length_of
-from interp.native.state.thread import Halt, Request, Thread
+from interp.native.ops.classes import class_of, field_at, method_at, new_bound, table_of
+from interp.native.ops.fields import holder_of_fields
+from interp.native.ops.shapes import is_field, member_of
+from interp.native.ops.tables import find_method
+from interp.native.state.crossing import PyObject
+from interp.native.state.thread import Halt, Thread
 from interp.native.tiering.tiers import invalidate
 
 HOST_STACK = 128 << 10  # at least this much native stack is left for Python and LLVM
@@ -23,30 +28,57 @@ LEAST_ROOM = 8 << 10
 
 
 @native(collects=True)
-def enter_guest(tc: Thread, start: int, count: int, floor: int) -> None:
-    """Call the row of `count` slots from number `start`. The result replaces the callee."""
+def enter_guest(thread: PyObject, arguments: Arguments, count: int) -> PyObject:
+    """Takes a row's first slot and its length, and the lowest address of the native stack or 0.
+
+    The result replaces the callee.
+    """
+    tc, start = Thread(api.read_int(thread)), api.read_int(arguments[0])
+    length, floor = api.read_int(arguments[1]), api.read_int(arguments[2])
     if start == 0 and floor:
         free = min(stack_pointer() - floor, MOST_STACK)
         tc.native.room = max(free - max(free // 4, HOST_STACK), LEAST_ROOM) // 2
-    row = tc.stack.first_slot + start
-    row[0] = call_from_host(tc, row, count)
+    row, python = tc.stack.first_slot + start, api.release_gil()
+    row[0] = call_from_host(tc, row, length)
+    api.restore_gil(python)
+    api.keep(tc.crossing.none)
+    return tc.crossing.none
 
 
 @native(collects=True)
 def leave_guest(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int) -> Value:
-    """Call a host function, which puts its result after the arguments.
-
-    Ctrl-C can raise KeyboardInterrupt as Python enters a callback, before any `try` has begun.
-    What ctypes returns is then garbage, so the result mustn't come that way.
-    """
+    """Call a host function, which puts its result after the arguments."""
     arguments[count] = UNDEFINED
     call_host(tc, builtin, arguments, count)
     return halt(tc, Halt.HOST_FAILED) if arguments[count] == UNDEFINED else arguments[count]
 
 
+@native(cold=True)
+def keep_escaped(tc: Thread) -> None:
+    """A signal's handler can raise as Python enters a function, before any `try` has begun."""
+    parts = Arguments(address(tc.scratch))
+    api.fetch_error(parts, parts + 1, parts + 2)
+    api.make_error(parts, parts + 1, parts + 2)
+    kind, error, traceback = parts[0], parts[1], parts[2]
+    api.set_attribute(tc.crossing.machine, "escaped", error)
+    api.drop(kind)
+    api.drop(error)
+    api.drop(traceback)
+
+
 @native(collects=True)
 def call_host(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int) -> Value:
-    ask_host(tc, Request.CALL_HOST, builtin.extent, count)
+    at, python = slot_number(tc, arguments), api.enter_python()
+    number, first, end = api.new_int(builtin.extent), api.new_int(at), api.new_int(at + count)
+    is_ready = number and first and end
+    result = api.call(tc.crossing.serve, number, first, end, 0) if is_ready else PyObject(0)
+    if not result:
+        keep_escaped(tc)
+    api.drop(number)
+    api.drop(first)
+    api.drop(end)
+    api.drop(result)
+    api.leave_python(python)
     if tc.is_parked:  # Ctrl-C came before the host could undo that
         unpark(tc)
     if tc.broken:
@@ -79,5 +111,17 @@ def collect_for_host(tc: Thread, major: bool) -> None:
 
 
 @native
-def fill_list(tc: Thread, items: Value, source: int) -> None:
-    copy_values(tc, list_items(items), Ptr[Value](source), length_of(items))
+def member_for_host(tc: Thread, receiver: Value, name: Value) -> Value:
+    """A field or a bound method, or else UNDEFINED. It gives FAIL for want of memory."""
+    instance = holder_of_fields(receiver)
+    if instance == NIL:
+        return UNDEFINED
+    member = member_of(tc, object_at(instance).extent, name)
+    if is_field(member):
+        return field_at(instance, member.place)[0]
+    method = find_method(table_of(class_of(instance)), name)
+    return (
+        new_bound(tc, receiver, method_at(class_of(instance), method.index))
+        if method
+        else UNDEFINED
+    )

@@ -16,6 +16,7 @@ from interp.native.gc.policy import SMALLEST_MAJOR, give_back, resize_nursery, s
 from interp.native.gc.roots import prepare_stacks
 from interp.native.gc.scans import watch_scans
 from interp.native.gc.verify import verify_heap
+from interp.native.gc.weak import promote_weak, relocate_weak
 from interp.native.heap.allocation import (
     allocate_immortal,
     disable_allocation,
@@ -150,6 +151,7 @@ def collect_nursery(tc: Mutator, promoting: bool) -> int:
     first = heap.copy_top = heap.old_top if promoting else heap.young_top
     prepare_roots(tc, False, promoting)
     promote_roots(tc)
+    promote_weak(tc)
     promote_remembered(tc)
     promote_reachable(heap, first)
     survived = heap.copy_top - first
@@ -178,6 +180,7 @@ def collect_everything(tc: Mutator) -> None:
     mark_reachable(tc)
     plan_addresses(heap, stress.next_old_start(heap))
     relocate_roots(tc)
+    relocate_weak(tc)
     sweep_large(tc)
     slide(tc)
     schedule_major(tc)

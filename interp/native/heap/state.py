@@ -227,6 +227,7 @@ class Heap(Struct):
     pending: Ptr[int]  # the mark stack
     pending_count: int
     fatal: int  # the host's function for a broken invariant: it takes a message and doesn't return
+    weak_roots: Root
     old_base: int
     smallest_nursery: int
     quiet_collections: int  # minor ones in a row that found almost nothing alive

@@ -339,8 +339,11 @@ def method_named(tc: Thread, receiver: Value, owner: Value, name: Value) -> Valu
 @op(ops.GET_SUPER, ALLOCATES)
 def bind(tc: Thread, step: Step, receiver: Value, owner: Value) -> Value:
     closure = method_named(tc, receiver, owner, step.operand)
-    if closure == FAIL:
-        return FAIL
+    return FAIL if closure == FAIL else new_bound(tc, receiver, closure)
+
+
+@inline
+def new_bound(tc: Thread, receiver: Value, closure: Value) -> Value:
     bound = Bound(address(allocate(tc, size_of(Bound), Kind.BOUND, 0)))
     if not bound:
         return no_memory(tc)

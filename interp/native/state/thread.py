@@ -6,6 +6,7 @@ from interp.lowering import U8, Embedded, Ptr, Struct, Value
 from interp.native.heap.state import Buffer, Frame, Mutator, Root
 from interp.native.state.classes import Member, MethodTable
 from interp.native.state.code import Code, Step
+from interp.native.state.crossing import Crossing
 from interp.native.state.group import Group, Sharing, Work
 from interp.native.state.log import FeedbackLog
 from interp.native.state.units import DeoptPoint, Unit
@@ -43,7 +44,6 @@ class Request(IntEnum):
 
     FLUSH = 0
     WAKE_JIT = auto()
-    CALL_HOST = auto()
     HEAP_FULL = auto()
     LAY_OUT = auto()  # the steps of the sub with this number
     INTERN = auto()  # the string in Thread.result, which becomes its symbol, or else nil
@@ -156,3 +156,4 @@ class Thread(Mutator):
     work: Embedded[Buffer]  # ...and for the containers that are open meanwhile
     sharing: Embedded[Sharing]
     task: Embedded[Work]
+    crossing: Embedded[Crossing]

@@ -38,11 +38,11 @@ from interp.native.ops.maps import give_identity, is_map, map_get, map_set, new_
 from interp.native.ops.shapes import shape_with_key
 from interp.native.ops.strings import bytes_of, holder_of, length_of
 from interp.native.ops.variables import set_global, target_of
+from interp.native.ops.word_maps import clear, enter, look_up
 from interp.native.state.code import Code
 from interp.native.state.globals import Global, Mutability
 from interp.native.state.thread import Thread
 from interp.native.threads.twins import twin_code, twin_shape, twin_table
-from interp.native.threads.word_maps import clear, enter, look_up
 from interp.native.types import mask, type_of
 
 IMMUTABLE = mask(Kind.STRING, Kind.WIDE_INT, Kind.BIG_INT)

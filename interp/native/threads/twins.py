@@ -7,10 +7,10 @@ from interp.lowering import Value, address, inline, native
 from interp.native.ops.classes import refresh
 from interp.native.ops.shapes import same_fields
 from interp.native.ops.tables import empty_table, with_entry
+from interp.native.ops.word_maps import enter, look_up
 from interp.native.state.classes import MethodTable, Shape
 from interp.native.state.code import Code
 from interp.native.state.thread import Thread
-from interp.native.threads.word_maps import enter, look_up
 
 
 @inline

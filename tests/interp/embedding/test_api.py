@@ -122,7 +122,7 @@ def test_an_integer_of_any_size_passes_both_ways(vm):
     assert [vm.text(each) for each in integers] == [str(each) for each in integers]
 
 
-@pytest.mark.parametrize(("value", "error"), [([{1}], TypeError), ({math.nan: 1}, ValueError)])
+@pytest.mark.parametrize(("value", "error"), [([1j], TypeError), ({math.nan: 1}, ValueError)])
 def test_values_that_the_guest_lacks_are_refused(vm, value, error):
     with pytest.raises(error):
         vm.call("same", value)

@@ -1,0 +1,63 @@
+"""What native code knows of the Python that hosts it."""
+
+from enum import IntEnum, auto
+
+from interp.lowering import Embedded, Struct
+from interp.native.heap.state import Buffer
+from interp.native.state.group import WordMap
+
+
+class PyObject(Struct):
+    references: int
+    type: "PyObject"
+
+
+class Trouble(IntEnum):
+    """Why Python's values couldn't be copied to the guest."""
+
+    NONE = 0
+    COLLECT = auto()  # a collection is due first
+    FULL = auto()
+    FOREIGN = auto()  # Crossing.culprit needs a stand-in. So does each of these, to be usable:
+    NAN_KEY = auto()  # a dict
+    NOT_UTF8 = auto()  # a str
+    INEXACT = auto()  # an int that is to be a double
+    STRANGER = auto()  # a handle of another VM or thread
+
+
+class Copies(Struct):
+    """Containers are made empty and filled later, so that cycles and depth cost nothing."""
+
+    made: Embedded[WordMap]  # from originals to copies
+    queue: Embedded[Buffer]  # the same pairs, in order
+
+
+class Crossing(Struct):
+    """The thread's Converter keeps these objects alive."""
+
+    none: PyObject
+    true: PyObject
+    false: PyObject
+    float_type: PyObject
+    int_type: PyObject
+    str_type: PyObject
+    bytes_type: PyObject
+    list_type: PyObject
+    tuple_type: PyObject
+    dict_type: PyObject
+    handle_type: PyObject
+    bit_length: PyObject  # of an int
+    to_bytes: PyObject  # the same, given a size
+    converter: PyObject
+    converter_name: PyObject  # the attributes that lead from a handle to that, and to its value
+    cell_name: PyObject
+    value_name: PyObject
+    read_object: PyObject  # takes a word that isn't plain data
+    serve: PyObject  # runs a host function
+    machine: PyObject
+    doubles: bool  # an int becomes one
+    # During a copy to the guest
+    standins: PyObject  # null, or a dict by `id`
+    trouble: Trouble
+    culprit: int
+    copies: Embedded[Copies]
