@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from interp.bytecode.literals import Symbol
     from interp.bytecode.program import Program
     from interp.bytecode.source_files import read_source
+    from interp.embedding.compiling import precompile
     from interp.embedding.handles import Handle
     from interp.embedding.host_objects import HostObject
     from interp.errors import (
@@ -48,6 +49,7 @@ __all__ = [
     "Symbol",
     "TracebackLine",
     "UsageError",
+    "precompile",
     "read_source",
 ]
 
@@ -58,6 +60,7 @@ if not TYPE_CHECKING:  # a compiler can be used without importing the VM
         "interp.bytecode.builder",
         "interp.language",
         "interp.bytecode.source_files",
+        "interp.embedding.compiling",
         "interp.vm",
         "interp.embedding.host_objects",
     )

@@ -15,16 +15,16 @@ from interp.bytecode.program import MAX_ARGUMENTS, Program
 from interp.bytecode.source_files import read_stream
 from interp.embedding.bridge import BUSY, Bridge, HostFunction
 from interp.embedding.builtins import host_builtins
-from interp.embedding.compiling import Recipe, compile_source
+from interp.embedding.compiling import Compiled, Recipe, compile_source
 from interp.embedding.console import Console
 from interp.embedding.conversion import Cell, Handle, decode
 from interp.embedding.customs import Customs, Hooks
 from interp.embedding.languages import PLAIN
+from interp.embedding.programs import Programs
 from interp.embedding.stopping import SIGINT, Watchdog, catching_signals
 from interp.errors import Interrupted, TracebackLine, UsageError
 from interp.language import Language
 from interp.lowering import Value, address, perf_map
-from interp.machine.loader import Loader
 from interp.machine.machine import TLAB_POLICIES, HeapOptions, Machine
 from interp.native.heap import values
 from interp.native.state.thread import Halt, Request
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from interp.inspect.gcstats import HeapStatistics
     from interp.inspect.records import Record
 
-Source = str | os.PathLike[str] | Builder | Program | Recipe
+Source = str | os.PathLike[str] | Builder | Program | Recipe | Compiled
 Lang = str | Language | None
 SMALLEST_HEAP = 64 << 10
 MAX_THREADS, MOST_THREADS = 256, 10_000  # besides the host's own: by default, and at all
@@ -85,9 +85,7 @@ class VM:
                 machine, b"" if stdin is None else stdin, stdout, stderr
             )
             self._bridge = bridge = Bridge(machine, console, self.runcore, ref(self), customs)
-            self._loader, self.languages, self.args = Loader(machine), bridge.languages, list(args)
-            self._cells: dict[str, Cell] = {}
-            self._versions: dict[str, dict[str, int]] = {}
+            self.languages, self.args = bridge.languages, list(args)
             self._checked_modules: set[bytes] = set()
             self._getters: dict[str, Handle] = {}
             for name, (host, arity) in host_builtins(bridge, self.args).items():
@@ -95,6 +93,8 @@ class VM:
             self.jit = _make_jit(machine, self.runcore, jit, self._caches)
             if self.jit:
                 parts.callback(self.jit.close)
+            self._programs = Programs(bridge, self.jit)
+            self._cells = self._programs.cells
             bridge.max_ops = max_ops
             if timeout is not None:
                 bridge.watchdog = Watchdog(timeout, lambda: machine.interrupt(Halt.TIMED_OUT))
@@ -115,6 +115,8 @@ class VM:
         """
         with self._bridge:
             self._bridge.check_idle()
+            if isinstance(source, Compiled):
+                lang, source = lang or source.lang, source.program
             language = None if lang is None else self.languages.choose(lang)
             is_file = isinstance(source, os.PathLike)
             if isinstance(source, os.PathLike):
@@ -125,7 +127,7 @@ class VM:
             with _no_python_collections():
                 if isinstance(source, str):
                     language = language or self.languages.choose("lox")
-                    file = self._name_for(source, file)
+                    file = self._programs.name_for(source, file)
                     source = compile_source(source, file, language, self._caches, is_file=is_file)
                 elif isinstance(source, Recipe):
                     source = source.program(language or PLAIN, self._caches)
@@ -135,14 +137,7 @@ class VM:
             if self.languages.enter(language, is_nested=self._bridge.row != 0):
                 self.runcore.program_file = self.runcore.program_file or program.file
             with _no_python_collections():
-                return self._load(program, language)
-
-    def _load(self, program: Program, language: Language | None) -> Handle:
-        before = len(self.machine.subs)
-        main = self._loader.load(program)
-        self.languages.loaded(self.machine.subs[before:], language)
-        self.runcore.loaded(self.machine.subs[before:])
-        return Handle(self._bridge.converter, self.machine.closure_of(main))
+                return self._programs.load(program, language)
 
     def cached(self, make: Callable[[], Builder | Program], *inputs: Any) -> Recipe:
         """A source for `load` or `run`, which call `make` only if the cache lacks its program.
@@ -153,14 +148,16 @@ class VM:
         recipe.checked = self._checked_modules  # checking takes longer than making a small program
         return recipe
 
-    def _name_for(self, text: str, file: str) -> str:
-        """Profiles and logs find a text by its name, so a different one gets a number."""
-        versions = self._versions.setdefault(file, {})
-        number = versions.setdefault(text, len(versions) + 1)
-        return file if number == 1 else f"{file} ({number})"
+    def run(
+        self, source: Source, *, lang: Lang = None, file: str = "<string>", atomic: bool = False
+    ) -> Any:
+        """Load a program and run it. Gives what its main sub returns.
 
-    def run(self, source: Source, *, lang: Lang = None, file: str = "<string>") -> Any:
-        """Load a program and run it. Gives what its main sub returns."""
+        If it is `atomic` and fails, every global gets back the value that it had.
+        """
+        if atomic:
+            with self._programs.all_or_nothing():
+                return self.run(source, lang=lang, file=file)
         main = self.load(source, lang=lang, file=file)
         with self.interruptible():
             return main()
@@ -230,6 +227,18 @@ class VM:
             self._bridge.check_idle()
             self.machine.set_global(name, self._bridge.converter.to_guest([value], name)[0])
 
+    def __delitem__(self, name: str) -> None:
+        with self._bridge:
+            self._bridge.check_idle()
+            if name not in self:
+                raise KeyError(name)
+            self._programs.delete(name)
+
+    def globals(self) -> list[str]:
+        """The names of those that are set, in order, without the built-ins."""
+        with self._bridge:
+            return self._programs.names()
+
     def __contains__(self, name: str) -> bool:
         with self._bridge:
             variable = self.machine.globals.get(name)
@@ -291,9 +300,10 @@ class VM:
             return self._bridge.traceback([*map(address, running_steps(self.machine))])[0]
 
     def collect(self) -> None:
-        """Collect the whole heap."""
+        """Collect the whole heap, and free the code that nothing can reach."""
         with self._bridge:
             self._bridge.check_idle()
+            self.machine.thread.heap.wants_reclaim = True
             self._bridge.converter.collect(True)
             if objects := self._bridge.converter.customs.objects:
                 objects.sweep()

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 HALTS = (LimitError, Interrupted, GuestExit, Deadlock)  # a guest's `try` can't catch these
 DEADLOCK = "Deadlock: every thread is blocked."
+HOST_FUNCTION_BYTES = 1024  # a guess at what one keeps alive
 DEEPLY_NESTED = 4 * BOUNDARIES  # a row past this may be under many host functions
 SPARE_FRAMES = 80  # of Python's, so that no callback meets its recursion limit
 BUSY = -1  # in place of a free row: native code is running, and hasn't called a host function
@@ -55,6 +56,7 @@ class HostFunction:
         self.copies = copies  # its arguments' lists and maps
         self.flushes = flushes  # the guest's output first, in case the function prints too
         self.entry = entry  # native code that calls it if need be, in place of `leave_guest`
+        self.value = NIL  # its built-in
 
 
 class Thrown:
@@ -90,7 +92,7 @@ class Bridge:
         self.languages = Languages(owner)
         self.row = 0  # the number of the slot at which the next call's row may start
         self.functions: MutableMapping[int, HostFunction] = {}  # by their built-ins' numbers
-        self._wrapped: dict[Any, Value] = {}
+        self.wrapped: dict[Any, Value] = {}
         self._thrown: Thrown | None = None
         tc = self._tc = machine.thread
         stack = (ctypes.c_char * (8 * STACK_SLOTS)).from_address(address(tc.stack.first_slot))
@@ -267,7 +269,8 @@ class Bridge:
         if host.flushes:
             host.function = self.adapt(host.function)
         builtin = self.machine.new_builtin(name, entry, fewest, most, True)
-        self.first.functions[Builtin(builtin & PAYLOAD).extent] = host
+        self.first.functions[Builtin(builtin & PAYLOAD).extent], host.value = host, builtin
+        self.machine.count_code(HOST_FUNCTION_BYTES)
         return builtin
 
     def adapt(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -279,10 +282,10 @@ class Bridge:
 
     def wrap(self, function: Callable[..., Any]) -> Value:
         key = function if type(function).__hash__ is not None else id(function)
-        if key not in self._wrapped:
+        if key not in self.wrapped:
             name = getattr(function, "__name__", "function")
-            self._wrapped[key] = self.new_function(name, HostFunction(function, True, True), None)
-        return self._wrapped[key]
+            self.wrapped[key] = self.new_function(name, HostFunction(function, True, True), None)
+        return self.wrapped[key]
 
     def serve(self, number: int, first: int, end: int) -> None:
         """Run a host function on a row of slots, and leave its result in the next."""

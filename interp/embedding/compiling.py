@@ -2,13 +2,15 @@
 
 import marshal
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from interp.bytecode.builder import Builder
 from interp.bytecode.errors import CompileError
 from interp.bytecode.program import Program
 from interp.bytecode.source_files import check_size, refusal
 from interp.bytecode.source_text import clean_file_name, clean_text
+from interp.bytecode.verifier import verify
+from interp.embedding import registry
 from interp.embedding.registry import blaming
 from interp.language import Language
 
@@ -47,6 +49,22 @@ class Recipe:
             if not isinstance(program, Program):
                 raise TypeError(f"it gave {made!r:.60}, not a Builder or a Program")
             return program
+
+
+class Compiled(NamedTuple):
+    """A program and its language, which any number of VMs can load."""
+
+    program: Program
+    lang: str | Language
+
+
+def precompile(text: str, *, lang: str | Language = "lox", file: str = "<string>") -> Compiled:
+    """Compile and verify source text, without a VM."""
+    program = compile_source(
+        text, file, registry.make(registry.find(lang)) if isinstance(lang, str) else lang
+    )
+    verify(program)
+    return Compiled(program, lang)
 
 
 def compile_source(

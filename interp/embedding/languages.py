@@ -60,8 +60,9 @@ class Languages:
         return is_hosts
 
     def loaded(self, subs: Sequence[LoadedSub], language: Language | None) -> None:
-        self._of_sub[len(self._of_sub) :] = [None] * (subs[0].number - len(self._of_sub))
-        self._of_sub += [language] * len(subs)
+        first = subs[0].number
+        self._of_sub += [None] * (first - len(self._of_sub))
+        self._of_sub[first : first + len(subs)] = [language] * len(subs)
 
     def of(self, sub: LoadedSub) -> Language | None:
         return self._of_sub[sub.number]

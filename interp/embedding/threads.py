@@ -4,7 +4,6 @@ The host's call lasts until every other thread has ended or is blocked. So limit
 and between calls nothing runs in the heap.
 """
 
-from _thread import allocate_lock
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -65,7 +64,6 @@ class Threads:
         self.bridge, self.jit, self.args = bridge, jit, args
         self.machine, self._tc = bridge.machine, bridge.machine.thread
         self.reach, self.workers = Reach(bridge.machine), list[Worker]()
-        self._adding = allocate_lock()
         self._earlier_tasks = self._survivors = 0  # as the last call ended
         machine = self.machine
         self.run_task = Cell(
@@ -76,13 +74,15 @@ class Threads:
 
     def serve(self, machine: Machine, load: Callable[[], None]) -> None:
         def catch_up(a: int, b: int) -> int:
-            load()
-            self.reach.publish(machine)
+            with machine.shared.loading:
+                loads = self._tc.group.loads
+                load()
+                self.reach.publish(machine, loads)
             return NIL
 
         def add_worker(a: int, b: int) -> int:
             try:
-                with self._adding:
+                with machine.shared.loading:
                     machine.thread.result = Value(address(self._add_worker().machine.thread))
             except (MemoryError, OSError, UsageError) as error:
                 reason = str(error) or "the system has no memory or thread to spare"
@@ -220,17 +220,15 @@ class Worker:
         first.runcore.followers += (runcore,)
 
     def _load(self) -> None:
-        before = len(self.machine.programs)
-        self._loader.follow(self._threads.machine)
-        for subs in self.machine.programs[before:]:
-            self.bridge.runcore.loaded(subs)
+        for program in self._loader.follow(self._threads.machine):
+            self.bridge.runcore.loaded(program.subs)
 
     def _work(self) -> None:
         tc, bridge, first = self.machine.thread, self.bridge, self._threads.machine
         while natives.await_task(tc):
             try:
                 self._name_thread()
-                if tc.sharing.known_subs != tc.group.subs:  # now, so that no profile has it
+                if tc.sharing.known_loads != tc.group.loads:  # now, so that no profile has it
                     bridge.lock.away(self.machine.requests[Request.CATCH_UP], (0, 0))
                 with bridge:
                     bridge.call(self._threads.run_task, ())

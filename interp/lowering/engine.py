@@ -32,6 +32,7 @@ class Engine:
         self._chunks: list[mmap.mmap] = []
         self._top = self._end = 0
         self._lock = allocate_lock()
+        self._spare: dict[int, list[int]] = {}  # by size
 
     def load(
         self, code: bytes | Image, exports: Iterable[str], imports: Mapping[str, int]
@@ -41,8 +42,7 @@ class Engine:
         An import that isn't called may be any word.
         """
         image = code if isinstance(code, Image) else link(code)
-        size = image.start + len(image.data)
-        size += -size % mmap.PAGESIZE
+        size = pages_for(image)
         base = self._take(size)
         ctypes.memmove(base, bytes(relocate(image, base, imports)), image.start + len(image.data))
         if process.mprotect(base, size, mmap.PROT_READ | mmap.PROT_EXEC):
@@ -51,8 +51,16 @@ class Engine:
             _libgcc()["__clear_cache"](ctypes.c_size_t(base), ctypes.c_size_t(base + size))
         return {name: base + image.symbols[name] for name in exports}
 
+    def unload(self, base: int, size: int) -> None:
+        """Another image of the same size may get its pages."""
+        if not process.mprotect(base, size, mmap.PROT_READ | mmap.PROT_WRITE):
+            with self._lock:
+                self._spare.setdefault(size, []).append(base)
+
     def _take(self, size: int) -> int:
         with self._lock:
+            if self._spare.get(size):
+                return self._spare[size].pop()
             if self._top + size > self._end:
                 chunk, self._top = map_low(max(size, CHUNK))
                 self._chunks.append(chunk)
@@ -63,8 +71,14 @@ class Engine:
     def close(self) -> None:
         with self._lock:
             self._top = self._end = 0
+            self._spare.clear()
             while self._chunks:
                 self._chunks.pop().close()
+
+
+def pages_for(image: Image) -> int:
+    size = image.start + len(image.data)
+    return size + -size % mmap.PAGESIZE
 
 
 def relocate(image: Image, base: int, imports: Mapping[str, int]) -> bytearray:

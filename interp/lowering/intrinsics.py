@@ -75,8 +75,9 @@ def mul_overflows(left: int, right: int) -> bool: ...
 def trailing_zeros(word: int) -> int: ...
 
 
-@instruction("call i64 @llvm.ctlz.i64(i64 {0}, i1 false)")
-def leading_zeros(word: int) -> int: ...
+@instruction("call i64 @llvm.ctlz.i64(i64 {0}, i1 false)", portable=True)
+def leading_zeros(word: int) -> int:
+    return 64 - (word % 2**64).bit_length()
 
 
 @instruction(

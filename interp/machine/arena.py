@@ -5,6 +5,7 @@ import mmap
 from _thread import allocate_lock
 
 from interp.lowering.engine import map_low
+from interp.native.heap.memory import size_class
 
 CHUNK = 1 << 17
 _LOWEST = 8  # a view can't start at null
@@ -16,6 +17,20 @@ class Arena:
         self._chunks: list[mmap.mmap] = []
         self._top = self._end = 0
         self._lock = allocate_lock()
+        self._spare: dict[int, list[int]] = {}  # by size
+
+    def lend(self, size: int) -> tuple[int, int]:
+        """Like `allocate`, but it gives the size too, and both can be given back to `take_back`."""
+        size = size_class(size)
+        with self._lock:
+            start = self._spare[size].pop() if self._spare.get(size) else 0
+        return int(ctypes.memset(start, 0, size)) if start else self.allocate(size), size
+
+    def take_back(self, loans: list[tuple[int, int]]) -> None:
+        with self._lock:
+            while loans:
+                start, size = loans.pop()
+                self._spare.setdefault(size, []).append(start)
 
     def allocate(self, size: int) -> int:
         """Any thread may ask."""

@@ -63,7 +63,8 @@ def runtime() -> Library:
         found = [each.function for each in OP_FUNCTIONS.values()]
         found += [each.function for each in BUILTINS.values()]
         for module in _modules(
-            "errors.py", "heap", "gc", "ops", "tiering", "cpython", "calls", "threads", "builtins"
+            *("errors.py", "heap", "gc", "ops", "tiering", "cpython", "calls", "threads"),
+            *("builtins", "reclaim.py"),
         ):
             found += [
                 it

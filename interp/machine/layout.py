@@ -1,5 +1,6 @@
 """Makes a sub's steps, and lays them out in native memory for the interpreter."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -36,8 +37,10 @@ def constant_global(maker: int) -> str:
 class Layout:
     """Serves one program. Its constants and globals exist already, so any thread may use this."""
 
-    def __init__(self, machine: Machine, codes: dict[Sub, Code]) -> None:
-        self.machine, self.codes = machine, codes
+    def __init__(
+        self, machine: Machine, codes: dict[Sub, Code], allocate: Callable[[int], int]
+    ) -> None:
+        self.machine, self.codes, self._allocate = machine, codes, allocate
         self._warm_after = machine.thread.vm.tiering.warm_after
         # A program has few different ones, and each takes longer to work out than a whole step.
         self._traits, self._name = cache(self._find_traits), cache(self._find_name)
@@ -54,7 +57,7 @@ class Layout:
         start_locals_as_nil(steps, sub.arity)
         steps[0].live |= (1 << sub.arity) - 1  # after its poll, `enter` looks at even unused ones
         size = (len(steps) + 1) * STEP_SIZE + len(steps) * INFO_SIZE
-        first = machine.allocate(size + 63) + 63 & -64
+        first = self._allocate(size + 63) + 63 & -64
         self._pack(each, steps, first, writable(first, size))
         return steps, first
 

@@ -1,18 +1,21 @@
 """Loads programs into a machine. Most of a large one never runs, so its subs wait to be called."""
 
 from _thread import allocate_lock
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any, cast
 
 from interp.bytecode import ops
 from interp.bytecode.literals import Symbol
 from interp.bytecode.program import BUILTIN, Program, Sub
 from interp.bytecode.steps import StepSpec, handler_name
 from interp.bytecode.verifier import Flow, verify
-from interp.lowering import Ptr, address
+from interp.lowering import Ptr, Value, address, size_of
 from interp.lowering.types import row_format
 from interp.machine.arena import writable
 from interp.machine.layout import Layout
 from interp.machine.machine import Machine
-from interp.machine.subs import LoadedSub
+from interp.machine.subs import LoadedProgram, LoadedSub
 from interp.native.heap.state import NARROW_FRAME
 from interp.native.heap.values import NIL
 from interp.native.state.code import Code, Step, StepInfo, StepKind
@@ -22,6 +25,7 @@ from interp.native.state.thread import Request
 # Asking the host for a sub means waiting for the GIL, which the JIT's worker often has. In a
 # smaller program, that costs more than laying out the subs that are never called.
 LAZY_FROM = 20_000  # ops
+BYTES_PER_SUB, BYTES_PER_OP = 2000, 400  # about what they take once they are laid out
 SPAWN = "spawn", f"{BUILTIN}::spawn"
 
 CODE = row_format(
@@ -36,30 +40,62 @@ class Loader:
         self.machine = machine
         self._lock, self._vm = allocate_lock(), machine.thread.vm
         self._enter_first = machine.library.addresses[handler_name("enter_first")]
+        self.gaps: list[range] = []  # among the subs' numbers
         self._rules: dict[str, int] = {}  # the address of each language's
         machine.requests[Request.LAY_OUT] = self._answer
 
-    def load(self, program: Program) -> LoadedSub:
-        """Verify and load a program, define its global subs, and give its main sub."""
-        machine, loaded = self.machine, self._add(program, verify(program))
-        for each in loaded:
-            if each.sub.is_global and each.sub.namespace == BUILTIN:
-                machine.add_builtin_sub(each)
-            elif each.sub.is_global:
-                machine.set_global(each.sub.global_name(each.sub.name), machine.closure_of(each))
-        machine.thread.group.subs = len(machine.subs)
-        return loaded[0]
+    def load(self, program: Program) -> LoadedProgram:
+        """Verify and load a program, and define its global subs. The first closure runs it."""
+        machine, flows, group = self.machine, verify(program), self.machine.thread.group
+        whole = self._add(program, flows, group.loads, self._first_number(len(program.subs)))
+        whole.closures.append(machine.closure_of(whole.subs[0]))
+        for each in whole.subs:
+            if each.sub.is_global:
+                whole.closures.append(closure := machine.closure_of(each))
+                if each.sub.namespace == BUILTIN:
+                    machine.add_builtin_sub(each, closure)
+                else:
+                    machine.set_global(each.sub.global_name(each.sub.name), closure)
+        group.loads += 1
+        return whole
 
-    def follow(self, first: Machine) -> None:
-        """Load what the first thread has, in the same order, so that subs' numbers agree."""
-        for loaded in first.programs[len(self.machine.programs) :]:
-            self._add(loaded[0].program, [each.flow for each in loaded])
+    def follow(self, first: Machine) -> list[LoadedProgram]:
+        """Load what the first thread has since, with the same numbers for its subs."""
+        latest = self.machine.programs[-1].serial if self.machine.programs else -1
+        return [
+            self._add(it.subs[0].program, [s.flow for s in it.subs], it.serial, it.subs[0].number)
+            for it in first.programs[:]
+            if it.serial > latest
+        ]
 
-    def _add(self, program: Program, flows: list[Flow]) -> list[LoadedSub]:
-        machine = self.machine
-        makers = self._make_constants(program)
-        codes = {sub: machine.new(Code) for sub in program.subs}
-        layout = Layout(machine, codes)
+    def find_gaps(self) -> None:
+        """Some programs have been freed."""
+        subs, self.gaps = self.machine.subs, []
+        while subs and subs[-1] is None:
+            subs.pop()
+        for is_gap, run in groupby(range(len(subs)), lambda number: subs[number] is None):
+            if is_gap and (numbers := list(run)):
+                self.gaps.append(range(numbers[0], numbers[-1] + 1))
+
+    def _first_number(self, count: int) -> int:
+        """Of so many that no sub has."""
+        for at, gap in enumerate(self.gaps):
+            if len(gap) >= count:
+                self.gaps[at] = gap[count:]
+                return gap.start
+        return len(self.machine.subs)
+
+    def _add(self, program: Program, flows: list[Flow], serial: int, first: int) -> LoadedProgram:
+        machine, whole = self.machine, LoadedProgram(serial)
+
+        def allocate(size: int) -> int:
+            whole.loans.append(loan := machine.arena.lend(size))
+            return loan[0]
+
+        makers = self._make_constants(program, whole)
+        row = Code(allocate(len(program.subs) * size_of(Code)))
+        codes = {sub: row + at for at, sub in enumerate(program.subs)}
+        layout = Layout(machine, codes, allocate)
 
         def lay_out(each: LoadedSub) -> tuple[list[StepSpec], int]:
             with self._lock:
@@ -67,28 +103,36 @@ class Loader:
             self._publish(each.code, *each.layout)
             return each.layout
 
-        loaded = [
+        loaded = whole.subs = [
             LoadedSub(program, sub, flow, number, codes[sub], lay_out)
-            for number, (sub, flow) in enumerate(zip(codes, flows, strict=True), len(machine.subs))
+            for number, (sub, flow) in enumerate(zip(codes, flows, strict=True), first)
         ]
-        machine.subs += loaded
+        machine.subs += cast(Any, [None]) * (first - len(machine.subs))
+        machine.subs[first : first + len(loaded)] = loaded
+        op_count = sum(len(sub.code) for sub in program.subs)
         # Hooks and counts expect to meet only real steps, and no time that isn't the program's.
         is_lazy = not (machine.hooks.functions or machine.hooks.needs_enter)
         if machine.is_first:  # a worker seldom runs much of a program
-            is_lazy = is_lazy and sum(len(sub.code) for sub in program.subs) >= LAZY_FROM
+            is_lazy = is_lazy and op_count >= LAZY_FROM
         for each in loaded:
-            self._describe(each)
+            self._describe(each, allocate)
         for maker in makers:
             machine.global_named(layout.constant_name(maker))
+            whole.globals.add(layout.constant_name(maker))
         for each in loaded:
             if is_lazy and not (each is loaded[0] and machine.is_first):
-                self._stand_in(each)
+                self._stand_in(each, allocate)
             else:
                 lay_out(each)
-        machine.programs.append(loaded)
-        return loaded
+        if machine.is_first:
+            texts = sum(map(len, program.sources.values()))
+            texts += sum(len(it) for it in whole.constants if type(it) is bytes)
+            whole.size = texts + BYTES_PER_SUB * len(loaded) + BYTES_PER_OP * op_count
+            machine.count_code(whole.size)
+        machine.programs.append(whole)
+        return whole
 
-    def _make_constants(self, program: Program) -> list[Sub]:
+    def _make_constants(self, program: Program, whole: LoadedProgram) -> list[Sub]:
         """All that lies in the heap, which only the program's thread may change.
 
         Gives the subs that `constant` ops call, whose globals can't be named yet.
@@ -97,6 +141,7 @@ class Loader:
         variables: list[str] = []
         makers = []
         for sub in program.subs:
+            whole.constants.update(it for it in sub.defaults if isinstance(it, bytes | int))
             for each in sub.code:
                 kind = each.op.operand
                 if kind is ops.CONSTANT:
@@ -104,6 +149,7 @@ class Loader:
                         strings.append(value)
                     elif type(value) is int:
                         machine.constant(value)
+                        whole.constants.add(value)
                     elif type(value) is Symbol:
                         names.append(value.name)
                 elif kind is ops.NAME:
@@ -117,7 +163,9 @@ class Loader:
                     makers.append(each.operand)
                 elif kind is ops.NAME_COUNT:
                     names.append(each.operand[0])
-        machine.intern([*map(str.encode, dict.fromkeys(names + variables)), *strings])
+        machine.intern(texts := [*map(str.encode, dict.fromkeys(names + variables)), *strings])
+        whole.constants.update(texts)
+        whole.globals.update(variables)
         for name in dict.fromkeys(variables):
             machine.global_named(name)
             machine.shared.may_spawn |= name in SPAWN
@@ -134,8 +182,11 @@ class Loader:
         for number in rule_numbers(name):
             Ptr[Global](self._rules_of(sub))[number] = rule
 
-    def _describe(self, each: LoadedSub) -> None:
+    def _describe(self, each: LoadedSub, allocate: Callable[[int], int]) -> None:
         machine, sub = self.machine, each.sub
+        defaults = Ptr[Value](allocate(8 * len(sub.defaults)) if sub.defaults else 0)
+        for at, default in enumerate(sub.defaults):
+            defaults[at] = machine.constant(default)
         CODE.pack_into(
             writable(address(each.code), CODE.size),
             0,
@@ -146,7 +197,7 @@ class Loader:
             each.number,
             len(sub.captures),
             self._rules_of(sub),
-            machine.words([*map(machine.constant, sub.defaults)]) if sub.defaults else 0,
+            address(defaults),
             sub.required,
             sub.has_rest,
             each.flow.uses_closure,
@@ -154,9 +205,9 @@ class Loader:
         )
         self._vm.codes = each.code
 
-    def _stand_in(self, each: LoadedSub) -> None:
+    def _stand_in(self, each: LoadedSub, allocate: Callable[[int], int]) -> None:
         code, size = address(each.code), STAND_IN.size + STAND_IN_INFO.size
-        step = self.machine.allocate(size)
+        step = allocate(size)
         memory = writable(step, size)
         STAND_IN.pack_into(memory, 0, step + STAND_IN.size, self._enter_first, code)
         STAND_IN_INFO.pack_into(memory, STAND_IN.size, code, StepKind.ENTER)

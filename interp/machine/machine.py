@@ -19,17 +19,18 @@ from interp.lowering.types import packer, row_format, size_of
 from interp.machine import build
 from interp.machine.arena import Arena
 from interp.machine.natives import address_of, natives
-from interp.machine.subs import LoadedSub
+from interp.machine.subs import LoadedProgram, LoadedSub
 from interp.machine.words import encode_immediate, integer_object, is_small, string_bytes
 from interp.native import errors
 from interp.native.heap import values
 from interp.native.heap.locks import LOCK_SIZE
+from interp.native.heap.memory import size_class
 from interp.native.heap.objects import INTERNED, OWN_TAGS, STRUCTS, Kind, Progress, String
 from interp.native.heap.state import MAX_DEPTH, STACK_SLOTS, Frame, Heap, RefillPolicy, fatal_error
 from interp.native.heap.values import Tag
 from interp.native.state.classes import MEMBER_CACHE, Member
 from interp.native.state.code import Step
-from interp.native.state.globals import Global
+from interp.native.state.globals import Global, Mutability
 from interp.native.state.group import NEVER, Group
 from interp.native.state.hooks import Hooks
 from interp.native.state.log import LOG_SIZE, LogEntry
@@ -40,12 +41,14 @@ from interp.native.types import LOX_TYPE_NAMES
 S = TypeVar("S", bound=Struct)
 PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 BOUNDARIES = 260  # a call's row, and a few slots more
+CODE_ALLOWANCE = 8 << 20
 CHARACTERS = [bytes([byte]) for byte in range(256)]
 _STRING_BITS, _pack_string = int(Kind.STRING | INTERNED), row_format(String, "bits extent").pack
 
 
 def _string_object(text: bytes) -> bytes:
-    return _pack_string(_STRING_BITS, len(text)) + text + bytes(-len(text) % 8)
+    padding = size_class(size_of(String) + len(text)) - size_of(String) - len(text)
+    return _pack_string(_STRING_BITS, len(text)) + text + bytes(padding)
 
 
 TLAB_POLICIES = {each.name.lower(): each for each in RefillPolicy}
@@ -69,6 +72,13 @@ class Shared:
         self.constants: dict[Any, Value] = {}
         self.lock = allocate_lock()  # for adding to those
         self.vm_log: Any = None  # see inspect.vmlog
+        self.loading = allocate_lock()  # held by a parked thread that loads, and by one that frees
+        self.own_strings: list[bytes] = []  # the constants that the runtime needs
+        self.symbols: set[bytes] = set()  # the names that the host has made symbols, which stay
+        self.spare_builtins: list[int] = []  # numbers
+        self.code_bytes = 0  # an estimate, for the programs, the units and the host's functions
+        self.reclaim_at = CODE_ALLOWANCE // 2
+        self.deletions = 0  # of globals
         self.may_spawn = False  # some program names that built-in
         self.builtin_names: list[str] = []  # by number
         self.builtins: dict[str, Value] = {}  # the native ones
@@ -85,8 +95,8 @@ class Machine:
         self.library = build.handlers(hooks)
         self.shared: Shared = first.shared if first else Shared()
         self.builtin_names, self.builtins = self.shared.builtin_names, self.shared.builtins
-        self.subs: list[LoadedSub] = []
-        self.programs: list[list[LoadedSub]] = []  # the same subs, as they were loaded
+        self.subs: list[LoadedSub] = []  # by number. Where one has been freed, there is None.
+        self.programs: list[LoadedProgram] = []  # in the order of their loading
         self.globals: dict[str, Global] = {}
         self.requests: dict[int, Callable[[int, int], int]] = {}  # what `ask_host` reaches
         self.before_fatal: Callable[[], None] = lambda: None  # a last chance to report
@@ -94,10 +104,12 @@ class Machine:
         self.guarded: set[CodeType] = set()
         self.escaped: BaseException | None = None  # it has halted the guest, to be raised again
         self.thread_name = "main"
-        self._originals: dict[str, Value] = {}  # the host's built-ins too, by names in BUILTIN
+        self.originals: dict[str, Value] = {}  # the host's built-ins too, by names in BUILTIN
         self._constants = self.shared.constants
         self._bitmaps: dict[int, int] = {}
-        self.allocate = Arena().allocate
+        self.arena = Arena()
+        self.allocate = self.arena.allocate
+        self.spare_roots: list[Global] = []
         self._mappings: list[tuple[int, int]] = []
         self.thread = tc = self.new(Thread)
         tc.heap = first.thread.heap if first else self.new(Heap)
@@ -112,6 +124,7 @@ class Machine:
         except MemoryError:
             self.close()
             raise
+        self.shared.own_strings = self.shared.own_strings or list(self._constants)
         self.shared.machines.append(self)
 
     def _open_heap(self, options: HeapOptions) -> None:
@@ -254,6 +267,7 @@ class Machine:
         if type(value) is float:
             return encode_immediate(value)
         if isinstance(value, Symbol):
+            self.shared.symbols.add(value.name.encode())
             return values.symbol_named(self.constant(value.name.encode()))
         if isinstance(value, bytes):
             if value not in self._constants:
@@ -270,8 +284,12 @@ class Machine:
         with self.shared.lock:
             if new := [each for each in dict.fromkeys(strings) if each not in self._constants]:
                 objects = list(map(_string_object, new))
-                first = values.tagged(self._store_immortal(b"".join(objects)), Tag.STRING)
-                starts: Iterable[Any] = accumulate(map(len, objects), initial=first)
+                starts: Iterable[Any]
+                if self._heap.spare:  # then some may have the places of others that were freed
+                    starts = [values.tagged(self._store_immortal(it), Tag.STRING) for it in objects]
+                else:
+                    first = values.tagged(self._store_immortal(b"".join(objects)), Tag.STRING)
+                    starts = accumulate(map(len, objects), initial=first)
                 self._constants.update(zip(new, starts, strict=False))
 
     def closure_of(self, sub: LoadedSub) -> Value:
@@ -282,8 +300,9 @@ class Machine:
         self, name: str, function: int, fewest: int, most: int, reenters: bool
     ) -> Value:
         with self.shared.lock:
-            number = len(self.builtin_names)
-            self.builtin_names.append(name)
+            spare = self.shared.spare_builtins
+            number = spare.pop() if spare else len(self.builtin_names)
+            self.builtin_names[number : number + 1] = [name]
         made = self._immortal(
             Kind.BUILTIN,
             extent=number,
@@ -294,12 +313,12 @@ class Machine:
             reenters=reenters,
         )
         if self.is_first:  # a worker gets them as it does any global
-            self._originals.setdefault(f"{BUILTIN}::{name}", made)
+            self.originals.setdefault(f"{BUILTIN}::{name}", made)
         return made
 
-    def add_builtin_sub(self, sub: LoadedSub) -> None:
+    def add_builtin_sub(self, sub: LoadedSub, closure: Value) -> None:
         """Many programs may bring the same one, and none takes a name that is in use."""
-        name, closure = sub.sub.name, self.closure_of(sub)
+        name = sub.sub.name
         first = self.global_named(f"{BUILTIN}::{name}")
         if not values.has_tag(first.value, Tag.CLOSURE):
             natives.set_global(self.thread, first, closure)
@@ -307,6 +326,8 @@ class Machine:
             self.set_global(name, first.value)
 
     def new_root(self) -> Global:
+        if self.spare_roots:  # which are still in the list
+            return self.spare_roots.pop()
         root, tc = self.new(Global), self.thread
         root.value, root.next, tc.roots = values.UNDEFINED, tc.roots, root
         return root
@@ -315,12 +336,29 @@ class Machine:
         if name not in self.globals:
             self.globals[name] = self.new_root()
             self.globals[name].name = self.constant(name.removeprefix(f"{BUILTIN}::").encode())
-            if name in self._originals:
-                self.set_global(name, self._originals[name])
+            if name in self.originals:
+                self.set_global(name, self.originals[name])
         return self.globals[name]
 
     def set_global(self, name: str, value: Value) -> None:
         natives.set_global(self.thread, self.global_named(name), value)
+
+    def unset(self, variable: Global) -> None:
+        """No unit may rely on it."""
+        variable.value, variable.state, variable.table = values.UNDEFINED, Mutability.UNSET, 0
+        variable.keeps_first_value.broken = False
+
+    def count_code(self, size: int) -> None:
+        """Add to the bytes of code, which count against the heap's limit past an allowance."""
+        with self.shared.lock:
+            shared, heap = self.shared, self._heap
+            shared.code_bytes, shared.reclaim_at = (
+                shared.code_bytes + size,
+                max(shared.reclaim_at, 2 * size),
+            )
+            heap.code_bytes = max(shared.code_bytes - CODE_ALLOWANCE, 0)
+            if size > 0 and shared.code_bytes > shared.reclaim_at:
+                heap.wants_reclaim = heap.wants_major = heap.wants_collection = True
 
     def interrupt(self, reason: Halt = Halt.INTERRUPTED) -> None:
         """Stop this thread at its next poll or, if it is the first, all. Any thread may do this."""

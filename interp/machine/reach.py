@@ -1,6 +1,8 @@
 """Works out which globals each sub can reach, so that a thread is given only those."""
 
 from _thread import allocate_lock
+from array import array
+from collections.abc import Iterator
 
 from interp.bytecode import ops
 from interp.bytecode.program import Sub
@@ -20,29 +22,35 @@ class Reach:
 
     def __init__(self, first: Machine) -> None:
         self._first, self._lock = first, allocate_lock()
-        self._numbers: dict[str, int] = {}  # of the globals that any code names
-        self._reads: list[int] = []  # for each sub, the address of its row of those
+        self.numbers: dict[str, int] = {}  # of the globals that any code names
+        self._reads: dict[int, list[array[int]]] = {}  # by a program's serial, a row for each sub
         self._rules: set[str] = set()
+        self._published: dict[Machine, object] = {}  # what each one's tables point into
 
-    def publish(self, machine: Machine) -> None:
+    def publish(self, machine: Machine, loads: int) -> None:
         """Make the tables of a machine's `Sharing`, for the programs that it has loaded."""
         programs = machine.programs[:]
-        subs = [each for program in programs for each in program]
         with self._lock:
             rules = {name for name in list(self._first.globals) if "::(rule " in name}
-            if rules != self._rules:
-                self._rules, self._reads = rules, []
-            for program in programs:
-                if program[0].number == len(self._reads):
-                    self._add(program)
-            names, reads = list(self._numbers), self._reads[: len(subs)]
-        sharing, variables = machine.thread.sharing, map(machine.global_named, names)
-        sharing.globals = Ptr[Global](machine.words([*map(address, variables)]))
-        sharing.subs = Ptr[Code](machine.words([address(each.code) for each in subs]))
-        sharing.reads = Ptr[Ptr[int]](machine.words(reads))
-        sharing.known_subs, sharing.global_count = len(subs), len(names)
+            known = self._reads if rules == self._rules else {}
+            self._rules, live = rules, {it.serial for it in self._first.programs[:]}
+            self._reads = {serial: rows for serial, rows in known.items() if serial in live}
+            for each in programs:
+                if each.serial not in self._reads:
+                    self._reads[each.serial] = list(self._rows_of(each.subs))
+            names, rows = list(self.numbers), [self._reads[it.serial] for it in programs]
+        subs, reads = (array("q", bytes(8 * len(machine.subs))) for _ in range(2))
+        for each, own in zip(programs, rows, strict=True):
+            for sub, row in zip(each.subs, own, strict=True):
+                subs[sub.number], reads[sub.number] = address(sub.code), row.buffer_info()[0]
+        variables = array("q", [address(machine.global_named(name)) for name in names])
+        sharing, self._published[machine] = machine.thread.sharing, (subs, reads, variables, rows)
+        sharing.globals = Ptr[Global](variables.buffer_info()[0])
+        sharing.subs = Ptr[Code](subs.buffer_info()[0])
+        sharing.reads = Ptr[Ptr[int]](reads.buffer_info()[0])
+        sharing.known_loads, sharing.global_count = loads, len(names)
 
-    def _add(self, program: list[LoadedSub]) -> None:
+    def _rows_of(self, program: list[LoadedSub]) -> "Iterator[array[int]]":
         numbers = {each.sub: each.number for each in program}
         own = {sub: self._read_by(sub, numbers) for sub in numbers}
         inner = {
@@ -54,7 +62,7 @@ class Reach:
                 reached += inner[each] - seen
                 seen |= inner[each]
             reads = sorted(set[int]().union(*map(own.__getitem__, reached)))
-            self._reads.append(self._first.words([len(reads), *reads]))
+            yield array("q", [len(reads), *reads])
 
     def _read_by(self, sub: Sub, numbers: dict[Sub, int]) -> set[int]:
         language = rule_global(sub.namespace, "").removesuffix(")")
@@ -69,4 +77,4 @@ class Reach:
         return reads
 
     def _number(self, name: str) -> int:
-        return self._numbers.setdefault(name, len(self._numbers))
+        return self.numbers.setdefault(name, len(self.numbers))

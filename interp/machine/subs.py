@@ -5,7 +5,7 @@ from collections.abc import Callable
 from interp.bytecode.program import Program, Sub
 from interp.bytecode.steps import StepSpec, frame_size
 from interp.bytecode.verifier import Flow
-from interp.lowering import size_of
+from interp.lowering import Value, size_of
 from interp.native.state.code import Code, Step
 
 
@@ -51,3 +51,16 @@ class LoadedSub:
         """Of an op, or 0 if it is unknown."""
         code = self.sub.code
         return code[min(index, len(code) - 1)].column if code else 0
+
+
+class LoadedProgram:
+    """A program in one machine, with all that is freed with it."""
+
+    def __init__(self, serial: int) -> None:
+        self.serial = serial  # the same in every thread
+        self.subs: list[LoadedSub] = []
+        self.loans: list[tuple[int, int]] = []  # from the arena
+        self.constants: set[bytes | int] = set()
+        self.globals: set[str] = set()  # that it names
+        self.closures: list[Value] = []  # immortal ones
+        self.size = 0  # an estimate of the bytes that it takes, Python's objects included

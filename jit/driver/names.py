@@ -29,6 +29,7 @@ class Names:
         self._things: dict[Name, object] = {}
         self._rows: dict[int, dict[str, list[Any]]] = {}  # siblings, by the first and by name
         self._namesakes: Counter[tuple[str, ...]] = Counter()
+        self._programs = 0  # whose subs have names
 
     def of(self, thing: LoadedSub | KnownTable | KnownShape) -> Name:
         if thing not in self._names:
@@ -54,7 +55,9 @@ class Names:
 
     def _name_subs(self) -> None:
         """By what a caller relies on, and by order among those of one heading in one file."""
-        for each in self.machine.subs[self._namesakes.total() :]:
+        programs = self.machine.programs[self._programs :]
+        self._programs += len(programs)
+        for each in (it for program in programs for it in program.subs):
             sub = each.sub
             where = sub.file, sub.name, *sub.locals[: sub.arity]
             self._namesakes[where] += 1

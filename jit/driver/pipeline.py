@@ -47,6 +47,7 @@ class Pipeline:
         self.given_up: Place | None = None  # its compile was under way when the program ended
         self.linker, self.cancelled = Linker(machine), False
         self._shelf, self._store, self._generation = shelf, cast(Store | None, None), 0
+        self._deletions = 0  # of globals, as this compile began
 
     @property
     def store(self) -> Store | None:
@@ -57,6 +58,20 @@ class Pipeline:
             if options.cache or machine.shared.may_spawn:
                 self._store = Store(machine, options, self.statistics.shapes, self._shelf)
         return self._store
+
+    def forget_names(self, of_subs: bool) -> None:
+        """Shapes and tables are about to be freed, and perhaps subs too."""
+        self.statistics.shapes.forget()
+        self.linker.resolve.cache_clear()
+        self._store = None
+        if of_subs:
+            self._shelf.files.clear()
+
+    def drop_users_of(self, name: str) -> None:
+        """The global is being deleted. The program's thread drops these before it next runs one."""
+        for unit, linked in list(self.linker.units.items()):
+            if name in linked.globals:
+                Unit(unit).generation = -1
 
     def note_generation(self) -> None:
         """Units from before a worker's globals were unset are gone, through no fault of theirs."""
@@ -149,6 +164,7 @@ class Pipeline:
     def reuse(self, entry: Place) -> bool:
         """Offer a unit from an earlier run, if there is one that suits."""
         self.note_generation()
+        self._deletions = self.machine.shared.deletions
         with self.surviving():
             if self.store and self.wants_unit(entry) and (artifact := self.store.find(entry)):
                 self.cause(entry)
@@ -203,6 +219,8 @@ class Pipeline:
         self.compilations.append(record)  # first, since it says what the code's counters mean
         if record.unit:
             self.latest[record.entry], Unit(record.unit).generation = record, self._generation
+            if self._deletions != self.machine.shared.deletions:  # one may have been its own
+                Unit(record.unit).generation = -1
             if self.options.perf_map:
                 self.name_for_perf(record)
             record.entry.native.info.pending = record.unit

@@ -3,7 +3,9 @@
 import atexit
 import os
 import time
-from contextlib import suppress
+from _thread import allocate_lock
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from interp.lowering import Ptr, size_of
@@ -43,6 +45,7 @@ class Jit:
         self.busy_until = -inf  # when the worker last compiled, and so wanted the GIL
         self._pipeline: Pipeline | None = None
         self._thread: Thread | None = None
+        self._turn, self._working = allocate_lock(), allocate_lock()
         tiering, eager = machine.thread.vm.tiering, options.eager
         tiering.warm_after, tiering.hot_after, tiering.tick = (
             (1, 0, 1) if eager else (WARM_AFTER, HOT_AFTER, TICK)
@@ -81,18 +84,36 @@ class Jit:
         return NIL
 
     def _work(self) -> None:
-        self.busy_until, pipeline = inf, self.pipeline
+        with self._working:
+            self.busy_until, pipeline = inf, self.pipeline
         while not (self.closing or self._cancelled):
-            pipeline.read_log()
-            self.busy_until = min(self.busy_until, time.monotonic())
-            if not pipeline.scheduler.waiting:
-                os.read(self._reading, 1 << 16)
-            elif entry := pipeline.scheduler.take():
-                self.busy_until = inf
-                pipeline.compile(entry)
-                pipeline.scheduler.note_compiled(entry)
-            else:
+            with self._turn:  # so that one who waits for the next lock gets it first
+                self._working.acquire()
+            try:
+                pipeline.read_log()
+                self.busy_until = min(self.busy_until, time.monotonic())
+                if entry := pipeline.scheduler.take() if pipeline.scheduler.waiting else None:
+                    self.busy_until = inf
+                    pipeline.compile(entry)
+                    pipeline.scheduler.note_compiled(entry)
+            finally:
+                self._working.release()
+            if not entry and pipeline.scheduler.waiting:
                 time.sleep(GLANCE)
+            elif not entry:
+                os.read(self._reading, 1 << 16)
+
+    @contextmanager
+    def paused(self) -> "Iterator[Pipeline | None]":
+        """Between compiles, with the log read. There is no pipeline if nothing was ever logged."""
+        with self._turn, self._working:
+            if self._pipeline or self.machine.thread.log.written:
+                self.pipeline.read_log()
+            yield self._pipeline
+
+    def drop_users_of(self, name: str) -> None:
+        if self._pipeline:
+            self._pipeline.drop_users_of(name)
 
     def cancel(self) -> None:
         """Compile nothing more. The worker soon stops competing for the GIL."""

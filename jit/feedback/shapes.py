@@ -60,6 +60,9 @@ class Shapes:
         self._tables: dict[int, KnownTable] = {}
         self._field_bits: dict[str, int] = {}
 
+    def forget(self) -> None:
+        self._shapes, self._tables, self._field_bits = {}, {}, {}
+
     def table(self, at: int) -> KnownTable:
         if at not in self._tables:
             self._tables[at] = KnownTable(self.machine, MethodTable(at))
@@ -68,6 +71,7 @@ class Shapes:
     def shape(self, at: int) -> KnownShape:
         if at not in self._shapes:
             shape = Shape(at)
+            shape.is_pinned = True
             names, capacity = map(name_text, field_names(shape)), shape.key & MAX_CAPACITY
             fields = {name: self._locate(name, index, capacity) for index, name in enumerate(names)}
             self._shapes[at] = KnownShape(shape, self.table(address(shape.table)), fields)

@@ -4,7 +4,6 @@ from collections import Counter
 from itertools import pairwise
 
 from interp.bytecode import ops
-from interp.bytecode.program import Sub
 from interp.machine.subs import LoadedSub
 from jit.feedback.statistics import Statistics
 from jit.plan.planner import extent_of
@@ -39,8 +38,7 @@ class Scheduler:
         self._heats: dict[Place, int] = {}  # at the last look
         self._outer: dict[Place, list[Place]] = {}
         self._weights: dict[Place, int] = {}
-        self._lenders: dict[Sub, LoadedSub] = {}
-        self._scanned = 0  # subs, for those
+        self._lenders: dict[LoadedSub, LoadedSub | None] = {}
 
     def request(self, entry: Place, score: int = 0) -> None:
         if entry in self.refused:
@@ -64,13 +62,15 @@ class Scheduler:
 
     def lender_of(self, sub: LoadedSub) -> Place | None:
         """The warm sub that makes closures of this one just to pass them to a call, if any."""
-        subs = self.statistics.machine.subs
-        for each in subs[self._scanned :]:
-            self._scanned += 1
-            for op, following in pairwise(each.sub.code):
-                if op.op is ops.CLOSURE and following.op.is_call:
-                    self._lenders[op.operand] = each
-        lender = self._lenders.get(sub.sub)
+        if sub not in self._lenders:
+            first, subs = sub.number - sub.program.subs.index(sub.sub), self.statistics.machine.subs
+            loaded = {each.sub: each for each in subs[first : first + len(sub.program.subs)]}
+            self._lenders |= dict.fromkeys(loaded.values())
+            for each in loaded.values():
+                for op, following in pairwise(each.sub.code):
+                    if op.op is ops.CLOSURE and following.op.is_call:
+                        self._lenders[loaded[op.operand]] = each
+        lender = self._lenders[sub]
         return Place(lender, 0) if lender and self.statistics.of(lender)[1].reached else None
 
     def note_compiled(self, outer: Place) -> None:

@@ -1,6 +1,6 @@
 """Sets up the heap, and runs the phases of a collection."""
 
-from interp.lowering import Ptr, address, inline, libc, native
+from interp.lowering import Ptr, address, indirect, inline, libc, native
 from interp.native.gc import stress
 from interp.native.gc.major import (
     mark_reachable,
@@ -12,7 +12,14 @@ from interp.native.gc.major import (
 )
 from interp.native.gc.minor import promote_reachable, promote_remembered, promote_roots
 from interp.native.gc.parking import resume_others, stop_others
-from interp.native.gc.policy import SMALLEST_MAJOR, give_back, resize_nursery, schedule_major
+from interp.native.gc.policy import (
+    SMALLEST_MAJOR,
+    give_back,
+    resize_nursery,
+    schedule_major,
+    schedule_reclaim,
+    should_reclaim,
+)
 from interp.native.gc.roots import prepare_stacks
 from interp.native.gc.scans import watch_scans
 from interp.native.gc.verify import verify_heap
@@ -27,7 +34,7 @@ from interp.native.heap.allocation import (
 )
 from interp.native.heap.events import log_major, log_minor
 from interp.native.heap.memory import GRAIN, HUGE_PAGES, READ_WRITE, free_blocks, reserve, round_up
-from interp.native.heap.state import Activity, Heap, Mutator
+from interp.native.heap.state import Activity, Heap, Mutator, reclaimer
 from interp.native.heap.timing import BUCKETS, count_pause, now
 
 HEADROOM = 256 << 20  # addresses that the heap leaves for the host's threads and for LLVM
@@ -58,6 +65,7 @@ def open_heap(tc: Mutator) -> bool:
             heap.offsets = Ptr[int](tables + heap.old_reserved // 64)
             heap.pending = Ptr[int](tables + heap.old_reserved // 32)
             heap.major_threshold = min(SMALLEST_MAJOR, heap.limit)
+            schedule_reclaim(heap)
             # Small programs shouldn't pay for clearing a huge page.
             libc.madvise(tc.young + GRAIN // 8, tc.young_size - GRAIN // 8, HUGE_PAGES)
             libc.madvise(heap.old + GRAIN, heap.old_reserved - GRAIN, HUGE_PAGES)
@@ -113,6 +121,10 @@ def collect_alone(tc: Mutator, major: bool) -> None:
     heap.peak_tenured = max(heap.peak_tenured, tenured_bytes(heap))
     if major or tenured_bytes(heap) > heap.major_threshold:
         collect_everything(tc)
+        if should_reclaim(heap):
+            indirect(reclaimer, heap.reclaim)()
+            schedule_major(tc)
+            schedule_reclaim(heap)
     if not heap.stress:
         resize_nursery(tc, survived, max(threads, 1))
     heap.wants_collection = heap.wants_major = False

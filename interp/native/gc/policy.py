@@ -45,6 +45,21 @@ def schedule_major(tc: Mutator) -> None:
 
 
 @native
+def should_reclaim(heap: Heap) -> bool:
+    is_full = tenured_bytes(heap) > heap.limit - heap.limit // 16
+    is_due = heap.wants_reclaim or heap.immortal_bytes >= heap.reclaim_at
+    return heap.reclaim != 0 and (is_due or (is_full and heap.code_bytes != 0))
+
+
+@native
+def schedule_reclaim(heap: Heap) -> None:
+    """That walks the whole heap, so it waits for growth in proportion, unless room is short."""
+    growth = max(tenured_bytes(heap) // 2, SMALLEST_MAJOR // 2)
+    room = max((heap.limit - tenured_bytes(heap)) // 2, heap.limit // 64)
+    heap.reclaim_at, heap.wants_reclaim = heap.immortal_bytes + min(growth, room), False
+
+
+@native
 def give_back(heap: Heap, used_before: int) -> None:
     """Return the pages that won't be needed before the next major collection."""
     needed = max(heap.major_threshold - heap.large_bytes, heap.old_top - heap.old_base)

@@ -13,15 +13,17 @@ from interp.lowering import (
     size_of,
     unlikely,
 )
+from interp.lowering.intrinsics import leading_zeros
 from interp.native.heap.events import log_outside, log_refill, log_retire, log_tenured
 from interp.native.heap.locks import acquire, release
-from interp.native.heap.memory import GRAIN, READ_WRITE, has_room, round_up
+from interp.native.heap.memory import EXACT_SIZES, GRAIN, READ_WRITE, has_room, round_up, size_class
 from interp.native.heap.objects import LARGE, Kind, Object, header
 from interp.native.heap.state import Heap, MallocBlock, Mutator, RefillPolicy, fatal_error
 from interp.native.heap.values import PAYLOAD, is_pointer
 
 LARGE_OBJECT = 32 * 1024
 IMMORTAL_BLOCK = 32 * 1024
+SIZE_CLASSES = 400
 WASTE_FRACTION = 64  # of a TLAB, that may be thrown away at a refill
 WASTE_STEP = 32  # so that a run of big requests retires the TLAB in the end
 SMALL_FRACTION = 10  # of a TLAB. Under RETRIES, an object below this always gets a new one...
@@ -39,7 +41,7 @@ def request_collection(tc: Mutator) -> None:
 
 @inline
 def tenured_bytes(heap: Heap) -> int:
-    return heap.old_top - heap.old + heap.large_bytes + heap.immortal_bytes
+    return heap.old_top - heap.old + heap.large_bytes + heap.immortal_bytes + heap.code_bytes
 
 
 @inline
@@ -197,15 +199,35 @@ def commit_old(heap: Heap, extra: int) -> bool:
 
 @native
 def allocate_immortal(heap: Heap, size: int, counted: int = 0) -> int:
-    """Zeroed memory that never moves and lasts as long as the heap, or 0.
+    """Zeroed memory that never moves, or 0. Only `interp.native.reclaim` and its host free any.
 
     `counted` bytes of it count against the limit, which the caller has checked.
     """
     acquire(heap.lock)
-    start = carve_immortal(heap, round_up(size, 8))
+    size = size_class(size)
+    start = spare_list(heap, size)[0] if heap.spare and size else 0
+    if start:
+        spare_list(heap, size)[0] = Ptr[int](start)[0]
+        libc.memset(start, 0, size)
+    else:
+        start = carve_immortal(heap, size)
     heap.immortal_bytes += counted
     release(heap.lock)
     return start
+
+
+@inline
+def spare_list(heap: Heap, size: int) -> Ptr[int]:
+    shift = 60 - leading_zeros(size)
+    return heap.spare + (size >> 3 if size <= EXACT_SIZES else 8 * shift + (size >> shift) + 16)
+
+
+@native
+def free_immortal(heap: Heap, start: int, size: int, counted: int = 0) -> None:
+    """Only while the other threads are stopped, and `heap.spare` is there."""
+    first = spare_list(heap, size_class(size))
+    Ptr[int](start)[0], first[0] = first[0], start
+    heap.immortal_bytes -= counted
 
 
 @inline

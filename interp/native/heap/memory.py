@@ -4,9 +4,11 @@ import mmap
 import sys
 
 from interp.lowering import Ptr, address, inline, libc, native, unlikely
+from interp.lowering.intrinsics import leading_zeros
 from interp.native.heap.state import Buffer, MallocBlock
 
 GRAIN = 1 << 21  # ranges are committed and released in huge pages
+EXACT_SIZES = 512  # up to this, a size class is one multiple of 8
 READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 HUGE_PAGES = getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL)
@@ -15,6 +17,12 @@ HUGE_PAGES = getattr(mmap, "MADV_HUGEPAGE", mmap.MADV_NORMAL)
 @inline
 def round_up(size: int, grain: int) -> int:
     return size + grain - 1 & -grain
+
+
+@inline
+def size_class(size: int) -> int:
+    """Sizes are rounded up to few enough that freed memory is soon wanted again."""
+    return round_up(size, 8 if size <= EXACT_SIZES else 1 << 60 - leading_zeros(size))
 
 
 @native

@@ -194,6 +194,11 @@ def fatal_error(message: str) -> None:
     """The type of `Heap.fatal`."""
 
 
+@prototype()
+def reclaimer() -> None:
+    """The type of `Heap.reclaim`. It is called just after a major collection."""
+
+
 class Heap(Struct):
     """Threads share it. Outside a collection, they change it only under its lock."""
 
@@ -218,7 +223,12 @@ class Heap(Struct):
     immortal: MallocBlock
     immortal_top: int
     immortal_end: int
-    immortal_bytes: int
+    immortal_bytes: int  # that count against the limit...
+    code_bytes: int  # ...as do these, which the host holds for programs, units and its functions
+    spare: Ptr[int]  # a list of freed immortal memory for each size, or null
+    reclaim: int  # the host's function to free what is unreachable of all that
+    reclaim_at: int  # immortal bytes
+    wants_reclaim: bool
     major_threshold: int
     wants_collection: bool
     wants_major: bool

@@ -28,12 +28,15 @@ def shape_with_key(tc: Thread, key: int) -> Shape:
 def new_shape(tc: Thread, table: MethodTable, capacity: int) -> Shape:
     group, shape = tc.group, Shape(0)
     acquire(group.lock)
-    number = group.shape_count + 1  # so that no key is 0, as an empty cache's is
-    if number < MAX_SHAPES and (number & number - 1 or grow_shapes(tc, 2 * number)):
+    # Numbers start at 1, so that no key is 0, as an empty cache's is.
+    number = group.spare_shape if group.spare_shape else group.shape_count + 1
+    has_place = number <= group.shape_count or number & number - 1 != 0
+    if number < MAX_SHAPES and (has_place or grow_shapes(tc, 2 * number)):
         shape = Shape(new_metadata(tc, size_of(Shape)))
     if shape:
         shape.key, shape.table = number << CAPACITY_BITS | capacity, table
-        group.shapes[number], group.shape_count = shape, number
+        group.spare_shape = address(group.shapes[number]) >> 1
+        group.shapes[number], group.shape_count = shape, max(group.shape_count, number)
     release(group.lock)
     return shape
 

@@ -46,7 +46,9 @@ class Shape(Struct):
     child: "Shape"
     sibling: "Shape"
     name: Value  # of the last field
-    count: int
+    count: U32
+    is_pinned: bool  # the JIT may know of it, so it lasts as long as its table
+    is_marked: bool  # the last reclaim found it in use
 
 
 class Member(Struct):

@@ -32,6 +32,7 @@ class StepKind(IntEnum):
     CATCH = auto()
     RESUME = auto()
     YIELD = auto()
+    CLASS = auto()
 
 
 CALLS = 1 << StepKind.CALL | 1 << StepKind.TAIL_CALL | 1 << StepKind.CALL_LIST

@@ -26,10 +26,11 @@ class Group(Struct):
     stops_from: int  # tasks from this number up are being stopped
     failures: Root  # the latest task that threw
     spare_ops: int  # of the op limit, that no thread has taken
-    subs: int  # loaded so far
+    loads: int  # how often programs have been loaded or freed
     classes: int  # that have numbers
     shapes: Ptr[Shape]  # of all the threads, by number
     shape_count: int
+    spare_shape: int  # a number that is free. Its place has twice the next such, plus 1.
 
 
 class WordMap(Struct):
@@ -43,7 +44,7 @@ class WordMap(Struct):
 class Sharing(Struct):
     """What a thread needs to pack values for another, and to unpack another's."""
 
-    known_subs: int  # how many the next three know of
+    known_loads: int  # `Group.loads`, when the next three were made
     subs: Ptr[Code]  # its own, by number
     reads: Ptr[Ptr[int]]  # for each sub, a count and then the numbers of the globals that it needs
     globals: Ptr[Global]

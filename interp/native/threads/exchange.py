@@ -11,7 +11,7 @@ from interp.native.threads.parcels import pack, unpack
 @inline
 def has_caught_up(tc: Thread) -> bool:
     """With the programs that have been loaded."""
-    if tc.sharing.known_subs != tc.group.subs and ask_host(tc, Request.CATCH_UP) == FAIL:
+    if tc.sharing.known_loads != tc.group.loads and ask_host(tc, Request.CATCH_UP) == FAIL:
         halt(tc, Halt.HOST_FAILED)
         return False
     return True

@@ -167,7 +167,7 @@ def wait_for_task(tc: Thread, slots: Ptr[Value]) -> Value:
 def throw_on(tc: Thread, pending: Value) -> Value:
     begin_throw(tc, pending)
     # A pending value's traceback skips the `throw` that carries it on, and here there is none.
-    tc.failure.trace[0], tc.failure.trace_length = tc.vm.codes.steps, 1
+    tc.failure.trace[0], tc.failure.trace_length = Step(0), 1
     return FAIL
 
 

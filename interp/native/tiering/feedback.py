@@ -21,7 +21,7 @@ from interp.native.ops.classes import field_at, is_class, is_instance
 from interp.native.ops.fields import holder_of_fields
 from interp.native.ops.shapes import member_of, shape_with_key
 from interp.native.ops.strings import GOLDEN
-from interp.native.state.classes import A_FIELD
+from interp.native.state.classes import A_FIELD, Shape
 from interp.native.state.code import (
     CALLS,
     LOOKED_AT,
@@ -42,6 +42,7 @@ from interp.native.types import Type, mask, type_of
 BY_CALLEE = mask(StepKind.CALL, StepKind.TAIL_CALL, StepKind.CALL_LIST, StepKind.NEW)
 BY_SHAPE = mask(StepKind.GET_FIELD, StepKind.SET_FIELD, StepKind.INVOKE)
 MAX_SIGNATURES = 7
+SIGNATURES_SIZE, TARGETS_SIZE = 8 * (MAX_SIGNATURES + 1), 8 * (MAX_TARGETS + 2)
 DULL = 255  # samples of a slow path that find nothing new, after which they are spaced out
 
 
@@ -86,7 +87,7 @@ def wake_worker(tc: Thread) -> None:
 
 @native
 def warm_up(tc: Thread, code: Code) -> None:
-    code.signatures = Ptr[int](allocate_immortal(tc.heap, 8 * (MAX_SIGNATURES + 1)))
+    code.signatures = Ptr[int](allocate_immortal(tc.heap, SIGNATURES_SIZE))
     if code.signatures:
         for at in range(code.step_count):
             (code.steps + at).logs = LOOKED_AT
@@ -156,7 +157,7 @@ def observe_target(
 ) -> None:
     info = step.info
     if not info.targets:
-        info.targets = Ptr[int](allocate_immortal(tc.heap, 8 * (MAX_TARGETS + 2)))
+        info.targets = Ptr[int](allocate_immortal(tc.heap, TARGETS_SIZE))
     known = info.targets
     if known and known[0] <= MAX_TARGETS:
         for index in range(1, known[0] + 1):
@@ -164,6 +165,8 @@ def observe_target(
                 return
         if note(tc, frame, kind, step, 0, type, target):
             known[known[0] + 1] = target << TYPE_BITS | type
+            if type == Type.INSTANCE and target:
+                Shape(target).is_pinned = True
             release_fence()
             known[0] += 1
 

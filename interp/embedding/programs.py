@@ -1,0 +1,116 @@
+"""The programs and globals that a host has put in a VM: loading them, and taking them away."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from interp.bytecode.program import BUILTIN, Program
+from interp.embedding.bridge import Bridge
+from interp.embedding.conversion import OUT_OF_MEMORY, Cell, Handle
+from interp.errors import LimitError
+from interp.language import Language
+from interp.lowering import Value
+from interp.lowering.library import prototype_of
+from interp.machine.loader import Loader
+from interp.machine.natives import address_of
+from interp.native.heap.state import reclaimer
+from interp.native.heap.values import UNDEFINED
+from jit.driver.worker import Jit
+
+PREFIX = f"{BUILTIN}::"
+
+
+class Programs:
+    def __init__(self, bridge: Bridge, jit: Jit | None) -> None:
+        self.bridge, self.machine, self.jit = bridge, bridge.machine, jit
+        self.loader, self._heap = Loader(bridge.machine), bridge.machine.thread.heap
+        self.cells: dict[str, Cell] = {}  # of the globals that the host has used
+        self._versions: dict[str, dict[str, str]] = {}  # for each file, the name of each text
+        self._counts: dict[str, int] = {}
+        self._reclaimer = prototype_of(reclaimer)(self._reclaim)
+        self._heap.reclaim = address_of(self._reclaimer)
+
+    def name_for(self, text: str, file: str) -> str:
+        """Profiles and logs find a text by its name, so a different one gets a number."""
+        versions = self._versions.setdefault(file, {})
+        if text not in versions:
+            number = self._counts[file] = self._counts.get(file, 0) + 1
+            versions[text] = file if number == 1 else f"{file} ({number})"
+        return versions[text]
+
+    def load(self, program: Program, language: Language | None) -> Handle:
+        """Gives its main sub."""
+        bridge, loaded = self.bridge, self.loader.load(program)
+        bridge.languages.loaded(loaded.subs, language)
+        bridge.runcore.loaded(loaded.subs)
+        main = Handle(bridge.converter, loaded.closures[0])
+        if self._heap.wants_reclaim or self._is_full():
+            bridge.converter.collect(True)
+            if self._is_full():
+                del main  # or else the error would keep it
+                raise LimitError(OUT_OF_MEMORY, "max_heap")
+        return main
+
+    def _is_full(self) -> bool:
+        heap = self._heap
+        objects = heap.old_top - heap.old + heap.large_bytes + heap.immortal_bytes
+        return heap.code_bytes > 0 and objects + heap.code_bytes > heap.limit
+
+    def _reclaim(self) -> None:
+        try:
+            from interp.embedding.reclaim import Reclaim  # which few runs need
+
+            Reclaim(self.bridge, self.loader, self.jit).run()
+            files = {each.subs[0].program.file for each in self.machine.programs}
+            for file, versions in list(self._versions.items()):
+                self._versions[file] = {text: it for text, it in versions.items() if it in files}
+                if not self._versions[file]:
+                    del self._versions[file], self._counts[file]
+        except BaseException as error:
+            self.machine.escape(error)
+
+    def names(self) -> list[str]:
+        """Leaves out the built-ins, unless they have been given other values."""
+        machine, hosts = self.machine, self.bridge.functions.values()
+        own = {name: it.value for name, it in machine.globals.items() if name.startswith(PREFIX)}
+        registered = {each.value for each in hosts if each.flushes}
+        own = {name: it for name, it in (machine.originals | own).items() if it not in registered}
+        return sorted(
+            name
+            for name, variable in machine.globals.items()
+            if _is_own(name) and variable.value not in (UNDEFINED, own.get(PREFIX + name))
+        )
+
+    def delete(self, name: str) -> None:
+        """Compiled code doesn't check that a global is set, so what uses this one must go."""
+        self.cells.pop(name, None)
+        self.machine.unset(self.machine.globals[name])
+        self.machine.shared.deletions += 1
+        if self.jit:
+            self.jit.drop_users_of(name)
+            self.machine.thread.broken = True
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the block fails, each global gets back the value that it had."""
+        machine, converter = self.machine, self.bridge.converter
+        with self.bridge:
+            self.bridge.check_idle()
+            values = {name: it.value for name, it in machine.globals.items() if _is_own(name)}
+            before = {name: converter.root(it) for name, it in values.items() if it != UNDEFINED}
+            try:
+                yield
+            except BaseException:
+                for name in filter(_is_own, machine.globals.keys() | before.keys()):
+                    value = Value(before[name].value) if name in before else UNDEFINED
+                    if value == UNDEFINED != machine.globals[name].value:
+                        self.delete(name)
+                    elif value != machine.global_named(name).value:
+                        machine.set_global(name, value)
+                raise
+            finally:
+                converter.released += before.values()
+
+
+def _is_own(name: str) -> bool:
+    """And not the VM's, for a rule, a constant or a built-in."""
+    return "(" not in name and not name.startswith(PREFIX)
