@@ -167,7 +167,7 @@ class VM:
         if not isinstance(expression, str):
             raise TypeError(f"an expression is a str, not a {type(expression).__name__}")
         language = self.languages.choose("lox" if lang is None else lang)
-        file = self._name_for(expression, file)
+        file = self._programs.name_for(expression, file)
         return self.run(
             compile_source(expression, file, language, is_expression=True), lang=language
         )

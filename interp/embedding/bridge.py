@@ -102,7 +102,7 @@ class Bridge:
             for field in ("interrupt", "ops", "max_ops")
         )
         # Threads share host functions, and not runcores. One that doesn't flush is a built-in.
-        self._watched = cache(
+        self.watched = cache(
             lambda it: runcore.around_host(it.name, it.function) if it.flushes else it.function
         )
         self.converter = Converter(self, owner, customs)
@@ -303,7 +303,7 @@ class Bridge:
             self.row = BUSY
 
     def _run_host(self, host: HostFunction, first: int, end: int) -> None:
-        function, converter = self._watched(host), self.converter
+        function, converter = self.watched(host), self.converter
         arguments = converter.take_row(first, end, host.copies)
         if host.flushes and self.console.waiting.value:
             self.console.flush(ends_line=False)

@@ -5,13 +5,14 @@ from collections.abc import Iterator, MutableMapping, Sequence
 from operator import index as as_index
 from typing import TYPE_CHECKING, Any
 
+from interp.bytecode.literals import Symbol
 from interp.errors import UsageError
 from interp.lowering import Value
 from interp.machine.natives import natives
 from interp.machine.words import is_pointer, kind_and_extent, list_item, map_items, variety_of
 from interp.native.errors import NAN_KEY
 from interp.native.heap.objects import Coroutine, Kind, Progress, Variety
-from interp.native.heap.values import PAYLOAD, UNDEFINED, symbol_named
+from interp.native.heap.values import PAYLOAD, UNDEFINED
 
 if TYPE_CHECKING:
     from interp.embedding.conversion import Converter
@@ -180,7 +181,7 @@ class InstanceHandle(Handle):
             converter.bridge.check_idle()
             if name in Handle.__slots__ or holder_of_fields(self._value()) is None:
                 raise AttributeError(f"{self} can't have a field {name!r}")
-            symbol = symbol_named(converter.machine.constant(name.encode()))
+            symbol = converter.machine.constant(Symbol(name))
             converter.apply(lambda tc, it, new: natives.set_named(tc, it, symbol, new), self, item)
 
     def __dir__(self) -> list[str]:

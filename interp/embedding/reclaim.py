@@ -176,6 +176,7 @@ class Reclaim:
             ):
                 del machine.originals[name]
         for each in bridges:
+            each.watched.cache_clear()
             each.wrapped = {
                 key: it for key, it in each.wrapped.items() if it & PAYLOAD in self.kept
             }

@@ -27,13 +27,13 @@ from interp.native.heap.state import COMPILED, NARROW_FRAME, PC_FLAGS
 from interp.native.heap.values import PAYLOAD, UNDEFINED, is_pointer, is_symbol
 from interp.native.ops.coroutines import frozen_words
 from interp.native.ops.shapes import shape_with_key
+from interp.native.ops.word_maps import clear, enter, look_up
 from interp.native.state.classes import MEMBER_CACHE, Member, MethodTable, Shape
 from interp.native.state.code import TYPE_BITS, Code, Step, StepKind
 from interp.native.state.group import WordMap
 from interp.native.state.thread import Thread
 from interp.native.state.units import DeoptPoint, Unit
 from interp.native.threads.waiting import newest_thread, next_thread
-from interp.native.threads.word_maps import clear, enter, look_up
 from interp.native.tiering.feedback import BY_SHAPE, SIGNATURES_SIZE, TARGETS_SIZE
 from interp.native.tiering.tiers import retire, unit_of
 from interp.native.types import Type
