@@ -6,8 +6,10 @@ from interp.lowering import llvm
 from interp.native.state.hooks import Hooks
 from jit.backend.line_table import SCOPE
 from jit.ir.graph import Block
+from jit.ir.ops import CallSub
 
-QUICK_FROM = 1000  # nodes in a thorough unit, which would be too long to wait for otherwise
+QUICK_FROM = 170  # nodes. A smaller unit compiles quickly enough with everything on.
+REPEATING_QUICK_FROM = 1000  # if it loops or calls itself, where the quick passes lose the most
 HOOK_PASSES = ("AlwaysInliner", "SimplifyCFG")
 SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
 SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
@@ -24,7 +26,10 @@ LINES = {
 
 def wants_quick(blocks: list[Block]) -> bool:
     """Hooks don't count, so that a profile describes the code that would have run without them."""
-    return sum(not node.op.is_hook for block in blocks for node in block.nodes) >= QUICK_FROM
+    ops = [node.op for block in blocks for node in block.nodes if not node.op.is_hook]
+    recurses = any(isinstance(op, CallSub) and not op.link for op in ops)
+    repeats = recurses or any(block.loop for block in blocks)
+    return len(ops) >= (REPEATING_QUICK_FROM if repeats else QUICK_FROM)
 
 
 def generate(text: str, hooks: Hooks, quick: bool, emit: str = "object") -> Any:

@@ -60,7 +60,7 @@ class Tables:
         self.data[: size_of(Unit)] = packer(Unit)(
             forms=plan.signature.word,
             allowed=plan.deopts_allowed,
-            countdown=plan.frugal_for,
+            countdown=decisions.countdown,
             depth=decisions.depth,
             once=once,
             **parts,

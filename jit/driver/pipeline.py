@@ -110,7 +110,7 @@ class Pipeline:
             return
         if entry in self.latest:
             unit = Unit(self.latest[entry].unit)
-            self.scheduler.request(entry, URGENT if unit.dead or not unit.outgrown else LAST)
+            self.scheduler.request(entry, URGENT if unit.dead or not unit.outgrown else 0)
         elif self.planner.is_crowded and heat_of(entry) < PAYBACK and not self.options.eager:
             postpone(entry, PAYBACK)
         else:

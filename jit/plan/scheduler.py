@@ -11,7 +11,10 @@ from jit.records import Place
 
 TINY = 12  # steps. A sub this small is inlined wherever it is called.
 PATIENCE = 100  # looks at an entry that isn't running, before it is dropped
-URGENT, LAST = 1 << 62, 1  # scores, for an entry whose unit is failing, and one whose is only slow
+URGENT, LAST = (
+    1 << 62,
+    1,
+)  # scores, for an entry whose unit is failing, and one that isn't hot itself
 
 
 def heat_of(entry: Place) -> int:
@@ -36,6 +39,7 @@ class Scheduler:
         self.refused: set[Place] = set()
         self._scores: dict[Place, int] = {}  # of those that their heat says nothing about
         self._heats: dict[Place, int] = {}  # at the last look
+        self._spent: dict[Place, int] = {}  # the heat that an entry's first unit has dealt with
         self._outer: dict[Place, list[Place]] = {}
         self._weights: dict[Place, int] = {}
         self._lenders: dict[LoadedSub, LoadedSub | None] = {}
@@ -44,6 +48,8 @@ class Scheduler:
         if entry in self.refused:
             return
         self.waiting[entry], self._scores[entry] = 0, score
+        if is_compiled(entry):
+            self._spent.setdefault(entry, heat_of(entry))
         self._heats |= {each: heat_of(each) for each in (entry, *self.around(entry))}
         first, last = extent_of(entry)
         size = sum(each.reached for each in self.statistics.of(entry.sub)[first : last + 1])
@@ -92,7 +98,8 @@ class Scheduler:
             elif now[entry] != before[entry]:
                 outer = [each for each in self.around(entry) if now[each] != before[each]]
                 usable = [it for it in outer if it not in self.refused and not is_compiled(it)]
-                scores[usable[-1] if usable else entry] += now[entry] * self._weights[entry]
+                gain = (now[entry] - self._spent.get(entry, 0)) * self._weights[entry]
+                scores[usable[-1] if usable else entry] += gain
                 self.waiting[entry] = 0
             elif self.waiting[entry] < PATIENCE:
                 self.waiting[entry] += 1

@@ -17,9 +17,17 @@ from jit.specialise.ops.calls import FRUGAL_CALLEES, Callee
 
 SMALL, MEDIUM, LARGE = 30, 70, 100  # steps
 BUDGET = 400  # steps in a unit, past which only tiny subs are inlined; and past twice this, none
+# The same, of the steps that seldom fold away. A language with many layers has few among its steps.
+COSTLY_BUDGET = 110
 MAX_DEPTH = 8
 FREE = (ops.MOVE, ops.NOP, ops.JUMP)  # these steps make no code
+CHEAP = (*FREE, ops.ENTER, ops.RET, ops.IS_TYPE, ops.BRANCH, ops.LOAD_GLOBAL, ops.LOAD_CAPTURE)
 FRUGAL = "this is a frugal compile"
+
+
+def is_costly(op: ops.Op) -> bool:
+    """A call is, only if it turns out not to be inlined."""
+    return op not in CHEAP and not op.is_call
 
 
 def why_not_inline(b: Builder, callee: Callee, flow_of: Callable[[LoadedSub], ControlFlow]) -> str:
@@ -43,19 +51,25 @@ def why_not_inline(b: Builder, callee: Callee, flow_of: Callable[[LoadedSub], Co
     size = sum(op not in FREE and op is not ops.IS_TYPE for op in kinds) - 1
     if ops.TAIL_CALL in kinds:
         return "it makes a tail call"
-    if sum(place.sub is sub for place in b.at.places) > (2 if knows_more else size <= SMALL):
+    if sum(place.sub is sub for place in b.at.places) > (2 if knows_more else size <= TINY):
         return "it is recursive"
     if b.at.depth >= MAX_DEPTH * (2 if knows_more or size <= TINY else 1):
         return "too many frames are inlined already"
-    if knows_more and size <= LARGE and b.decisions.size + size <= 2 * BUDGET and not b.at.is_split:
+    if knows_more and size <= LARGE and b.decisions.size + size <= 2 * BUDGET and b.at.ways == 1:
         return ""
     if size > TINY and 0 < site.observations < WATCH_FOREVER and not b.options.eager:
         return "the call is seldom made"
-    if b.at.is_split and b.at.depth and full_size(b, sub) > LARGE:
-        return "it is one of several callees, and large with its own"
-    if size > (SMALL if flow.bodies else LARGE if gains else MEDIUM):
+    is_one_of_many = b.at.ways > FRUGAL_CALLEES
+    if b.at.ways > 1 and (b.at.depth or is_one_of_many):
+        if full_size(b, sub) > (SMALL if is_one_of_many else LARGE):
+            return "it is one of several callees, and large with its own"
+    # A sub that has had a thorough compile would have two. Only a modest one is worth that.
+    has_unit = sub.step(0).unit and Place(sub, 0) in b.planner.thorough
+    most = SMALL if flow.bodies else LARGE if gains else MEDIUM
+    if size > (TINY if has_unit and full_size(b, sub) > LARGE else most):
         return f"it is too big ({size} steps)"
-    if b.decisions.size + size > BUDGET * (2 if size <= TINY else 1):
+    costly = b.decisions.costly + sum(map(is_costly, kinds))
+    if max((b.decisions.size + size) / BUDGET, costly / COSTLY_BUDGET) > (2 if size <= TINY else 1):
         return "the unit's size budget is spent"
     return ""
 

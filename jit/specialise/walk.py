@@ -22,7 +22,7 @@ from interp.native.types import Type
 from jit.feedback.facts import has_no_op_limit
 from jit.ir import ops as ir
 from jit.ir.graph import BOOL, INT, WORD, Block, Node
-from jit.ir.memory import ALLOCATION, PENDING_TAG, PENDING_VALUE
+from jit.ir.memory import ALLOCATION, EVERYTHING, PENDING_TAG, PENDING_VALUE
 from jit.ir.refs import Ref, RefKind
 from jit.plan.planner import raw_form
 from jit.records import KNOWN_PATH, NO_THROW, Bet, Inlining, Place
@@ -42,12 +42,13 @@ from jit.specialise.building.objects import find_removable, read
 from jit.specialise.building.runtime_calls import slow_path, thread_word, wait
 from jit.specialise.building.state import Activation, Cursor, Loop, State
 from jit.specialise.flow import ControlFlow
-from jit.specialise.inlining import FREE, FRUGAL, why_not_inline, will_call
+from jit.specialise.inlining import FREE, FRUGAL, is_costly, why_not_inline, will_call
 from jit.specialise.ops import arithmetic, calls, coroutines, indexing, pending, types, variables  # noqa: F401  (fast forms)
 from jit.specialise.ops.comparison import learn_from_branch
 from jit.specialise.ops.table import outcomes
 
 MAX_STEPS = 12_000  # in a unit. The interpreter runs the rest, whose loops can have their own.
+SLIGHT_GAIN = 32  # times as long to wait, if a thorough compile would only add LLVM's slow passes
 # An instance needn't be shown to these, to find that it falls back.
 REFUSE_INSTANCES = {
     op for title, _, these in ops.SECTIONS if title in ("Arithmetic", "Bits") for op in these
@@ -107,7 +108,11 @@ class Specialiser:
         for node, needed in zip(guards, (self.makes_calls, self.waits), strict=False):
             if not needed:
                 b.blocks[0].nodes.remove(node)
-        for block, node in () if b.decisions.could_be_better else self.countdowns:
+        if b.decisions.could_be_better:
+            b.decisions.countdown = b.plan.frugal_for
+        elif any(block.loop and block.loop.writes != EVERYTHING for block in b.blocks):
+            b.decisions.countdown = b.plan.frugal_for * SLIGHT_GAIN
+        for block, node in () if b.decisions.countdown else self.countdowns:
             block.nodes.remove(node)
         if b.options.escape_analysis:
             find_removable(b)
@@ -205,6 +210,7 @@ class Specialiser:
             if body := flow.bodies.get(number):
                 walk.loops[number] = open_loop(b, body, will_call(b, body))
             b.decisions.size += at.step.op not in FREE
+            b.decisions.costly += is_costly(at.step.op)
             self.check_wanted()
             self.build_step(walk, at)
         for loop in walk.loops.values():
@@ -526,6 +532,7 @@ class Specialiser:
         else:
             self.waits = True
             b.decisions.size += 1  # a step may make many
+            b.decisions.costly += 2
             self.assign(
                 walk,
                 (outcome and calls.call_directly(b, outcome)) or calls.call_slowly(b, at.inputs),

@@ -76,3 +76,9 @@ def test_a_hot_block_is_inlined_where_it_is_made_though_that_is_seldom_called(mo
     assert first.reason.startswith("a closure that it passes to a call is hot")
     assert "stayed hot" in second.reason  # by the turns of the loop that it inlined
     assert {"times", "branch"} < inlined(log, "work")
+
+
+def test_a_frugal_loop_with_no_call_waits_longer_for_a_thorough_unit(monkeypatch):
+    monkeypatch.setattr(planner, "FRUGAL_FOR", 1000)
+    for turns, units in (PAYBACK + 20_000, 1), (PAYBACK + 40_000, 2):
+        assert len(installed(run(loop("total = total + i;", CROWD, turns)), sub="work")) == units

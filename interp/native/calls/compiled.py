@@ -52,6 +52,7 @@ def outgrow(tc: Thread, unit: Unit) -> int:
     """A frugal unit's countdown has run out. Gives 1 if another has taken its place."""
     unit.countdown, unit.outgrown = 32 * tc.vm.tiering.tick, True
     if is_installed(unit):
+        unit.entry.info.heat += unit.countdown // 16  # it has far less to gain than the interpreter
         request(tc, Frame(0), unit.entry)
         install(tc, unit.entry)
     return int(not is_installed(unit))

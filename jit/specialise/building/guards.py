@@ -156,7 +156,7 @@ def switch(
     A step that has seen many will see more, so there they get a path too, for which it yields None.
     """
     at, is_open = b.at, sum(map(len, cases)) > USUAL_TARGETS
-    at.is_split = is_open or len(cases) > 1
+    at.ways = len(cases) + is_open
     checkpoint(b)
     if is_open:
         b.note_slow()

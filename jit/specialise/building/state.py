@@ -137,7 +137,7 @@ class Cursor:
     """The step that is being built."""
 
     hooks_ran = False
-    is_split = False  # it has a path for each of several shapes or callees
+    ways = 1  # its paths, one for each of the shapes or callees that it tells apart
     # Goes to the step's handler, if the unit has it, with a value and whether it is newly thrown
     catch: Callable[[Node, bool], None] | None = None
     fall_back: Callable[[], None] | None = None  # the same, for its fallback
@@ -161,5 +161,7 @@ class Decisions:
         self.assumptions: dict[str | KnownTable, None] = {}
         self.given: Given = {}
         self.could_be_better = False  # it has been frugal about some call
+        self.countdown = 0  # entries and turns until it asks for a thorough compile, if ever
         self.depth = 0  # of the deepest inlined frame
         self.size = 0  # steps built
+        self.costly = 0  # those of them that seldom fold away
