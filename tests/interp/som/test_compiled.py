@@ -4,6 +4,7 @@ import io
 
 from interp import VM
 from interp.som import Som
+from jit.ir.printer import listing
 from jit.options import JitOptions
 from tests.interp.som.running import LIBRARY
 
@@ -34,4 +35,4 @@ def test_true_and_false_have_one_path_to_a_method_that_they_share():
 
 def test_a_constant_symbols_text_is_a_constant():
     total, (unit,) = compiled("#four length")
-    assert total == 24000 and "call" not in unit.ir
+    assert total == 24000 and "call" not in listing(unit.blocks)
