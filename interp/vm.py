@@ -33,6 +33,7 @@ from jit.options import JitOptions
 
 if TYPE_CHECKING:
     from interp.inspect.gcstats import HeapStatistics
+    from interp.inspect.leaks import HeapSnapshot
     from interp.inspect.records import Record
 
 Source = str | os.PathLike[str] | Builder | Program | Recipe | Compiled
@@ -350,6 +351,17 @@ class VM:
 
         with self._bridge:
             return log_of(self.machine).read()
+
+    def heap_snapshot(self) -> "HeapSnapshot":
+        """What is alive now, and what keeps it so. From a host function, that covers the frames."""
+        from interp.inspect.leaks import HeapSnapshot
+        from interp.inspect.snapshot import parked, take_snapshot
+
+        with self._bridge:
+            self._bridge.check_idle()
+            self._bridge.converter.clear_released()
+            with parked(self.machine):
+                return HeapSnapshot(take_snapshot(self.machine, "when the host asked"))
 
     def interrupt(self) -> None:
         """Stop the call in progress, if any, with Interrupted. Any thread may do this."""

@@ -13,6 +13,7 @@ BUILT_IN = {
     "sample": ("runcores.profiling.runcore:Sample", "Samples whole stacks, at nearly full speed."),
     "trace": ("runcores.trace:Trace", "Prints each op with its position and stack."),
     "gcdebug": ("runcores.gcdebug:GcDebug", "Stresses the collector, and checks the heap."),
+    "heapprof": ("runcores.heapprof:HeapProf", "Shows the live bytes by the line that made them."),
     "speshlog": ("runcores.speshlog.runcore:SpeshLog", "Logs what the JIT sees and decides."),
 }
 

@@ -53,5 +53,5 @@ def write_file(path: Any, text: Any) -> None:
         raise GuestError(f"Can't write '{path}': {reason(error)}.") from error
 
 
-def reason(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error)
+def reason(error: BaseException) -> str:
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

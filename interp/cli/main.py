@@ -110,6 +110,8 @@ def check_options(options: Options) -> None:
         raise Refusal(USAGE, "--vm-log-size goes with --vm-log-mode dump: a trace has every record")
     if options.tlab_policy and options.tlab == 0:
         raise Refusal(USAGE, "--tlab-policy can't go with --tlab off")
+    if options.heap_snapshot_at and not (options.heap_snapshot or options.runcore == "heapprof"):
+        raise Refusal(USAGE, "--heap-snapshot-at goes with --heap-snapshot")
     if options.disasm and (options.output is not None or options.heap_snapshot is not None):
         raise Refusal(USAGE, "--disasm runs nothing, so there is nothing to save")
     if not options.jit.compiles and (options.jit.eager or options.jit.blocking or options.jit.dump):

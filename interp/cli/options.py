@@ -122,7 +122,10 @@ class Options:
     )
     vm_log_file: str | None = option(HEAP, "write the records here, and not to stderr", "FILE")
     skip_scans: int | None = option(HEAP, "log nothing of the first N stack scans", "N", COUNT)
-    heap_snapshot: str | None = option(HEAP, "save the live heap at exit", "FILE")
+    heap_snapshot: str | None = option(HEAP, "save the live heap, and show its owners", "FILE")
+    heap_snapshot_at: str | None = option(
+        HEAP, "when to take it (default: the end, unless little is left)", choices=["end", "peak"]
+    )
 
     def for_runcore(self) -> list[tuple[str, str, Any]]:
         """The flag, the keyword and the value of each option given for the runcore."""

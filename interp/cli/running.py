@@ -83,6 +83,7 @@ def make_vm(options: Options, runcore: Runcore) -> VM:
     vm.signals, stdin.must_stop = (SIGINT, SIGTERM), lambda: tc.interrupt
     vm.register("read_file", lambda p: files.read_file(p, tc.heap.limit), arity=1, copy=False)
     vm.register("write_file", files.write_file, arity=2, copy=False)
+    vm.register("heap_snapshot", lambda path: save_snapshot(vm, path), arity=1, copy=False)
 
     def switch_log(loggers: str) -> str:
         """Without the option there is nowhere for records to go, so the names are only checked."""
@@ -95,13 +96,24 @@ def make_vm(options: Options, runcore: Runcore) -> VM:
     return vm
 
 
+def save_snapshot(vm: VM, path: Any) -> None:
+    from interp.cli.snapshots import save_for_guest  # which few runs need
+
+    save_for_guest(vm, path)
+
+
 def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) -> int:
     """Do the work, and then write the reports, however it has ended."""
+    watches_heap = options.heap_snapshot is not None or options.runcore == "heapprof"
+    if watches_heap:
+        from interp.cli.snapshots import Snapshots, hold_signal
+
+        hold_signal()
     try:
         vm, inspection = make_vm(options, runcore), None
     except SubsetError as error:
         raise Refusal(USAGE, str(error)) from error
-    if options.gc_stats or options.vm_log is not None or options.heap_snapshot:
+    if options.gc_stats or options.vm_log is not None:
         from interp.inspect.session import Inspection
 
         try:
@@ -113,10 +125,10 @@ def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) ->
                 log_file=options.vm_log_file,
                 skip_scans=options.skip_scans or 0,
                 gc_stats=options.gc_stats,
-                snapshot=options.heap_snapshot,
             )
         except ValueError as error:
             raise Refusal(USAGE, str(error)) from error
+    heap = Snapshots(vm, options.heap_snapshot, options.heap_snapshot_at) if watches_heap else None
     gc.freeze()  # what is loaded so far stays, so Python's collector needn't look at it
     gc.set_threshold(YOUNG_PYTHON_OBJECTS)
     gc.enable()
@@ -126,6 +138,7 @@ def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) ->
     if vm.jit:
         vm.jit.cancel()
     reports = [inspection.report] if inspection else []
+    reports += [heap.report] if heap else []
     reports += [lambda: jit_statistics(vm)] * options.jit_stats
     reports += [lambda: empty_dump(vm, options.jit.sub)] * bool(options.jit.dump)
     reports += [lambda: runcore.report(ending, options.output)]
@@ -137,7 +150,7 @@ def execute(options: Options, runcore: Runcore, work: Callable[[VM], object]) ->
             say(f"interp: can't write {error.filename or 'a report'}: {files.reason(error)}")
             code = code or FAILED
     runcore.tear_down()
-    return code
+    return code or (FAILED if heap and heap.has_failed else 0)
 
 
 def run_program(vm: VM, program: Program, language: Language) -> None:

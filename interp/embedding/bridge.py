@@ -109,7 +109,6 @@ class Bridge:
         self._enter = runcore.around_guest(with_gil(natives.enter_guest, tc))
         machine.guarded |= {Bridge._run_host.__code__, Console.flush.__code__}
         machine.requests[Request.FLUSH] = self._flush
-        machine.requests[Request.HEAP_FULL] = lambda a, b: NIL
 
     def __enter__(self) -> None:
         """Claim the VM for this thread."""

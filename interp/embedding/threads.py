@@ -59,6 +59,13 @@ class Claim:
             natives.unpark(self._tc)
 
 
+def park_in_host_functions(bridge: Bridge) -> None:
+    """From now on, so that another thread needn't wait for one before it can stop this one."""
+    if not bridge.away:
+        bridge.lock = Claim(bridge)
+        bridge.away = bridge.lock.away
+
+
 class Threads:
     def __init__(self, bridge: Bridge, jit: Jit | None, args: list[str]) -> None:
         self.bridge, self.jit, self.args = bridge, jit, args
@@ -93,10 +100,7 @@ class Threads:
         machine.requests[Request.ADD_WORKER] = add_worker
 
     def _add_worker(self) -> "Worker":
-        bridge = self.bridge
-        if not bridge.away:
-            bridge.lock = Claim(bridge)
-            bridge.away = bridge.lock.away
+        park_in_host_functions(self.bridge)
         self.workers.append(Worker(self))
         return self.workers[-1]
 

@@ -107,21 +107,6 @@ def describe_frame(machine: Machine, pc: int) -> str:
     return " > ".join(places) + " compiled" * (pc & COMPILED) if places else "native code"
 
 
-def frames(machine: Machine) -> Iterator[tuple[str, list[tuple[str, Value]]]]:
-    """From the top down, each frame's description and the named slots that its map holds live."""
-    tc = machine.thread
-    frame = tc.frame
-    while frame >= tc.stack.first_frame:
-        point = safepoint_of(frame)
-        first = frame - point.inlined
-        count = point.size if frame == tc.frame else point.kept
-        live = [slot for slot in range(count) if point.live[slot >> 6] >> (slot & 63) & 1]
-        names = slot_names(machine, frame.pc, live)
-        slots = [(names.get(slot, f"(slot {slot})"), first.slots[slot]) for slot in live]
-        yield describe_frame(machine, frame.pc), slots
-        frame = first - 1
-
-
 def slot_names(machine: Machine, pc: int, live: list[int]) -> dict[int, str]:
     subs = [machine.locate(step)[0].sub for step in steps_at(pc)]
     if not pc & COMPILED:

@@ -1,14 +1,11 @@
-"""What the command line can ask to see of a run: the VM log, statistics and a heap snapshot."""
+"""What the command line can ask to see of a run: the VM log and statistics."""
 
 import io
 import sys
 
 from interp.inspect.gcstats import measure
-from interp.inspect.snapshot import take_snapshot
 from interp.inspect.vmlog import choose, log_of
 from interp.machine.machine import Machine
-from interp.native.heap.values import NIL
-from interp.native.state.thread import Request
 
 
 class _LogFile(io.TextIOWrapper):
@@ -36,10 +33,8 @@ class Inspection:
         log_file: str | None = None,  # in place of stderr
         skip_scans: int = 0,
         gc_stats: bool = False,
-        snapshot: str | None = None,
     ) -> None:
-        self._machine, self._gc_stats, self._snapshot = machine, gc_stats, snapshot
-        self._snapshot_report = ""
+        self._machine, self._gc_stats = machine, gc_stats
         self._dumps, self._log_file = dumps, None
         if vm_log is not None:
             if not choose(vm_log) and vm_log != "none":
@@ -54,17 +49,15 @@ class Inspection:
             log.switch(vm_log)
         machine.thread.group.keeps_tasks_apart |= gc_stats
         machine.before_fatal = self._print_dump
-        machine.requests[Request.HEAP_FULL] = self._on_heap_full
 
     def report(self) -> str:
-        """Write the snapshot, unless the heap limit already has, and give the text for stderr."""
-        self._write_snapshot("at exit")
+        """The text for stderr."""
         if self._log_file:
             self._print_dump()
         parts = self._dump()
         if self._gc_stats:
             parts.append(str(measure(self._machine)))
-        return "".join(f"{part}\n" for part in (*parts, self._snapshot_report) if part)
+        return "".join(f"{part}\n" for part in parts)
 
     def _dump(self) -> list[str]:
         return log_of(self._machine).dump() if self._dumps else []
@@ -74,23 +67,3 @@ class Inspection:
         if lines := self._dump():
             out.write("".join(f"{line}\n" for line in lines))
             out.flush()
-
-    def _on_heap_full(self, _a: int, _b: int) -> int:
-        self._write_snapshot("at the heap limit")
-        return NIL
-
-    def _write_snapshot(self, when: str) -> None:
-        if self._snapshot is None or self._snapshot_report:
-            return
-        try:
-            snapshot = take_snapshot(self._machine)
-            with open(self._snapshot, "w", encoding="ascii") as out:
-                snapshot.write(out)
-        except (OSError, MemoryError, KeyboardInterrupt) as error:
-            reason = getattr(error, "strerror", None) or type(error).__name__
-            self._snapshot_report = f"Couldn't write the heap snapshot {self._snapshot}: {reason}"
-        else:
-            self._snapshot_report = (
-                f"Live heap {when}: {snapshot.summary()}\n"
-                f"Load {self._snapshot} in the Memory panel of Chrome's DevTools."
-            )

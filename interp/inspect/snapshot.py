@@ -1,166 +1,204 @@
-"""Finds the live objects, and labels each reference with what holds it.
+"""Takes a heap snapshot. Native code walks the objects, and this names the roots and the frames."""
 
-The graph is the guest's view: the arrays behind a list, a map, a class or an instance count as part
-of it. Nothing is collected or moved, so this works on a full heap too.
-"""
+import ctypes
+import mmap
+import weakref
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
 
-from collections.abc import Iterable
-from functools import cache
-
-from interp.inspect.describe import KINDS, describe, frames, text_of
-from interp.inspect.v8_format import SnapshotFile
-from interp.lowering import Value, address
-from interp.lowering.types import offset_of
+from interp.inspect.describe import describe, describe_frame, slot_names, text_of
+from interp.inspect.extension import library, zeroed
+from interp.inspect.native import graph, recording, walking
+from interp.inspect.native.graph import EdgeType, NodeType
+from interp.inspect.native.origins import note_allocation
+from interp.inspect.native.recording import END, Entry, Subject, Walk
+from interp.inspect.native.stopping import resume_all, stop_all
+from interp.inspect.v8_format import FIRST_LINE, Graph, Line
+from interp.lowering import Value, address, size_of
+from interp.lowering.types import read_rows
 from interp.machine.machine import Machine
-from interp.machine.words import (
-    array_items,
-    field_names,
-    is_pointer,
-    kind_and_extent,
-    list_items,
-    map_items,
-    rope_parts,
-    word_at,
-    words_at,
-)
-from interp.native.heap import objects
-from interp.native.heap.objects import (
-    EXTENT_SHIFT,
-    HASH_SHIFT,
-    MAX_CAPACITY,
-    Kind,
-    Object,
-    size_in_words,
-)
-from interp.native.heap.values import PAYLOAD
-from interp.native.ops.shapes import shape_with_key
-from interp.native.state.classes import MethodTable
-from interp.native.state.code import Code
+from interp.machine.natives import natives
+from interp.machine.words import is_pointer
+from interp.native.heap.state import COMPILED, Buffer, Mutator, Safepoint
+from interp.native.state.code import Code, Step
 
-Edges = Iterable[tuple[str, str | int, Value]]  # V8's type of edge, the label, and the target
-_HASH = (1 << EXTENT_SHIFT) - (1 << HASH_SHIFT)
-_OWNER, _FIELDS = offset_of(objects.Instance, "owner"), offset_of(objects.Instance, "fields")
-_SUB, _CAPTURES = offset_of(objects.Closure, "sub"), offset_of(objects.Closure, "captures")
-_ARRAY = offset_of(objects.List, "array")
+Roots = list[tuple[str, Value]]
+MAIN, GLOBALS, STACK, FRAME = "main", "(globals)", "(stack)", "(frame) "
 
 
-def take_snapshot(machine: Machine) -> SnapshotFile:
-    return _Walk(machine).file
+@contextmanager
+def parked(machine: Machine) -> Iterator[None]:
+    """For the thread that runs this machine. Its frames are at safepoints, and objects may move."""
+    natives.park(machine.thread)
+    try:
+        yield
+    finally:
+        natives.unpark(machine.thread)
 
 
-class _Walk:
-    """Breadth first, so that nodes are written in the order in which they get their numbers."""
-
-    def __init__(self, machine: Machine) -> None:
-        self.machine, self.file = machine, SnapshotFile()
-        self.sizes: dict[int, int] = {}  # by header
-        self.fields, self.captures = cache(self._fields), cache(self._captures)
-        holders = self.holders()
-        self.first = 1 + len(holders)
-        self.numbers: dict[Value, int] = {}
-        self.queue: list[Value] = []
-        for number in range(1, self.first):
-            self.file.add_edge("element", number, number)
-        self.file.add_node("synthetic", "", 0)
-        for name, slots in holders:
-            self.add_edges(("property", label, value) for label, value in slots)
-            self.file.add_node("object", name, 0)
-        for value in self.queue:
-            self.add_object(value)
-
-    def holders(self) -> list[tuple[str, list[tuple[str, Value]]]]:
-        named = {address(root): name for name, root in self.machine.globals.items()}
-        variables, handles, root = [], [], self.machine.thread.roots
-        while root:
-            if address(root) in named:
-                variables.append((named[address(root)], root.value))
-            elif is_pointer(root.value):
-                handles.append(("(handle)", root.value))
-            root = root.next
-        stack = [(f"(frame) {place}", slots) for place, slots in frames(self.machine) if slots]
-        return [("(globals)", variables), ("(host)", handles), *stack]
-
-    def add_edges(self, edges: Edges) -> None:
-        for kind, label, value in edges:
-            if is_pointer(value):
-                if value not in self.numbers:
-                    self.numbers[value] = self.first + len(self.queue)
-                    self.queue.append(value)
-                self.file.add_edge(kind, label, self.numbers[value])
-
-    def size(self, value: Value) -> int:
-        if not is_pointer(value):
-            return 0
-        header = word_at(value) & ~_HASH
-        if header not in self.sizes:
-            self.sizes[header] = 8 * size_in_words(Object(value & PAYLOAD))
-        return self.sizes[header]
-
-    def add_object(self, value: Value) -> None:
-        (kind, extent), at, size = kind_and_extent(value), value & PAYLOAD, self.size(value)
-        node, name = "object", f"({KINDS[kind]})"
-        edges: Edges = ()
-        if kind == Kind.INSTANCE:
-            name, labels = self.fields(extent)
-            owner, held = word_at(value, _OWNER), words_at(value, _FIELDS, extent & MAX_CAPACITY)
-            if len(labels) > len(held):
-                size += self.size(owner)
-                owner, *others = array_items(owner)
-                held += others
-            edges = [*_labelled("property", labels, held), ("internal", "class", owner)]
-        elif kind == Kind.LIST:
-            size += self.size(word_at(value, _ARRAY))
-            edges = _labelled("element", range(extent), list_items(value))
-        elif kind == Kind.VIEW and word_at(value) & objects.ROPE:
-            node, name = "string", text_of(value)
-            edges = [("internal", "part", part) for part in rope_parts(value)]
-        elif kind == Kind.STRING or kind == Kind.VIEW:
-            node, name = "string", text_of(value)
-            edges = [("internal", "buffer", objects.View(at).buffer)] if kind == Kind.VIEW else ()
-        elif kind == Kind.MAP:
-            size += self.size(objects.Map(at).entries) + self.size(objects.Map(at).index)
-            edges = _entries(value)
-        elif kind == Kind.CLOSURE:
-            node, (name, labels) = "closure", self.captures(word_at(value, _SUB))
-            edges = _labelled("context", labels, words_at(value, _CAPTURES, extent))
-        elif kind == Kind.CLASS:
-            name, size = describe(value).strip("<>"), size + self.size(objects.Class(at).methods)
-            edges = _methods(MethodTable(objects.Class(at).table), objects.Class(at).methods)
-            edges = [*edges, ("internal", "fields", objects.Class(at).stand_in)]
-        elif kind == Kind.PENDING:
-            pending = objects.Pending(at)
-            edges = [("internal", it, getattr(pending, it)) for it in ("tag", "value", "cause")]
-        elif kind == Kind.CELL:
-            edges = [("internal", "value", objects.Cell(at).value)]
-        elif kind == Kind.BOUND:
-            bound = objects.Bound(at)
-            edges = [("internal", "receiver", bound.receiver), ("internal", "method", bound.method)]
-        self.add_edges(edges)
-        self.file.add_node(node, name, size)
-
-    def _fields(self, key: int) -> tuple[str, list[str]]:
-        shape = shape_with_key(self.machine.thread, key)
-        return text_of(shape.table.class_name), [text_of(name) for name in field_names(shape)]
-
-    def _captures(self, code: int) -> tuple[str, list[str]]:
-        sub = self.machine.subs[Code(code).number].sub
-        return sub.name, sub.captures
+def take_snapshot(machine: Machine, title: str) -> Graph:
+    """Of all its VM's threads, which stop meanwhile. If this is one of them, it must be parked."""
+    outsider = zeroed(Mutator, clock=(ctypes.c_int64 * 2)())
+    outsider.heap, stop, resume = machine.thread.heap, library()[stop_all], library()[resume_all]
+    try:
+        stop(outsider)
+        with closing(_Walker(machine.shared.machines[:])) as walker:
+            return walker.graph(title)
+    finally:
+        if outsider.heap.stopper == outsider:
+            resume(outsider)
 
 
-def _labelled(kind: str, labels: Iterable[str | int], targets: list[Value]) -> Edges:
-    return ((kind, label, target) for label, target in zip(labels, targets, strict=False))
+class _Walker:
+    next_id = 1  # so that DevTools never takes two snapshots' objects for the same ones
+
+    def __init__(self, machines: list[Machine]) -> None:
+        self.machines, self.first, self.native = machines, machines[0], library()
+        self.names: dict[int, str] = {}  # the strings that native code leaves to the host
+        self.walk = walk = zeroed(Walk, spare=ctypes.create_string_buffer(256))
+        walk.heap, walk.group = self.first.thread.heap, self.first.thread.group
+        walk.next_id = _Walker.next_id
+        heap = walk.heap
+        self.table_size = (heap.old_top - heap.old + heap.young_top - heap.young_start) // 2 + 1
+
+    def close(self) -> None:
+        walk = self.walk
+        for name in "nodes", "edges", "texts", "queue", "questions", "strays", "steps":
+            natives.free_buffer(getattr(walk, name))
+        natives.free_word_map(walk.known)
+        for numbers in walk.numbers, walk.origins:
+            natives.unmap(address(numbers.cells), self.table_size)
+            natives.free_word_map(numbers.others)
+
+    def graph(self, title: str) -> Graph:
+        walk = self.walk
+        for numbers in walk.numbers, walk.origins:
+            numbers.cells = natives.reserve(self.table_size, mmap.PROT_READ | mmap.PROT_WRITE)
+            if not numbers.cells:
+                raise MemoryError
+        lines = self.number_lines() if self.first.hooks.allocation is note_allocation else []
+        self.add_roots()
+        self.native[walking.visit_queued](walk)
+        self.add_strays()
+        self.check()
+        questions = Entry(walk.questions.data), walk.questions.used // size_of(Entry)
+        for subject, word, first in read_rows(*questions, "subject word name"):
+            self.names.update(enumerate(self.answer(subject, word), first))
+        _Walker.next_id = walk.next_id
+        strings = partial(_strings, ctypes.string_at(walk.texts.data, walk.texts.used), self.names)
+        return Graph(title, _take_words(walk.nodes), _take_words(walk.edges), strings, lines)
+
+    def check(self) -> None:
+        if self.walk.failed:
+            raise MemoryError
+
+    def number_lines(self) -> list[Line]:
+        for each in self.machines:
+            if each.thread.listener:  # or else it is still being set up
+                self.native[walking.gather_origins](self.walk, each.thread)
+        self.check()
+        steps, lines, numbers = _take_words(self.walk.steps), dict[Line, int](), [0]
+        for step in steps:
+            sub, index = self.first.locate(Step(step))
+            line = Line(str(sub), *sub.position(index))
+            numbers.append(lines.setdefault(line, FIRST_LINE + len(lines)))
+        self.line_numbers = (ctypes.c_uint32 * len(numbers))(*numbers)
+        self.walk.lines = ctypes.addressof(self.line_numbers)
+        return list(lines)
+
+    def name(self, text: str) -> int:
+        number = self.native[recording.end_text](self.walk)
+        self.names[number] = text
+        return number
+
+    def add_holder(self, name: str, kind: NodeType = NodeType.OBJECT) -> None:
+        self.native[recording.add_node](self.walk, kind, self.name(name), 0, 0)
+
+    def add_roots(self) -> None:
+        """The root, the threads, and then each thread's holders. The root's last edge is spare."""
+        walk, link, refer = self.walk, self.native[recording.link], self.native[recording.refer]
+        threads = [(each, _roots(each)) for each in self.machines]
+        threads = [
+            it for it in threads if it[0].is_first or is_pointer(it[0].thread.task.own.value)
+        ]
+        walk.node_count = 1 + len(threads) + sum(len(roots) + 1 for _, roots in threads)
+        for number in range(len(threads)):
+            link(walk, EdgeType.ELEMENT, number, number + 1)
+        link(walk, EdgeType.ELEMENT, len(threads), 0)
+        self.spare_edge = len(threads)
+        self.add_holder("", NodeType.SYNTHETIC)
+        numbers = iter(range(1 + len(threads), walk.node_count))
+        for machine, roots in threads:
+            for name in *roots, STACK:
+                link(walk, EdgeType.PROPERTY, self.name(name), next(numbers))
+            self.add_holder(machine.thread_name)
+        for machine, roots in threads:
+            for name, held in roots.items():
+                for label, value in held:
+                    refer(walk, EdgeType.PROPERTY, self.name(label), value)
+                self.add_holder(name)
+            self.native[walking.refer_to_frames](walk, machine.thread)
+            self.add_holder(STACK)
+
+    def add_strays(self) -> None:
+        """Compiled code may hold the array behind a list, which is better counted with that."""
+        self.check()
+        walk = self.walk
+        spare = graph.Edge(walk.edges.data) + self.spare_edge
+        spare.to_node, walk.node_count = walk.node_count * graph.NODE_WORDS, walk.node_count + 1
+        self.native[walking.refer_to_strays](walk)
+        self.add_holder("(compiled code)")
+        self.native[walking.visit_queued](walk)
+
+    def answer(self, subject: int, word: Any) -> list[str]:
+        if subject == Subject.CAPTURES:
+            return self.first.subs[Code(word).number].sub.captures
+        if subject == Subject.CLASS_NAME:
+            return [f"class {text_of(word)}"]
+        if subject == Subject.KEY:
+            return [f"[{describe(word)}]"]
+        slots = list(
+            range((Safepoint(word - COMPILED) if word & COMPILED else Step(word).info).size)
+        )
+        names = slot_names(self.first, word, slots)
+        labels = (names.get(slot, f"(slot {slot})") for slot in slots)
+        return [FRAME + describe_frame(self.first, word), *labels]
 
 
-def _entries(table: Value) -> Edges:
-    for key, value in map_items(table):
-        yield "internal", "key", key
-        if is_pointer(value):
-            yield "property", f"[{describe(key)}]", value
+def _roots(machine: Machine) -> dict[str, Roots]:
+    tc, sharing = machine.thread, machine.thread.sharing
+    own = {
+        "(task)": tc.task.own,
+        "(symbols)": tc.vm.symbols,
+        "(failed threads)": tc.group.failures,
+        "(globals that it has sent)": sharing.library,
+        "(classes that it has sent)": sharing.packed_classes,
+        "(classes that it shares)": sharing.classes,
+    }
+    holders: dict[str, Roots] = {GLOBALS: [], "(host)": [], "(runtime)": []}
+    places = {address(root): ("(runtime)", name) for name, root in own.items()}
+    places |= {address(root): (GLOBALS, name) for name, root in machine.globals.copy().items()}
+    root = tc.roots
+    while root:
+        if is_pointer(root.value):
+            holder, label = places.get(address(root), ("(host)", "(handle)"))
+            holders[holder].append((label, root.value))
+        root = root.next
+    return {name: roots[::-1] for name, roots in holders.items()}
 
 
-def _methods(table: MethodTable, methods: Value) -> Edges:
-    names = {}
-    while table.parent:
-        names[table.index] = text_of(table.name)
-        table = table.parent
-    return [("property", name, objects.items_of(methods)[index]) for index, name in names.items()]
+def _take_words(buffer: Buffer) -> Any:
+    """The array that this gives frees the buffer's memory."""
+    words, taken = (ctypes.c_int64 * (buffer.used // 8)).from_address(buffer.data), zeroed(Buffer)
+    taken.data, buffer.data = buffer.data, 0
+    weakref.finalize(words, natives.free_buffer, taken)
+    return words
+
+
+def _strings(texts: bytes, names: dict[int, str]) -> list[str]:
+    strings = [each.decode(errors="replace") for each in texts.split(bytes([END]))[:-1]]
+    for number, name in names.items():
+        strings[number] = name
+    return strings

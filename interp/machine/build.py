@@ -13,7 +13,7 @@ from interp.native.state.hooks import Hooks
 ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 # All that our own native code is made from. A test holds that it imports nothing else.
 SOURCES = ["interp/native", "interp/lowering", "interp/bytecode"]
-SOURCES += ["runcores/profiling/native", "profiler/terms.py"]
+SOURCES += ["interp/inspect/native", "runcores/profiling/native", "profiler/terms.py"]
 
 
 def python_files(path: str) -> list[str]:

@@ -1,26 +1,51 @@
 """What happens at a safepoint, and when an op has failed: collecting, halting and throwing."""
 
+from interp.bytecode.ops import OPS
 from interp.lowering import Value, address, inline, native
 from interp.lowering.intrinsics import memory_fence
 from interp.native.errors import ask_host, halt
 from interp.native.gc.collector import collect
 from interp.native.gc.parking import park, stop_for_collector, unpark
 from interp.native.heap.locks import acquire, release
+from interp.native.heap.state import COMPILED
 from interp.native.heap.values import FAIL, NIL
 from interp.native.ops.messages import error_message
-from interp.native.state.code import Step
+from interp.native.state.code import Step, StepKind
 from interp.native.state.thread import NO_LIMIT, Halt, Request, Status, Thread
+
+_CALLS = {op.name.upper() for op in OPS.values() if op.is_call}
+CALLS = sum(1 << kind for kind in StepKind if kind.name in _CALLS)
 
 
 @native(collects=True)
 def collect_or_halt(tc: Thread, major: bool) -> Value:
-    return NIL if collect(tc, major) else out_of_memory(tc)
+    if not collect(tc, major):
+        return halt_here(tc, Halt.OUT_OF_MEMORY)
+    if tc.group.is_inspected and tc.group.majors_inspected != tc.heap.major_collections:
+        ask_host(tc, Request.INSPECT, Halt.NONE)
+    return NIL
 
 
 @native(cold=True)
-def out_of_memory(tc: Thread) -> Value:
-    ask_host(tc, Request.HEAP_FULL)
-    return halt(tc, Halt.OUT_OF_MEMORY)
+def halt_here(tc: Thread, reason: Halt) -> Value:
+    """At a safepoint, so the host can see the frames before they are gone.
+
+    Objects may move meanwhile, which matters to nothing that has been halted.
+    """
+    if tc.group.is_inspected:
+        ask_host(tc, Request.INSPECT, reason)
+    return halt(tc, reason)
+
+
+@inline
+def show_halt(tc: Thread, step: Step) -> None:
+    """A call may have spoilt its arguments, so an empty frame goes over them."""
+    top = tc.frame
+    if step and not top.pc & COMPILED and CALLS >> step.info.kind & 1:
+        (top + 1).slots = top.slots + step.info.kept
+        (top + 1).pc, tc.frame = address(tc.vm.boundaries) | COMPILED, top + 1
+    ask_host(tc, Request.INSPECT, tc.failure.halt)
+    tc.frame = top
 
 
 @native(collects=True, cold=True)
@@ -30,7 +55,7 @@ def poll(tc: Thread) -> Value:
     memory_fence()  # another thread sets the reason, and then trips the poll
     if tc.interrupt:
         tc.frame_limit = 0
-        return halt(tc, tc.interrupt)
+        return halt_here(tc, tc.interrupt)
     if tc.heap.stopper:
         stop_for_collector(tc)
     if tc.output.used >= tc.flush_at:
@@ -80,4 +105,6 @@ def start_throwing(tc: Thread, step: Step) -> None:
             0,
         )
     if tc.failure.status == Status.NO_MEMORY:
-        out_of_memory(tc)
+        halt_here(tc, Halt.OUT_OF_MEMORY)
+    elif tc.failure.status == Status.HALTED and tc.group.is_inspected:
+        show_halt(tc, step)

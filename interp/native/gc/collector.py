@@ -32,7 +32,7 @@ from interp.native.heap.allocation import (
     tenured_bytes,
     young_bytes,
 )
-from interp.native.heap.events import log_major, log_minor
+from interp.native.heap.events import log_major, log_minor, log_plan
 from interp.native.heap.memory import GRAIN, HUGE_PAGES, READ_WRITE, free_blocks, reserve, round_up
 from interp.native.heap.state import Activity, Heap, Mutator, reclaimer
 from interp.native.heap.timing import BUCKETS, count_pause, now
@@ -190,7 +190,7 @@ def collect_everything(tc: Mutator) -> None:
     prepare_roots(tc, True, True)
     mark_roots(tc)
     mark_reachable(tc)
-    plan_addresses(heap, stress.next_old_start(heap))
+    log_plan(tc, plan_addresses(heap, stress.next_old_start(heap)))
     relocate_roots(tc)
     relocate_weak(tc)
     sweep_large(tc)

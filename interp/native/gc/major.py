@@ -114,19 +114,24 @@ def mark_count(heap: Heap) -> int:
 
 
 @native
-def plan_addresses(heap: Heap, at: int) -> None:
+def plan_addresses(heap: Heap, at: int) -> int:
     for index in range(mark_count(heap)):
         heap.offsets[index] = at
         at += 8 * count_ones(heap.marks[index])
+    return at
+
+
+@inline
+def new_address(heap: Heap, at: int) -> int:
+    word = at - heap.old >> 3
+    return heap.offsets[word >> 6] + 8 * count_ones(heap.marks[word >> 6] & (1 << (word & 63)) - 1)
 
 
 @inline
 def relocate(tc: Mutator, slot: Ptr[Value]) -> None:
     heap, value = tc.heap, slot[0]
     if is_old(heap, value & PAYLOAD):
-        word = (value & PAYLOAD) - heap.old >> 3
-        before = count_ones(heap.marks[word >> 6] & (1 << (word & 63)) - 1)
-        slot[0] = Value(value & ~PAYLOAD | heap.offsets[word >> 6] + 8 * before)
+        slot[0] = Value(value & ~PAYLOAD | new_address(heap, value & PAYLOAD))
 
 
 relocate_roots = root_scanner(relocate)

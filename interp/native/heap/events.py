@@ -134,6 +134,11 @@ def log_minor(tc: Mutator, number: int, used: int, kept: int, time: int) -> None
 def log_major(tc: Mutator, number: int, used: int, kept: int, time: int, at: int) -> None: ...
 
 
+@operation("gc", "the survivors will end at {end:#x}")
+def log_plan(tc: Mutator, end: int) -> None:
+    """Their new addresses are known, and none has moved yet."""
+
+
 @operation("gc", "the nursery goes from {before:size} to {after:size}")
 def log_resize(tc: Mutator, before: int, after: int) -> None: ...
 

@@ -2,8 +2,14 @@
 
 from interp.bytecode import ops
 from interp.lowering import Value, handler, inline
-from interp.native.calls.polling import collect_or_halt, has_more_ops, poll, start_throwing
-from interp.native.errors import STACK_OVERFLOW, begin_throw, error, halt
+from interp.native.calls.polling import (
+    collect_or_halt,
+    halt_here,
+    has_more_ops,
+    poll,
+    start_throwing,
+)
+from interp.native.errors import STACK_OVERFLOW, begin_throw, error
 from interp.native.heap.objects import Pending
 from interp.native.heap.state import COMPILED, PC_FLAGS, Frame
 from interp.native.heap.values import FAIL, PAYLOAD
@@ -32,7 +38,7 @@ def polled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     """A call or a back edge found the poll tripped. Deal with that, and start it again."""
     stop_at(tc, frame, pc)
     if hooks.counts and tc.ops >= tc.max_ops and not has_more_ops(tc):
-        halt(tc, Halt.OUT_OF_OPS)
+        halt_here(tc, Halt.OUT_OF_OPS)
     elif poll(tc) != FAIL:
         if frame < tc.stack.last_frame or not pc.writes:
             return dispatch_unwatched(tc, frame, slots, pc)

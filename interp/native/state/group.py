@@ -31,6 +31,8 @@ class Group(Struct):
     shapes: Ptr[Shape]  # of all the threads, by number
     shape_count: int
     spare_shape: int  # a number that is free. Its place has twice the next such, plus 1.
+    is_inspected: bool  # the host wants Request.INSPECT
+    majors_inspected: int  # the count of major collections, when it last had one
 
 
 class WordMap(Struct):

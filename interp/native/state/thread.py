@@ -44,7 +44,7 @@ class Request(IntEnum):
 
     FLUSH = 0
     WAKE_JIT = auto()
-    HEAP_FULL = auto()
+    INSPECT = auto()  # the heap, at this Halt or, with none, after a major collection
     LAY_OUT = auto()  # the steps of the sub with this number
     INTERN = auto()  # the string in Thread.result, which becomes its symbol, or else nil
     CATCH_UP = auto()  # bring Sharing's tables up to date

@@ -48,7 +48,7 @@ def collecting(vm):
 @pytest.mark.parametrize(
     ("selection", "expected"),
     [
-        ("gc", "gc.minor gc.major gc.tenured"),
+        ("gc", "gc.minor gc.major gc.plan gc.tenured"),
         ("tlab", "tlab.refill tlab.retire tlab.outside"),
         ("gc.major, tlab.refill", "gc.major tlab.refill"),
         ("all,-tlab,-gc,-roots.slot", "roots.scan roots.map roots.frame"),

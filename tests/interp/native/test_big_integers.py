@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from interp import VM, Builder, GuestError, LimitError
 from interp.bytecode.assembler import assemble
 from interp.bytecode.disassembler import disassemble
-from interp.inspect.session import Inspection
 from tests.fuzz import reference
 from tests.fuzz.generator.expressions import BIG_EDGES, DOUBLE_EDGES, WHOLE_EDGES
 from tests.support.engines import JITS, MODES
@@ -188,9 +187,8 @@ def test_the_tools_show_a_huge_integer_briefly(tmp_path, capsys):
     path, brief = tmp_path / "a.heapsnapshot", "<integer of 50,001 bits>"
     code = f"map, dup, store_global m, push 1, push 50000, big_shl, push {2**70}n, set_index"
     with VM(runcore="trace") as vm:
-        inspection = Inspection(vm.machine, snapshot=str(path))
         vm.run(code.replace(",", "\n"), lang="asm")
-        inspection.report()
+        vm.heap_snapshot().save(path)
     assert f"[{{}}, {brief}, {2**70}n]" in capsys.readouterr().err
     assert f"[{brief}]" in json.loads(path.read_text())["strings"]
 

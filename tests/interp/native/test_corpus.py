@@ -20,6 +20,8 @@ TRACED_OPS = 700  # hooks in Python are slow, so those runcores run only the sta
 def jits_for(runcore):
     if runcore == "trace":  # it turns the JIT off
         return ["no-jit"]
+    if runcore == "heapprof":  # its one hook is among subprof's
+        return []
     return list(engines.JITS) if runcore == "plain" else ["no-jit", "eager", "blocking"]
 
 

@@ -1,0 +1,1 @@
+"""The parts of heap snapshots that touch every object. They are built only when one is taken."""
