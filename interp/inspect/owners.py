@@ -3,7 +3,7 @@
 import ctypes
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
 from interp.inspect.extension import library, zeroed
@@ -32,7 +32,7 @@ class Amount(NamedTuple):
 
 
 class Owner(NamedTuple):
-    path: str  # the shortest, from a root
+    path: str  # from a root
     kind: str  # or "" for a root, which stands for what it retains through no larger owner
     retained: int  # bytes that would be freed with it
     holds: dict[str, Amount]  # those bytes by kind, largest first
@@ -44,6 +44,8 @@ class Retention:
         self.graph, count = graph, graph.node_count
         rows: dict[str, Any] = {"nodes": graph.nodes, "edges": graph.edges}
         rows["sources"] = (ctypes.c_uint32 * graph.edge_count)()
+        temporaries = bytes(map(str.startswith, graph.strings, repeat(("(stack ", "(slot "))))
+        rows["is_temporary"] = ctypes.create_string_buffer(temporaries)
         rows["retained"] = (ctypes.c_int64 * count)()
         for name in Tree.__annotations__.keys() - rows.keys() - {"count", "reached"}:
             rows[name] = (ctypes.c_uint32 * (count + 2))()
@@ -121,7 +123,7 @@ class Retention:
     # Paths
 
     def route(self, node: int) -> list[int]:
-        """The nodes on a shortest path from the root, without that."""
+        """The nodes on its path from the root, without that."""
         nodes, holder = [], self.rows["holder"]
         while node:
             nodes.append(node)

@@ -33,8 +33,8 @@ from interp.native.heap.state import Buffer, Heap
 from interp.native.heap.values import PAYLOAD, is_pointer
 from interp.native.ops.ropes import left_of, right_of
 from interp.native.ops.strings import flat_bytes, is_rope, length_of
+from interp.native.ops.word_maps import enter, look_up
 from interp.native.state.group import Group, WordMap
-from interp.native.threads.word_maps import enter, look_up
 
 LONGEST_TEXT = 100
 END = 0xFF  # of each string. It is in no UTF-8, so a guest's own can stand as any other bad byte.

@@ -5,12 +5,12 @@ the bytes of all that it dominates. Dominators are found as by Lengauer and Tarj
 time whatever the shape of the heap. Nothing recurses.
 """
 
-from interp.inspect.native.graph import NODE_WORDS, Edge, Node, NodeType
-from interp.lowering import U32, Embedded, Ptr, Struct, inline, native, size_of
+from interp.inspect.native.graph import NODE_WORDS, Edge, EdgeType, Node, NodeType
+from interp.lowering import U8, U32, Embedded, Ptr, Struct, inline, native, size_of
 from interp.native.heap.memory import has_room
 from interp.native.heap.state import Buffer
+from interp.native.ops.word_maps import enter, look_up
 from interp.native.state.group import WordMap
-from interp.native.threads.word_maps import enter, look_up
 
 
 class Tree(Struct):
@@ -21,11 +21,12 @@ class Tree(Struct):
     count: int
     reached: int  # nodes
     sources: Ptr[U32]  # for each edge, the rank of its source, grouped by the rank of its target
-    retained: Ptr[int]
+    is_temporary: Ptr[U8]  # for each string, whether it labels a slot that is no variable
     # By node
+    retained: Ptr[int]
     first_edge: Ptr[U32]
     dominator: Ptr[U32]
-    holder: Ptr[U32]  # the node before it on a shortest path...
+    holder: Ptr[U32]  # the node before it on its path...
     via: Ptr[U32]  # ...and one more than the number of that one's edge
     first_heavy: Ptr[U32]  # of those that it dominates directly and that retain enough to matter
     next_heavy: Ptr[U32]
@@ -53,7 +54,7 @@ def target(tree: Tree, edge: int) -> int:
 def analyse(tree: Tree) -> None:
     for node in range(tree.count):
         tree.first_edge[node + 1] = tree.first_edge[node] + (tree.nodes + node).edge_count
-    find_shortest_paths(tree)
+    find_paths(tree)
     rank_nodes(tree)
     reverse_edges(tree)
     find_dominators(tree)
@@ -66,15 +67,46 @@ def analyse(tree: Tree) -> None:
 
 
 @native
-def find_shortest_paths(tree: Tree) -> None:
-    queue, taken, queued = tree.stack, 0, 1
+def find_paths(tree: Tree) -> None:
+    """A leak is better told by what lasts. So each root in turn gets all that is left in its reach:
+    first the globals, then the frames from the outermost, and only then their temporaries.
+    """
+    roots, taken, count, queued = tree.bucket, 0, 1, 0
+    while taken < count:
+        node, taken = roots[taken], taken + 1
+        first, end = tree.first_edge[node], tree.first_edge[node + 1]
+        for forwards in range(first, end):
+            is_frame = node != 0 and (tree.edges + forwards).type == EdgeType.ELEMENT
+            edge = first + end - 1 - forwards if is_frame else forwards
+            if not (tree.nodes + target(tree, edge)).self_size:
+                count = reach(tree, node, edge, roots, count)
+    for index in range(count):
+        tree.stack[queued] = roots[index]
+        queued, roots[index] = spread(tree, queued, queued + 1, False), 0
+    spread(tree, 0, queued, True)
+
+
+@inline
+def reach(tree: Tree, node: int, edge: int, queue: Ptr[U32], queued: int) -> int:
+    to = target(tree, edge)
+    if not to or tree.via[to]:
+        return queued
+    tree.holder[to], tree.via[to], queue[queued] = node, edge + 1, to
+    return queued + 1
+
+
+@native
+def spread(tree: Tree, taken: int, queued: int, takes_temporaries: bool) -> int:
+    """Breadth first, through the queue in `stack`. Gives its new length."""
     while taken < queued:
-        node, taken = queue[taken], taken + 1
-        for edge in range(tree.first_edge[node], tree.first_edge[node + 1]):
-            to = target(tree, edge)
-            if to and not tree.via[to]:
-                tree.holder[to], tree.via[to], queue[queued] = node, edge + 1, to
-                queued += 1
+        node, taken = tree.stack[taken], taken + 1
+        is_choosy = not takes_temporaries and not (tree.nodes + node).self_size
+        for number in range(tree.first_edge[node], tree.first_edge[node + 1]):
+            edge = tree.edges + number
+            is_named = edge.type != EdgeType.ELEMENT
+            if not (is_choosy and is_named and tree.is_temporary[edge.name_or_index]):
+                queued = reach(tree, node, number, tree.stack, queued)
+    return queued
 
 
 @native

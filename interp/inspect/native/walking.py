@@ -74,11 +74,11 @@ from interp.native.heap.values import (
 from interp.native.ops.coroutines import frozen_words
 from interp.native.ops.strings import is_rope, is_string
 from interp.native.ops.tables import entry_at
+from interp.native.ops.word_maps import look_up
 from interp.native.state.classes import MethodTable
 from interp.native.state.code import Code, Step
 from interp.native.state.units import DeoptPoint
 from interp.native.threads.channels import NEXT, PARCEL
-from interp.native.threads.word_maps import look_up
 
 # `Walk.known` has names and addresses for keys. These keep other sorts of key apart from them.
 BY_STEP, BY_HEADER = 1 << 56, 2 << 56

@@ -58,6 +58,13 @@ def test_a_node_retains_what_could_not_be_reached_without_it(targets):
         ("var a = Node(Map()); a.next['k'] = [1, big()];", "a.next['k'][1]", "(list)"),
         ("fun f(x) { fun g() { x = x; } return g; } var h = f(big());", "h.x", "(list)"),
         ("fun f() { var x = big(); look(); return x; } f();", "f (p:3): x", "(list)"),
+        (
+            "fun g(x) { look(); return x; } fun f(a) { g(a.next); return a; } f(Node(big()));",
+            "f (p:3): a.next",
+            "(list)",
+        ),
+        ("fun f(a) { return [a.next, look(), a]; } f(Node(big()));", "f (p:3): a.next", "(list)"),
+        ("fun f() { return [big(), look()]; } f();", "f (p:3): (stack 0)", "(list)"),
         ("var a; for (var i = 0; i < 5000; i = i + 1) a = Node([a]);", "a", "Node"),
         ("fun t(n) { if (n > 0) return [t(n - 1), t(n - 1)]; } var a = t(12);", "a", "(list)"),
         (
