@@ -24,6 +24,7 @@ from interp.embedding import registry
 from interp.embedding.compiling import compile_source
 from interp.errors import UsageError
 from interp.language import Language
+from interp.machine.addresses import shortage
 
 
 def main() -> NoReturn:
@@ -49,9 +50,9 @@ def main() -> NoReturn:
         say(f"interp: not implemented: {error}")
     except KeyboardInterrupt:
         code = 128 + SIGINT
-    except MemoryError:
+    except MemoryError as error:
         code = FAILED
-        say("Out of memory.")
+        say(f"Out of memory: {str(error) or shortage()}.")
     except OSError as error:
         code = output_failed(error)
     with suppress(OSError, AttributeError):

@@ -26,6 +26,7 @@ from interp.errors import (
 )
 from interp.lowering import Value, address
 from interp.lowering.types import offset_of
+from interp.machine.addresses import shortage
 from interp.machine.machine import BOUNDARIES, Machine
 from interp.machine.natives import address_of, natives, with_gil
 from interp.machine.subs import LoadedSub
@@ -238,7 +239,8 @@ class Bridge:
         if reason == Halt.TIMED_OUT and self.watchdog:
             return LimitError(f"Time limit of {self.watchdog.seconds:g} s reached.", "timeout")
         if reason == Halt.OUT_OF_MEMORY:
-            return LimitError(OUT_OF_MEMORY, "max_heap")
+            cause = f": {shortage()}." if self._tc.heap.is_refused else "."
+            return LimitError(OUT_OF_MEMORY[:-1] + cause, "max_heap")
         if reason == Halt.DEADLOCKED:
             return Deadlock(DEADLOCK)
         return Interrupted("Interrupted.")

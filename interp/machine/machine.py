@@ -17,7 +17,9 @@ from interp.lowering import Ptr, Struct, Value, address
 from interp.lowering.library import prototype_of
 from interp.lowering.types import packer, row_format, size_of
 from interp.machine import build
+from interp.machine.addresses import close_range, open_range, shortage
 from interp.machine.arena import Arena
+from interp.machine.heap_sizes import close_spaces, open_spaces, set_limit
 from interp.machine.natives import address_of, natives
 from interp.machine.subs import LoadedProgram, LoadedSub
 from interp.machine.words import encode_immediate, integer_object, is_small, string_bytes
@@ -121,18 +123,17 @@ class Machine:
                 self._open_heap(heap)
                 self._open_group()
             self._open_vm()
-        except MemoryError:
+        except MemoryError as error:
             self.close()
-            raise
+            raise MemoryError(str(error) or shortage()) from None
         self.shared.own_strings = self.shared.own_strings or list(self._constants)
         self.shared.machines.append(self)
 
     def _open_heap(self, options: HeapOptions) -> None:
         heap = self.thread.heap
-        heap.limit = min(options.limit, 1 << 40)
-        heap.largest_nursery = min(max(options.largest_nursery, options.nursery), heap.limit // 4)
-        heap.nursery_size = min(options.nursery, heap.largest_nursery)
-        heap.tlab_size = min(options.tlab, heap.nursery_size // 2) & -8
+        self.heap_options = options
+        open_spaces(heap, options)
+        set_limit(heap, options, options.limit)
         heap.refill_policy = TLAB_POLICIES[options.tlab_policy]
         heap.verifies_maps = options.verify_maps
         heap.lock, heap.changed = self.allocate(LOCK_SIZE), self.allocate(LOCK_SIZE)
@@ -155,9 +156,14 @@ class Machine:
         tc, stack = self.thread, self.thread.stack
         stack.first_frame = Frame(self.reserve((MAX_DEPTH + 8) * size_of(Frame))) + 1
         stack.last_frame = stack.first_frame + MAX_DEPTH
-        stack.first_slot = Ptr[Value](self.reserve(8 * (STACK_SLOTS + 8 * SCRATCH_OFFSET)))
-        stack.reference_map = Ptr[int](self.reserve(STACK_SLOTS // 8 + (1 << 16)))
-        tc.frame, tc.frame_limit = stack.first_frame - 1, address(stack.last_frame)
+        size = 8 * (STACK_SLOTS + 8 * SCRATCH_OFFSET)
+        stack.first_slot = Ptr[Value](open_range(stack.slots_range, size))
+        stack.reference_map = Ptr[int](open_range(stack.map_range, size // 64))
+        stack.ready_frame = address(stack.last_frame) if stack.slots_range.is_whole else 0
+        if not natives.map_stack(tc, stack.first_frame, stack.first_slot):
+            raise MemoryError
+        tc.frame = stack.first_frame - 1
+        tc.frame_limit = min(address(stack.last_frame), stack.ready_frame)
         tc.failure.trace = Ptr[Step](self.reserve(8 * (MAX_DEPTH + 8)))
         tc.log.entries = LogEntry(self.reserve(LOG_SIZE * size_of(LogEntry)))
         tc.members = Member(self.reserve(MEMBER_CACHE * size_of(Member)))
@@ -220,11 +226,14 @@ class Machine:
         tc = self.thread
         if self.is_first:
             natives.close_heap(tc)
+            close_spaces(tc.heap)
             self.shared.machines.clear()
         for buffer in (tc.output, tc.text, tc.work, tc.remembered):
             natives.free_buffer(buffer)
         for table in (tc.sharing.twins, tc.sharing.copies):
             natives.free_word_map(table)
+        close_range(tc.stack.slots_range)
+        close_range(tc.stack.map_range)
         for start, size in self._mappings:
             natives.unmap(start, size)
         self._mappings.clear()

@@ -32,6 +32,7 @@ class _In:
 class _Natives:
     reserve = _In("heap.memory")
     free_buffer = _In("heap.memory")
+    map_stack = _In("heap.ranges")
     allocate_immortal = _In("heap.allocation")
     open_heap = _In("gc.collector")
     close_heap = _In("gc.collector")

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from threading import Thread
 
+NO_THREAD = "the system has no thread, or no address space for its stack, to spare"
+
 
 def start_thread(name: str, work: Callable[[], object]) -> "Thread":
     from threading import Thread  # a short run needs none of these
@@ -15,7 +17,7 @@ def start_thread(name: str, work: Callable[[], object]) -> "Thread":
     try:
         thread.start()
     except RuntimeError as error:  # the system has no room for its stack
-        raise MemoryError from error
+        raise MemoryError(NO_THREAD) from error
     return thread
 
 
@@ -33,5 +35,5 @@ def start_without_waiting(work: Callable[[], object]) -> Callable[[], object]:
     try:
         start_new_thread(run, ())
     except RuntimeError as error:
-        raise MemoryError from error
+        raise MemoryError(NO_THREAD) from error
     return running.acquire

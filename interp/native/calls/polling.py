@@ -7,6 +7,7 @@ from interp.native.errors import ask_host, halt
 from interp.native.gc.collector import collect
 from interp.native.gc.parking import park, stop_for_collector, unpark
 from interp.native.heap.locks import acquire, release
+from interp.native.heap.ranges import has_slots
 from interp.native.heap.state import COMPILED
 from interp.native.heap.values import FAIL, NIL
 from interp.native.ops.messages import error_message
@@ -51,7 +52,9 @@ def show_halt(tc: Thread, step: Step) -> None:
 @native(collects=True, cold=True)
 def poll(tc: Thread) -> Value:
     """Do whatever the poll was tripped for. Every frame up to `tc.frame` is at a safepoint."""
-    tc.frame_limit = address(tc.stack.last_frame)
+    if not has_slots(tc, tc.frame, tc.stack.first_slot):
+        return halt(tc, Halt.OUT_OF_MEMORY)
+    tc.frame_limit = min(address(tc.stack.last_frame), tc.stack.ready_frame)
     memory_fence()  # another thread sets the reason, and then trips the poll
     if tc.interrupt:
         tc.frame_limit = 0

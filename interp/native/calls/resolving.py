@@ -6,8 +6,9 @@ argument, or one slot earlier if there is a receiver.
 
 from interp.bytecode.program import MAX_ARGUMENTS
 from interp.lowering import Ptr, Value, address, indirect, inline, native, prototype, size_of
-from interp.native.errors import STACK_OVERFLOW, error, no_memory
+from interp.native.errors import STACK_OVERFLOW, error, halt, no_memory
 from interp.native.heap.objects import Bound, Builtin, Kind, is_kind, object_at
+from interp.native.heap.ranges import has_slots
 from interp.native.heap.state import MAX_DEPTH, NARROW_FRAME, STACK_SLOTS, WIDE_SLOTS, Frame
 from interp.native.heap.values import (
     FAIL,
@@ -40,7 +41,7 @@ from interp.native.ops.variables import code_of, is_closure
 from interp.native.state.classes import A_FIELD
 from interp.native.state.code import Code, Step, StepKind
 from interp.native.state.globals import Rule
-from interp.native.state.thread import Thread
+from interp.native.state.thread import Halt, Thread
 
 NO_METHODS, NOT_CALLABLE = "Only instances have methods.", "Can only call functions and classes."
 WRONG_COUNT = "Expected %d arguments but got %d."
@@ -156,6 +157,8 @@ def fit_arguments(tc: Thread, closure: Value, first: Ptr[Value], count: int, uns
         return error(tc, WRONG_COUNT, wanted - unseen, count - unseen, closure)
     if code.size > NARROW_FRAME and is_too_deep(tc, code, first):
         return error(tc, STACK_OVERFLOW)
+    if code.size > NARROW_FRAME and not has_slots(tc, tc.frame, first + code.size):
+        return halt(tc, Halt.OUT_OF_MEMORY)
     if code.has_rest:
         rest = new_list(tc, max(count - named, 0), first + named, max(count - named, 0))
         if rest == FAIL:

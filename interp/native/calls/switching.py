@@ -19,10 +19,11 @@ from interp.lowering.functions import inline_collecting
 from interp.lowering.intrinsics import compare_and_swap, stack_pointer
 from interp.native.calls.calling import call_back, open_boundary, own_bytes
 from interp.native.calls.polling import collect_or_halt
-from interp.native.errors import STACK_OVERFLOW, error
+from interp.native.errors import STACK_OVERFLOW, error, halt
 from interp.native.gc.roots import safepoint_of
 from interp.native.heap.allocation import store
 from interp.native.heap.objects import Bound, Builtin, Coroutine, List, Progress, items_of
+from interp.native.heap.ranges import has_slots
 from interp.native.heap.state import COMPILED, NARROW_FRAME, PC_FLAGS, STACK_SLOTS, Frame
 from interp.native.heap.values import FAIL, FALSE, NIL, PAYLOAD, TRUE
 from interp.native.ops.coroutines import (
@@ -39,7 +40,7 @@ from interp.native.ops.lists import is_list, list_items
 from interp.native.ops.strings import length_of
 from interp.native.ops.variables import code_of
 from interp.native.state.code import Step
-from interp.native.state.thread import Status, Thread
+from interp.native.state.thread import Halt, Status, Thread
 from interp.native.state.units import DeoptPoint, Unit
 from interp.native.tiering.tiers import body, can_enter, interpret
 from interp.native.types import Type, type_of
@@ -57,6 +58,10 @@ def resume(tc: Thread, base: Frame, slots: Ptr[Value], value: Value) -> Value:
         return refuse(tc, slots[0])
     if not likely(has_stack_for(tc, base, slots, coroutine_at(slots[0]))):
         return error(tc, STACK_OVERFLOW)
+    if not likely(
+        has_slots(tc, base + coroutine_at(slots[0]).depth, slots + coroutine_at(slots[0]).size)
+    ):
+        return halt(tc, Halt.OUT_OF_MEMORY)
     outer, progress = running.base, coroutine_at(slots[0]).progress
     running.base, running.count = base, running.count + 1
     coroutine_at(slots[0]).progress = Progress.RUNNING

@@ -26,6 +26,8 @@ from interp.native.gc.verify import verify_heap
 from interp.native.gc.weak import promote_weak, relocate_weak
 from interp.native.heap.allocation import (
     allocate_immortal,
+    commit_old,
+    commit_young,
     disable_allocation,
     enable_allocation,
     retire_tlab,
@@ -33,50 +35,29 @@ from interp.native.heap.allocation import (
     young_bytes,
 )
 from interp.native.heap.events import log_major, log_minor, log_plan
-from interp.native.heap.memory import GRAIN, HUGE_PAGES, READ_WRITE, free_blocks, reserve, round_up
+from interp.native.heap.memory import GRAIN, HUGE_PAGES, free_blocks
 from interp.native.heap.state import Activity, Heap, Mutator, reclaimer
 from interp.native.heap.timing import BUCKETS, count_pause, now
-
-HEADROOM = 256 << 20  # addresses that the heap leaves for the host's threads and for LLVM
-
-
-@inline
-def tables_size(heap: Heap) -> int:
-    """The marks and offsets take a 64th of the old space each, and the mark stack at most half."""
-    return heap.old_reserved // 32 + heap.old_reserved // 2 + GRAIN
 
 
 @native
 def open_heap(tc: Mutator) -> bool:
-    """Reserve the spaces for the sizes that the host has set."""
+    """The host has set its sizes, and opened its ranges."""
     heap = tc.heap
-    heap.smallest_nursery, heap.mutators = heap.nursery_size, tc
-    heap.pauses = Ptr[int](allocate_immortal(heap, 8 * BUCKETS))
-    tc.young_size = round_up(heap.largest_nursery + heap.largest_nursery // 4 + GRAIN, GRAIN)
-    tc.young = heap.young_start = heap.young_top = reserve(tc.young_size, READ_WRITE)
-    while tc.young and heap.pauses:
-        heap.old_reserved = round_up(heap.limit, GRAIN) + 2 * tc.young_size
-        heap.old_base = heap.old = heap.old_top = reserve(heap.old_reserved, 0)
-        tables = reserve(tables_size(heap), READ_WRITE)
-        spare = reserve(HEADROOM, 0)
-        unmap(spare, HEADROOM)
-        if heap.old and tables and spare:
-            heap.marks = Ptr[int](tables)
-            heap.offsets = Ptr[int](tables + heap.old_reserved // 64)
-            heap.pending = Ptr[int](tables + heap.old_reserved // 32)
-            heap.major_threshold = min(SMALLEST_MAJOR, heap.limit)
-            schedule_reclaim(heap)
-            # Small programs shouldn't pay for clearing a huge page.
-            libc.madvise(tc.young + GRAIN // 8, tc.young_size - GRAIN // 8, HUGE_PAGES)
-            libc.madvise(heap.old + GRAIN, heap.old_reserved - GRAIN, HUGE_PAGES)
-            return True
-        unmap(heap.old, heap.old_reserved)
-        unmap(tables, tables_size(heap))
-        heap.old_base = 0
-        if heap.limit < GRAIN:
-            break
-        heap.limit //= 2  # the system allows fewer addresses than the limit asks for
-    return False
+    heap.mutators, heap.pauses = tc, Ptr[int](allocate_immortal(heap, 8 * BUCKETS))
+    tc.young = heap.young_start = heap.young_top = heap.young_range.start
+    tc.young_size = heap.young_range.size
+    heap.old_base = heap.old = heap.old_top = heap.old_range.start
+    heap.marks, heap.offsets = Ptr[int](heap.marks_range.start), Ptr[int](heap.offsets_range.start)
+    heap.pending = Ptr[int](heap.pending_range.start)
+    heap.major_threshold = min(SMALLEST_MAJOR, heap.limit)
+    schedule_reclaim(heap)
+    heap.young_range.wants_huge_pages = heap.old_range.wants_huge_pages = True
+    if heap.young_range.is_whole:  # small programs shouldn't pay for clearing a huge page
+        libc.madvise(tc.young + GRAIN // 8, tc.young_size - GRAIN // 8, HUGE_PAGES)
+    if heap.old_range.is_whole:
+        libc.madvise(heap.old + GRAIN, heap.old_range.size - GRAIN, HUGE_PAGES)
+    return address(heap.pauses) != 0 and commit_young(heap, tc.young) and commit_old(heap, 0)
 
 
 @native
@@ -88,9 +69,6 @@ def unmap(start: int, size: int) -> None:
 @native
 def close_heap(tc: Mutator) -> None:
     heap = tc.heap
-    unmap(tc.young, tc.young_size)
-    unmap(heap.old_base, heap.old_reserved)
-    unmap(address(heap.marks), tables_size(heap))
     free_blocks(heap.large)
     free_blocks(heap.quarantine)
     free_blocks(heap.immortal)
@@ -127,7 +105,7 @@ def collect_alone(tc: Mutator, major: bool) -> None:
             schedule_reclaim(heap)
     if not heap.stress:
         resize_nursery(tc, survived, max(threads, 1))
-    heap.wants_collection = heap.wants_major = False
+    heap.wants_collection = heap.wants_major = heap.is_refused = False
     enable_allocation(tc)
 
 

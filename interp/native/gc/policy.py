@@ -1,10 +1,11 @@
 """How large the nursery is, when a major collection is due, and what the system gets back."""
 
-from interp.lowering import address, native
+from interp.lowering import native
 from interp.native.gc.roots import end_of_stack
 from interp.native.heap.allocation import tenured_bytes
 from interp.native.heap.events import log_resize
 from interp.native.heap.memory import GRAIN, release, round_up
+from interp.native.heap.ranges import mark_stack_size, release_from, shrink
 from interp.native.heap.state import Heap, Mutator
 
 SMALLEST_MAJOR = 4 << 20
@@ -28,7 +29,7 @@ def resize_nursery(tc: Mutator, survived: int, threads: int) -> None:
         heap.nursery_size, heap.quiet_collections = size, 0
         log_resize(tc, before, size)
     if round_up(size, GRAIN) < round_up(before, GRAIN):
-        release(tc.young + round_up(size, GRAIN), tc.young_size - round_up(size, GRAIN))
+        release_from(heap.young_range, round_up(size, GRAIN))
 
 
 @native
@@ -67,4 +68,8 @@ def give_back(heap: Heap, used_before: int) -> None:
     if keep < min(used_before, heap.old_committed):
         release(heap.old_base + keep, heap.old_committed - keep)
     if used_before > 2 * SMALLEST_MAJOR:
-        release(address(heap.pending), round_up(min(used_before, heap.old_reserved) // 2, GRAIN))
+        release_from(heap.pending_range, 0)
+    if keep < heap.old_committed and not heap.old_range.is_whole:
+        heap.old_committed = keep
+        shrink(heap.old_range, keep)
+        shrink(heap.pending_range, mark_stack_size(keep, heap.large_bytes))

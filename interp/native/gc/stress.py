@@ -8,7 +8,7 @@ could store it anywhere, and the write barrier would never be needed.
 
 from interp.lowering import Ptr, address, inline, libc, native
 from interp.lowering.intrinsics import unsigned_shift
-from interp.native.heap.allocation import OVERRUN, commit_old, tenured_bytes, young_bytes
+from interp.native.heap.allocation import commit_old, commit_young, tenured_bytes, young_bytes
 from interp.native.heap.memory import GRAIN, free_blocks
 from interp.native.heap.state import Heap, MallocBlock, Mutator
 
@@ -33,7 +33,7 @@ def keeps_young(tc: Mutator) -> bool:
     heap = tc.heap
     if not heap.stress or turn(heap) <= 4 or tenured_bytes(heap) > heap.major_threshold:
         return False
-    fits = heap.young_top + young_bytes(heap) + OVERRUN <= tc.young + tc.young_size
+    fits = commit_young(heap, heap.young_top + young_bytes(heap))
     return fits and 2 * young_bytes(heap) < heap.nursery_size
 
 

@@ -18,6 +18,7 @@ from interp.native.heap.events import log_outside, log_refill, log_retire, log_t
 from interp.native.heap.locks import acquire, release
 from interp.native.heap.memory import EXACT_SIZES, GRAIN, READ_WRITE, has_room, round_up, size_class
 from interp.native.heap.objects import LARGE, Kind, Object, header
+from interp.native.heap.ranges import extend, extend_old, has_room_for_large
 from interp.native.heap.state import Heap, MallocBlock, Mutator, RefillPolicy, fatal_error
 from interp.native.heap.values import PAYLOAD, is_pointer
 
@@ -87,7 +88,7 @@ def allocate_young(tc: Mutator, size: int) -> int:
     start = heap.young_top
     if young_bytes(heap) + taken > heap.nursery_size:
         request_collection(tc)
-    fits = start + taken + OVERRUN <= tc.young + tc.young_size and commit_old(heap, taken)
+    fits = commit_young(heap, start + taken) and commit_old(heap, taken)
     heap.young_top += taken if fits else 0
     release(heap.lock)
     if not fits:
@@ -177,8 +178,10 @@ def allocate_tenured(tc: Mutator, size: int) -> int:
 
 @native
 def allocate_large(heap: Heap, size: int) -> int:
-    block = MallocBlock(libc.malloc(size_of(MallocBlock) + size))
+    fits = has_room_for_large(heap, size)
+    block = MallocBlock(libc.malloc(size_of(MallocBlock) + size) if fits else 0)
     if not block:
+        heap.is_refused = True
         return 0
     block.next, block.size, block.marked = heap.large, size, 0
     heap.large = block
@@ -186,12 +189,21 @@ def allocate_large(heap: Heap, size: int) -> int:
     return address(block.data)
 
 
+@inline
+def commit_young(heap: Heap, end: int) -> bool:
+    size = end + OVERRUN - heap.young_range.start
+    return size <= heap.young_room and extend(heap, heap.young_range, round_up(size, GRAIN))
+
+
 @native
 def commit_old(heap: Heap, extra: int) -> bool:
     """Make sure that the old space can take all that is in the nursery, and `extra` more bytes."""
     wanted = round_up(heap.old_top - heap.old_base + young_bytes(heap) + extra + OVERRUN, GRAIN)
     if wanted > heap.old_committed:
-        if wanted > heap.old_reserved or libc.mprotect(heap.old_base, wanted, READ_WRITE):
+        if wanted > heap.old_reserved or not extend_old(heap, wanted):
+            return False
+        if libc.mprotect(heap.old_base, wanted, READ_WRITE):
+            heap.is_refused = True
             return False
         heap.old_committed = wanted
     return True

@@ -47,6 +47,16 @@ class Frame(Struct):
     scratch: int  # the runcore's
 
 
+class Range(Struct):
+    """Addresses that one thing may grow into. See `heap.ranges`."""
+
+    start: int
+    size: int
+    mapped: int
+    is_whole: bool  # it was all mapped from the start
+    wants_huge_pages: bool
+
+
 class Stack(Struct):
     """The VM stack: a row of frame headers, and a row of slots."""
 
@@ -54,6 +64,10 @@ class Stack(Struct):
     last_frame: Frame  # lower by the frames that running coroutines still have in the heap
     first_slot: Ptr[Value]
     reference_map: Ptr[int]  # a bit for each slot
+    ready_frame: int  # the slots of the frames below this address are mapped...
+    wide_end: int  # ...if no wide one ends more bytes than this from the first slot
+    slots_range: Embedded[Range]
+    map_range: Embedded[Range]
 
 
 class Root(Struct):
@@ -162,7 +176,7 @@ class Mutator(Struct):
     frame_limit: int  # the poll: a frame header at or past this takes the slow path
     frame: Frame  # the top frame, whenever anything else looks at the stack
     young: int  # the nursery starts here...
-    young_size: int  # ...and may overflow this far while a collection is pending
+    young_size: int  # ...and never reaches past this
     heap: "Heap"
     allocated: int  # bytes, counting the whole of the current TLAB
     misses: int  # objects that the refill policy has put beside this TLAB
@@ -217,7 +231,14 @@ class Heap(Struct):
     old: int  # the first old object, which is at `old_base` unless under stress
     old_top: int
     old_committed: int
-    old_reserved: int
+    old_reserved: int  # what the limit can need of its range
+    young_room: int  # how far the nursery may overflow while a collection is pending
+    young_range: Embedded[Range]
+    old_range: Embedded[Range]
+    marks_range: Embedded[Range]
+    offsets_range: Embedded[Range]
+    pending_range: Embedded[Range]
+    is_refused: bool  # the system has denied it memory since the last collection
     large: MallocBlock
     large_bytes: int
     immortal: MallocBlock

@@ -326,8 +326,9 @@ def test_a_faulty_native_hook_is_refused_with_its_place(decorator, last, body, m
 def test_too_few_addresses_are_reported_as_memory():
     Path("p.lox").write_text("for (var i = 0; i < 1000000; i = i + 1) {} print 1;")
     outcomes = {run(None)}  # which also builds the runtime
-    for megabytes in [*range(850, 1400, 50), 2000]:
+    for megabytes in [*range(200, 700, 100), 2000]:
         command = ["sh", "-c", f'ulimit -v {megabytes << 10}; exec "$@"', "sh", *COMMAND, "p.lox"]
         done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
-        outcomes.add((done.returncode, done.stdout, done.stderr))
-    assert outcomes == {(0, "1\n", ""), (70, "", "Out of memory.\n")}
+        outcomes.add((done.returncode, done.stdout, done.stderr.replace(str(megabytes), "N")))
+    refusal = "Out of memory: the process has used up its N MiB of address space (ulimit -v).\n"
+    assert outcomes == {(0, "1\n", ""), (70, "", refusal)}

@@ -81,11 +81,12 @@ except interp.LimitError as error:
     print(error)
 """
     result = subprocess.run([sys.executable, "-c", script], text=True, capture_output=True)
-    assert (result.stdout, result.stderr) == ("Out of memory.\n[line 1] in script\n", "")
+    message = "Out of memory: the system has no more memory for this process."
+    assert (result.stdout, result.stderr) == (f"{message}\n[line 1] in script\n", "")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems don't enforce these limits")
-def test_the_heap_shrinks_to_fit_a_limit_on_addresses():
+def test_the_heaps_limit_may_be_above_the_limit_on_addresses():
     def restrict():
         resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 
