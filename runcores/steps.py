@@ -19,7 +19,7 @@ class StepFacts(NamedTuple):
     op: str  # as assembly, or empty if it stands for none
     successors: tuple[int, ...]  # where control can go next, as indexes into the same list
     is_branch: bool  # the `branch` hook's `way` says which of them it went to
-    is_generated: bool  # it is a branch on a constant, or on one of the compiler's own variables
+    is_generated: bool  # it is a branch on a type, a constant or a compiler's own variable
     is_hooked: bool  # a block, line or op hook is given it
 
 
@@ -51,6 +51,8 @@ def steps_of(sub: LoadedSub) -> list[StepFacts]:
 def _is_generated(sub: LoadedSub, number: int) -> bool:
     """Follow the test's operands back to the block's start. A compiler's names have brackets."""
     steps, named = sub.steps, local_slots(sub.sub)
+    if steps[number].op is ops.IS_TYPE and steps[number].operand != "nil":
+        return True
     wanted, is_test = set(steps[number].inputs), steps[number].op is ops.BRANCH
     while True:
         variables = {slot for slot in wanted if type(slot) is int and named >> slot & 1}

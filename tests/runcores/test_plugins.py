@@ -138,6 +138,8 @@ def test_a_compilers_own_branches_are_left_out():
     source = """for (var x in [1, 2])
   try { if (x > 1) print x; } finally { print 0; }"""
     assert covered(source).branches == [(2, 0, [1, 1])]
+    tests = (f"load_global len\nis_type {it}\njump_if_true {it}\n{it}:" for it in ("map", "nil"))
+    assert covered("\n".join(tests), lang="asm").branches == [(6, 0, [0, 1])]
 
 
 @pytest.mark.parametrize("runcore", ["plain", COVERAGE])
