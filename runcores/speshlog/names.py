@@ -4,11 +4,11 @@ from functools import cache
 
 from interp.bytecode import ops
 from interp.bytecode.disassembler import describe
+from interp.bytecode.literals import write_constant
 from interp.bytecode.steps import local_slots, slot_name
-from interp.inspect.describe import describe_word
 from interp.lowering import Value, address
 from interp.machine.machine import Machine
-from interp.machine.words import field_names, name_text
+from interp.machine.words import decode_immediate, field_names, name_text
 from interp.native.heap.objects import Builtin
 from interp.native.state.classes import MethodTable, Shape
 from interp.native.state.code import TYPE_BITS, Code
@@ -44,7 +44,7 @@ class Values:
     def constant(self, kind: int, target: int) -> str:
         """A value that can move is known only by its type."""
         if kind in (Type.WHOLE, Type.DOUBLE, Type.INTEGER, Type.BOOLEAN):
-            return f"{TYPE_NAMES[kind]} {describe_word(Value(target))}"
+            return f"{TYPE_NAMES[kind]} {write_constant(decode_immediate(Value(target)))}"
         return self.target(kind, target) if kind == Type.CLOSURE else TYPE_NAMES[kind]
 
     def cause(self, guard: GuardRecord, what: int) -> str:

@@ -6,7 +6,6 @@ from enum import IntEnum
 from functools import cache
 from typing import Any
 
-from interp.bytecode import ops
 from interp.bytecode.disassembler import describe
 from interp.bytecode.steps import slot_name
 from interp.lowering import address, size_of
@@ -20,6 +19,7 @@ from interp.native.types import TYPE_NAMES
 from jit.driver.pipeline import PAYBACK
 from jit.driver.worker import Jit
 from jit.explain import format
+from jit.explain.findings import MANY_CALLEES
 from jit.feedback.statistics import LoggedEvent
 from jit.plan.scheduler import heat_of
 from jit.records import Compilation, Place
@@ -28,10 +28,9 @@ from runcores.speshlog.names import Values, input_name, op_name, tested, variabl
 # A unit has a guard record for each parameter register and each call, checked or not.
 NO_CHECK = ("", "boxed", "a result that is boxed")
 STEP_SIZE = size_of(Step)
-BY_TARGET = (ops.GET_FIELD, ops.SET_FIELD, ops.NEW)  # as calls are
 REQUESTS, FIRST_DEOPT = {Event.HOT, Event.OSR}, Event.FIRST_DEOPT
-FOR_FINDINGS = {Event.PARAMETER, Event.SHAPE, Event.INVOKE}
-FOR_FINDINGS |= {Event.INSTALL, Event.DISCARD, Event.INVALIDATE}
+TARGETS, FATES = {Event.SHAPE, Event.INVOKE}, {Event.INSTALL, Event.DISCARD, Event.INVALIDATE}
+TELLING = {Event.PARAMETER} | TARGETS | FATES
 
 
 class Detail(IntEnum):
@@ -77,20 +76,29 @@ class Recording:
         subs, entries = self.machine.subs, self.pipeline.records
         if first:
             subs = [each for each in subs if each.code.signatures]
+        wanted = None
         if self.detail is Detail.SUMMARY:
             hot = {place.sub for place in self.requests}
             hot.update(*(each.subs for each in self.jit.compilations))
             subs = [each for each in subs if each in hot]
-            entries = [
-                each for each in entries if each.kind in FOR_FINDINGS and each.place.sub in hot
-            ]
+            entries, wanted = self.for_findings(hot)
         yield from map(self.sub, subs)
         for unit, compilation in enumerate(self.jit.compilations, 1):
             yield from self.decisions(unit, compilation)
         yield from self.unused_plans()
         for each in subs:
-            yield from self.steps(each)
+            yield from self.steps(each, wanted)
         yield from map(self.entry, entries)
+
+    def for_findings(self, hot: set[LoadedSub]) -> tuple[list[LoggedEvent], set[Place]]:
+        """The few entries and steps that a finding can rest on."""
+        records = [it for it in self.pipeline.records if it.kind in TELLING and it.place.sub in hot]
+        targets = Counter(each.place for each in records if each.kind in TARGETS)
+        steps = {place for place, count in targets.items() if count >= MANY_CALLEES}
+        steps |= {Place(sub, 0) for sub in hot}
+        entries = [each for each in records if each.kind in FATES or each.place in steps]
+        calls = (call for each in self.jit.compilations for call in each.inlinings if call.sub)
+        return entries, steps | {call.place for call in calls}
 
     def _runs(self, sub: LoadedSub) -> dict[int, int]:
         """Of each step that was counted, by number. It counts its first input, or its result."""
@@ -116,14 +124,12 @@ class Recording:
             sampled=each.code.is_sampled,
         )
 
-    def steps(self, sub: LoadedSub) -> Iterator[format.Step]:
+    def steps(self, sub: LoadedSub, wanted: set[Place] | None) -> Iterator[format.Step]:
         for number, runs in self.runs(sub).items():
-            place, op = Place(sub, number), sub.steps[number].op
-            positions = range(4 if number else SIGNATURE_WIDTH)
-            if number and not self.detail:
-                if not (op.is_call or op in BY_TARGET):
-                    continue
-                positions = range(1)
+            place = Place(sub, number)
+            if wanted is not None and place not in wanted:
+                continue
+            positions = range(RESULT + 1 if number else SIGNATURE_WIDTH)
             counts, variables, site = {}, {}, sub.first + number * STEP_SIZE
             for position in positions:
                 if tallies := self.tallies.get(site + position):
@@ -202,9 +208,11 @@ class Recording:
         inlined = {call.sub for each in done for call in each.inlinings if not call.refusal}
         for unit, place in enumerate(waiting, len(done) + 1):
             request = self.requests[place]
-            plan = self.pipeline.planner.plan(place, f"hot after {request.detail:,} {place.counts}")
+            cause = f"hot after {request.detail:,} {place.counts}"
+            plan = self.pipeline.planner.plan(place, cause) if self.detail else None
+            choice = (plan.kind, plan.reason, plan.parameters) if plan else ("", cause, {})
             why = self.excuse(place, place in served, place.sub in inlined)
-            facts = place.is_loop, plan.kind, plan.reason, plan.parameters, why
+            facts = place.is_loop, *choice, why
             when = self.time(request.time)
             yield format.Plan("plan", *self.at(place), unit, *facts, _resumes(place), when)
 

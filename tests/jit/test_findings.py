@@ -66,7 +66,9 @@ def test_sampled_counts_are_near_the_truth_and_are_marked():
     for sub, truth in ("rarely", 0.01), ("evenly", 0.5):
         seen = counts(log, sub, "a")
         assert sum(seen.values()) == pytest.approx(400_000, rel=0.05)
-        assert seen["string"] / sum(seen.values()) == pytest.approx(truth, abs=0.01)
+        assert seen["string"] / sum(seen.values()) == pytest.approx(
+            truth, rel=0.5 if truth < 0.1 else 0.02
+        )
     assert re.search(r"add \[~[\d,]+\]: input 1 \(a\) = whole ~9", text.report(log))
 
 

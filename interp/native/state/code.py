@@ -139,8 +139,9 @@ class Code(Struct):
     signatures: Ptr[int]  # the tuples of argument types logged so far
     # For the specialization log's tallies
     weight: int  # the runs that each of a step's stands for, or 0 between bursts
-    ticks: int
-    passed_over: int  # ticks since the last burst began...
+    burst_left: int  # in calls and turns, like the rest
+    sampled_heat: int
+    passed_over: int  # since the last burst began...
     gap: int  # ...and how many there are to be
     is_sampled: bool  # not every run has been counted
     scratch: int  # the runcore's

@@ -61,4 +61,5 @@ class FeedbackLog(Struct):
     samples: int  # of slow paths
     tallies: Tally  # null unless the JIT is to explain itself
     tally_count: int
+    counted: int  # calls and turns
     buckets: Ptr[Tally]

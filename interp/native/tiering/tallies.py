@@ -1,8 +1,8 @@
 """How often each thing came, for the specialization log. The JIT decides nothing by this.
 
 Counting a step takes several times as long as running it. So a sub is counted exactly only at
-first, and then in *bursts*, each from one of its ticks to the next. A burst also stands for those
-that were passed over before it. The gaps vary, so that no pattern can keep in step with them.
+first, and then in *bursts* of a few calls or turns. A burst also stands for those that were passed
+over before it. The gaps vary, so that no pattern can keep in step with them.
 """
 
 from interp.lowering import Value, address, inline, native
@@ -28,8 +28,11 @@ from interp.native.state.log import BUCKET_BITS, MAX_TALLIES, RESULT, RUNS
 from interp.native.state.thread import Thread
 from interp.native.types import Type, type_of
 
-EXACT_TICKS = 36  # enough to get hot. Then the usual gap between bursts is a third of the ticks...
-LONGEST_GAP = 256  # ...up to this, or more in a sub that is long to go through
+# In calls and turns
+EXACT, FEWER = 1100, 100  # the first is enough to get hot. A sub gets only the second...
+PLENTY = 30_000  # ...once the thread has counted this many
+BURST = 32
+LONGEST_GAP = 8192  # or more, in a long sub. Until then the usual gap grows with the heat.
 
 
 @inline
@@ -78,29 +81,6 @@ def count_value(tc: Thread, step: Step, position: int, value: Value, weight: int
 
 
 @native
-def count_step(tc: Thread, frame: Frame, step: Step) -> None:
-    slots, weight = frame.slots, step.info.code.weight
-    if step.info.kind == StepKind.LOOP:
-        add(tc, address(step) + RUNS, 0, weight)
-    if CALLS >> step.info.kind & 1:
-        for position in range(min(step.row_length, RESULT)):
-            count_value(tc, step, position, slots[step.a + position], weight)
-    else:
-        for position in range(step.inputs):
-            slot = step.a if position == 0 else step.b if position == 1 else step.c
-            count_value(tc, step, position, slots[slot], weight)
-    if step.info.follows:
-        count_value(tc, step - 1, RESULT, slots[(step - 1).dst], weight)
-
-
-@native
-def count_call(tc: Thread, frame: Frame, code: Code) -> None:
-    add(tc, address(code.steps) + RUNS, 0, code.weight)
-    for position in range(min(code.arity, SIGNATURE_WIDTH)):
-        count_value(tc, code.steps, position, frame.slots[position], code.weight)
-
-
-@native
 def set_weight(tc: Thread, code: Code, weight: int) -> None:
     """Once the weight is 0, each step takes its own handler back as it next runs."""
     if weight and not code.weight:
@@ -112,23 +92,67 @@ def set_weight(tc: Thread, code: Code, weight: int) -> None:
     code.steps.logs = code.steps.logs | COUNTED if weight else code.steps.logs & ~COUNTED
 
 
-@native
-def on_tick(tc: Thread, code: Code) -> None:
-    code.ticks += 1
-    code.passed_over += 1
-    if code.passed_over < code.gap:
-        code.is_sampled = True
-        set_weight(tc, code, 0)
-        return
-    set_weight(tc, code, code.passed_over)
-    usual = min(code.ticks // 3, LONGEST_GAP + code.step_count // 8)
-    chance = unsigned_shift(code.ticks * code.ticks * GOLDEN, 48)
-    is_exact = code.ticks < EXACT_TICKS or tc.vm.tiering.observations == WATCH_FOREVER
-    code.passed_over, code.gap = 0, 0 if is_exact else 1 + usual // 2 + chance % (usual + 1)
+@inline
+def count_run(tc: Thread, step: Step) -> None:
+    """Of a call or a turn."""
+    code = step.info.code
+    add(tc, address(step) + RUNS, 0, code.weight)
+    code.burst_left -= 1
+    tc.log.counted += 1
+    if tc.log.counted > PLENTY and code.weight == 1 and code.burst_left <= EXACT - FEWER:
+        code.burst_left = 0
 
 
 @inline
-def start_again(tc: Thread, code: Code) -> None:
-    """A guard has failed. Compiled calls don't tick, so the last weight may be of long ago."""
-    code.ticks, code.passed_over, code.gap = 0, 0, 0
+def end_if_spent(tc: Thread, code: Code) -> None:
+    if code.burst_left <= 0:
+        code.is_sampled = True
+        set_weight(tc, code, 0)
+
+
+@native
+def count_step(tc: Thread, frame: Frame, step: Step) -> None:
+    slots, weight = frame.slots, step.info.code.weight
+    if CALLS >> step.info.kind & 1:
+        for position in range(min(step.row_length, RESULT)):
+            count_value(tc, step, position, slots[step.a + position], weight)
+    else:
+        for position in range(step.inputs):
+            slot = step.a if position == 0 else step.b if position == 1 else step.c
+            count_value(tc, step, position, slots[slot], weight)
+    if step.info.follows:
+        count_value(tc, step - 1, RESULT, slots[(step - 1).dst], weight)
+    if step.info.kind == StepKind.LOOP:
+        count_run(tc, step)
+        end_if_spent(tc, step.info.code)
+
+
+@native
+def count_call(tc: Thread, frame: Frame, code: Code) -> None:
+    end_if_spent(tc, code)
+    if code.weight:
+        count_run(tc, code.steps)
+        for position in range(min(code.arity, SIGNATURE_WIDTH)):
+            count_value(tc, code.steps, position, frame.slots[position], code.weight)
+
+
+@native
+def count_exactly(tc: Thread, code: Code) -> None:
+    """The sub is warm, or has failed a guard."""
+    code.burst_left = 1 << 62 if tc.vm.tiering.observations == WATCH_FOREVER else EXACT
+    code.sampled_heat, code.passed_over, code.gap = EXACT, 0, 4 * BURST
     set_weight(tc, code, 1)
+
+
+@native
+def on_tick(tc: Thread, code: Code, heat: int) -> None:
+    """`heat` is the calls or turns from one of an entry's ticks to the next."""
+    if code.weight == 1:
+        return
+    code.passed_over += heat
+    if code.passed_over >= code.gap and not code.weight:
+        set_weight(tc, code, code.passed_over // BURST)
+        code.sampled_heat += code.passed_over
+        code.burst_left, code.passed_over = BURST, code.passed_over % BURST
+        usual = min(code.sampled_heat // 3, LONGEST_GAP + 4 * code.step_count)
+        code.gap = usual // 2 + unsigned_shift(code.sampled_heat * GOLDEN, 32) % usual

@@ -113,7 +113,7 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
     if tc.log.tallies:
         guard.last = now(tc)
         tallies.add(tc, address(guard), tallies.identify(tc, value) if value != FAIL else -1, 1)
-        tallies.start_again(tc, guard.step.info.code)
+        tallies.count_exactly(tc, guard.step.info.code)
     if guard.failures == 1:
         feedback.append(tc, frame, Event.FIRST_DEOPT, unit.entry, 0, 0, address(guard))
     events.log_deopt(tc, unit.entry.info.code.name, unit.entry.info.index, value, address(guard))
@@ -133,13 +133,12 @@ def note_failure(tc: Thread, frame: Frame, unit: Unit, number: int, value: Value
 def tick(tc: Thread, frame: Frame, step: Step) -> int:
     """An entry's countdown has run out. Gives the next one."""
     info, is_inside = step.info, step.info.kind != StepKind.ENTER
-    is_cold = not info.code.signatures
-    if is_cold:
+    if not info.code.signatures:
         feedback.warm_up(tc, info.code)
-    if tc.log.tallies and not info.unit:
-        tallies.on_tick(tc, info.code)
-    if is_cold and (tc.vm.tiering.hot_after != 0 or is_inside):
-        return tc.vm.tiering.tick
+        if tc.log.tallies:
+            tallies.count_exactly(tc, info.code)
+        if tc.vm.tiering.hot_after or is_inside:
+            return tc.vm.tiering.tick
     if is_inside and not info.heat:
         feedback.observe_loop(tc, frame, step)
     if not is_inside and feedback.has_seen_enough_calls(tc, info.code):
@@ -150,9 +149,11 @@ def tick(tc: Thread, frame: Frame, step: Step) -> int:
     if info.heat >= hot and not info.unit:
         request(tc, frame, step)
     install(tc, step)
-    is_waiting = info.requested != 0 and tc.vm.tiering.hot_after != 0 and not tc.log.tallies
+    is_waiting = info.requested != 0 and tc.vm.tiering.hot_after != 0
     longer = min(info.heat // 16, LONGEST_WAIT) if is_waiting else 0  # so it looks ever less often
     info.heat += longer
+    if tc.log.tallies and not info.unit and (not is_inside or info.kind == StepKind.LOOP):
+        tallies.on_tick(tc, info.code, tc.vm.tiering.tick + longer)
     return tc.vm.tiering.tick + longer
 
 
