@@ -154,6 +154,9 @@ class Compilation:
         self.started = 0  # nanoseconds, on the monotonic clock
         self.seconds = self.cpu_seconds = 0.0
         self.steps = 0  # that it made code for, inlined ones included
+        self.turns: dict[
+            LoadedSub, int
+        ] = {}  # where each one's loops count, as offsets from `unit`
         self.cached = False  # an earlier run compiled it
         self.is_frugal = False
         self.quick = False  # LLVM left out its slower passes

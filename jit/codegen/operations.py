@@ -221,9 +221,12 @@ def count_arrivals(e: Emitter, node: Node, op: ir.CountArrivals) -> None:
     _increment(e, e.data(counter))
 
 
-@writes(ir.CountInUnit)
-def count_in_unit(e: Emitter, node: Node, op: ir.CountInUnit) -> None:
-    _increment(e, e.data(offset_of(Unit, op.field)))
+@writes(ir.CountForLog)
+def count_for_log(e: Emitter, node: Node, op: ir.CountForLog) -> None:
+    sub, turns = node.places[-1].sub, e.tables.turns
+    if op.is_turn and sub not in turns:
+        turns[sub] = e.tables.add(bytes(8))
+    _increment(e, e.data(turns[sub] if op.is_turn else offset_of(Unit, "runs")))
 
 
 @writes(ir.InlinedCallsHook)

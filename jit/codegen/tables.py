@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from interp.lowering import size_of
 from interp.lowering.types import offset_of, packer
+from interp.machine.subs import LoadedSub
 from interp.machine.words import encode_immediate
 from interp.native.state.units import (
     NO_GUARD,
@@ -34,6 +35,7 @@ class Tables:
         self.data = bytearray(size_of(Unit))
         self.pointers: list[int] = []  # the offsets of words that hold an offset
         self.refs: list[tuple[int, Ref]] = []  # and of those that the linker must look up
+        self.turns: dict[LoadedSub, int] = {}  # the offset of each one's counter, for the log
         self.arrivals: dict[int, list[Place]] = {}  # by the offset of their counter
 
     def add(self, data: bytes) -> int:

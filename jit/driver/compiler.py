@@ -71,7 +71,7 @@ class Compiler:
         code = passes.generate(text, hooks, record.quick)
         self.check_wanted()
 
-        record.steps = decisions.size
+        record.steps, record.turns = decisions.size, emitter.tables.turns
         record.guards, record.removed_guards = decisions.guards, decisions.removed_guards
         record.inlinings, record.positions = decisions.inlinings, list(writer.positions)
         record.removed_allocations = list(

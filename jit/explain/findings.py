@@ -199,14 +199,10 @@ class Findings:
         if "--no-inline" in self.log.header.switches:
             return
         calls = self.log.all(Inline, builtin=False)
-        callees = grouped(calls, lambda call: (call.sub_id, call.step))
         for same in grouped(calls, lambda call: (call.sub_id, call.line, call.callee)).values():
             if all(call.refusal for call in same):
                 sites = {(call.sub_id, call.step) for call in same}
-                runs = sum(
-                    self.runs.of(*site) / len({call.callee for call in callees[site]})
-                    for site in sites
-                )
+                runs = sum(self.runs.of(*it) * self.runs.share(it, same[0].callee) for it in sites)
                 text = f"{same[-1].callee} is not inlined: {same[-1].refusal}"
                 yield Finding(same[-1], text, runs * costs.CALL)
 

@@ -114,7 +114,11 @@ class Compile(Decision):
     cpu_seconds: float = 0.0
     steps: int = 0
     runs: int = 0
-    turns: int = 0
+    turns_by_sub: dict[str, int] = field(default_factory=dict)  # of loops, by sub_id
+
+    @property
+    def turns(self) -> int:
+        return sum(self.turns_by_sub.values())
 
 
 @dataclass

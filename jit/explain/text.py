@@ -210,7 +210,7 @@ class _Report:
         counts = {"call": sub.calls, "loop turn": sub.turns}.items()
         parts = ["~" * sub.sampled + plural(count, noun) for noun, count in counts if count]
         text = f"counted in the interpreter: {' and '.join(parts) or 'a part of one call'}"
-        if more := round(self.found.runs.compiled[sub.sub_id] * (sub.calls + sub.turns)):
+        if more := round(self.found.runs.calls[sub.sub_id] + self.found.runs.turns[sub.sub_id]):
             text += f"; not counted: roughly {float(f'{more:.0e}'):,.0f} more in compiled code"
         return text
 

@@ -411,13 +411,13 @@ class CountArrivals(Nullary):
         self.steps = steps
 
 
-class CountInUnit(Nullary):
-    """Adds one to a field of the Unit."""
+class CountForLog(Nullary):
+    """Counts a run of the unit, or a turn of a loop in the node's innermost sub."""
 
     effect, is_hook = Effect.KEPT, True
 
-    def __init__(self, field: str) -> None:
-        self.field, self.name = field, f"count {field}"
+    def __init__(self, is_turn: bool) -> None:
+        self.is_turn, self.name = is_turn, "count_turn" if is_turn else "count_run"
 
 
 class Hook(Nullary):

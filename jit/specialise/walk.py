@@ -99,7 +99,7 @@ class Specialiser:
                 b, (Bet.PARAMETER, position), str(reps[position]) if position < len(reps) else ""
             )
         b.at = b.cursor(b.at.frame, start)
-        self.count_for_log("runs")
+        self.count_for_log(is_turn=False)
         self.load_frame()
         deepest = ir.DeepestFrame()
         guards = [] if entry.step else self.prologue(deepest)
@@ -254,7 +254,7 @@ class Specialiser:
             if op is ops.LOOP:
                 self.count_down()
                 self.poll()
-                self.count_for_log("turns")
+                self.count_for_log(is_turn=True)
             self.go(walk, step.target)
         elif op is ops.RET:
             self.ret(walk, inputs[0])
@@ -320,9 +320,9 @@ class Specialiser:
                     b.emit(ir.Hook(STEP_HOOKS[flag], Ref(RefKind.STEP, at.place)))
                 at.hooks_ran = True
 
-    def count_for_log(self, field: str) -> None:
+    def count_for_log(self, is_turn: bool) -> None:
         if self.b.options.explains:
-            self.b.emit(ir.CountInUnit(field))
+            self.b.emit(ir.CountForLog(is_turn))
 
     def count_down(self) -> None:
         """A frugal unit that stays hot asks for a better one. A loop's then leaves for it."""
@@ -567,7 +567,7 @@ class Specialiser:
     def restart(self, walk: Walk, callee: calls.Callee) -> None:
         """A sub's tail call to itself is a loop."""
         self.poll()
-        self.count_for_log("turns")
+        self.count_for_log(is_turn=True)
         for kind in Deferred.SITE, Deferred.RETURN, Deferred.CALL:
             defer(self.b, kind)
         self.use_slots(enumerate(callee.slots))

@@ -8,7 +8,7 @@ from typing import Any
 
 from interp.bytecode.disassembler import describe
 from interp.bytecode.steps import slot_name
-from interp.lowering import address, size_of
+from interp.lowering import Ptr, address, size_of
 from interp.lowering.types import read_rows
 from interp.machine.subs import LoadedSub
 from interp.native.state.code import SIGNATURE_WIDTH, TYPE_BITS, Step
@@ -148,7 +148,8 @@ class Recording:
         facts = c.entry.is_loop, c.kind, c.reason, c.parameters, ""
         yield format.Plan("plan", *head, *facts, _resumes(c.entry), self.time(c.started))
         unit = Unit(c.unit)
-        entered, runs, turns = (unit.entered, unit.runs, unit.turns) if unit else (0, 0, 0)
+        entered, runs = (unit.entered, unit.runs) if unit else (0, 0)
+        turns = {str(sub.number): Ptr[int](c.unit + at)[0] for sub, at in c.turns.items() if unit}
         cost = c.error, c.seconds, c.size, entered
         yield format.Compile(
             "compile", *head, *cost, *self.listings(c), c.cpu_seconds, c.steps, runs, turns

@@ -170,6 +170,19 @@ def test_findings_are_ordered_by_cost(two_sites):
     assert [each.cost for each in others] == sorted((each.cost for each in others), reverse=True)
 
 
+def test_runs_are_estimated_through_inlined_loops_and_by_each_callees_share():
+    log = run("""fun each(n, f) { for (var i = 0; i < n; i = i + 1) f(); }
+fun often() {} fun once() {}
+each(3, once);
+fun work() { each(10, often); }
+for (var i = 0; i < 20000; i = i + 1) work();
+print 1;""")
+    runs, (step,) = costs.Runs(log), log.all(Step, sub="each", op="call 0")
+    assert runs.of(step.sub_id, step.step) == pytest.approx(200_000, rel=0.1)
+    site = step.sub_id, step.step
+    assert runs.share(site, "once") < 0.01 and runs.share(site, "often") > 0.99
+
+
 def test_the_summary_is_how_the_whole_report_opens(two_sites):
     log, summary = two_sites
     assert summary.startswith(text.report(log).partition("\n==")[0]) and "8%" in summary

@@ -43,8 +43,7 @@ class Unit(Link):
     once: bool  # use it for one activation only
     dead: bool
     entered: int  # times, from the interpreter
-    runs: int  # if the JIT is to explain itself: times that it has begun...
-    turns: int  # ...and turns of its loops
+    runs: int  # if the JIT is to explain itself: times that it has begun
     failures: int
     allowed: int  # failures, before it asks to be compiled again
     countdown: int  # of a frugal unit: entries and turns, until it asks for a thorough compile
