@@ -5,7 +5,6 @@ of the time until a program's first unit. A new series of llvmlite may change th
 """
 
 import ctypes
-import os
 from contextlib import ExitStack
 from functools import cache
 from threading import Lock
@@ -13,15 +12,21 @@ from typing import Any
 
 import llvmlite
 
+from interp.lowering.isolation import open_isolated, open_library
+
 _PATH = f"{llvmlite.__path__[0]}/binding/libllvmlite.so"
-# Python would hold the GIL while it opened LLVM, and so hold up the program's output and its exit.
-ctypes.CDLL(None).dlopen(os.fsencode(_PATH), os.RTLD_NOW)
-_library = ctypes.CDLL(_PATH)
+# LLVM's options are variables of its library, so Numba would see them, and we would see Numba's.
+# Where we must share it we set none, which costs only compile time and some detail in profiles.
+try:
+    _library = open_isolated(_PATH)
+    IS_OURS = not _library.LLVMPY_IsDynamicLLVMLinkageBuild()
+except OSError:
+    _library, IS_OURS = open_library(_PATH), False
 
 Options = frozenset[str]  # as on LLVM's command line, each ending in "=0" or "=1"
 Passes = tuple[str, ...]  # by llvmlite's names
 ALL_PASSES = ("O2",)
-_options: set[str] = set()  # those in force. They belong to the process.
+_options: set[str] = set()  # those in force
 _lock = Lock()
 
 
@@ -99,6 +104,7 @@ def compile_ir(
     emit: str = "object",
 ) -> Any:
     """Give object code as bytes, or with `emit` of "assembly" or "ir", text."""
+    options = options if IS_OURS else frozenset()
     with _lock, ExitStack() as finish:
         context = _call("ContextCreate")  # only one of its own gives a module's memory back
         finish.callback(_call, "ContextDispose", context)  # and the module too
