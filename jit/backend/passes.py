@@ -14,9 +14,10 @@ HOOK_PASSES = ("AlwaysInliner", "SimplifyCFG")
 SKIPPED = "cgp lsr machine-sink tail-duplicate early-taildup machine-cse postra-machine-licm"
 SKIPPED += " postra-machine-sink mergeicmps partial-libcall-inlining constant-hoisting"
 # Together these take 40% off the time, and add a tenth or more to the code's own.
-QUICK = {"fast-isel=1", "enable-misched=0", *(f"disable-{name}=1" for name in SKIPPED.split())}
+QUICK = {"enable-misched=0", *(f"disable-{name}=1" for name in SKIPPED.split())}
 if llvm.TRIPLE.startswith(b"x86"):
-    QUICK |= {"x86-cmov-converter=0", "x86-machine-combiner=0"}
+    # On AArch64, `fast-isel` calls a function that keeps no registers as if it were C's.
+    QUICK |= {"fast-isel=1", "x86-cmov-converter=0", "x86-machine-combiner=0"}
 LINES = {
     "pick-merged-source-locations=1",  # or an instruction that is moved would lose its line
     "experimental-debug-variable-locations=0",  # there are no variables to track
