@@ -1,6 +1,7 @@
 import gc
 
-if __name__ == "__main__":
+
+def command() -> None:
     gc.disable()  # importing makes no garbage, and looking for some slows every start
     try:
         from interp.cli import bundle
@@ -10,3 +11,7 @@ if __name__ == "__main__":
     except KeyboardInterrupt:
         raise SystemExit(130) from None
     main()
+
+
+if __name__ == "__main__":
+    command()

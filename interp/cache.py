@@ -25,7 +25,7 @@ def digest(*parts: bytes) -> str:
 def read(name: str) -> bytes | None:
     """None if the entry is missing or damaged."""
     try:
-        with open(os.path.join(_folder(), name), "rb", buffering=0) as file:
+        with open(os.path.join(folder(), name), "rb", buffering=0) as file:
             status, checksum, data = os.fstat(file.fileno()), file.read(_SUM), file.read()
             # It may be machine code, so another user's is not to be trusted.
             if status.st_uid not in (os.geteuid(), 0) or checksum != _checksum(name, data):
@@ -45,9 +45,9 @@ def write(name: str, data: bytes) -> None:
     if size > MAX_BYTES // 4:  # it would push out too much else
         return
     with suppress(OSError):
-        os.makedirs(_folder(), 0o700, exist_ok=True)
-        os.chmod(_folder(), 0o700)
-        replace_file(os.path.join(_folder(), name), _checksum(name, data) + data, durable=False)
+        os.makedirs(folder(), 0o700, exist_ok=True)
+        os.chmod(folder(), 0o700)
+        replace_file(os.path.join(folder(), name), _checksum(name, data) + data, durable=False)
         # Listing the folder is slow, and chance shares that out with no count to keep in step.
         if int.from_bytes(os.urandom(4)) % PRUNE_EVERY < size:
             prune()
@@ -56,7 +56,7 @@ def write(name: str, data: bytes) -> None:
 def prune() -> None:
     """Remove the entries that are too old, and the least recently used of those that don't fit."""
     entries = []
-    with os.scandir(_folder()) as listing:
+    with os.scandir(folder()) as listing:
         for entry in listing:
             with suppress(OSError):  # another process may be pruning too
                 status = entry.stat(follow_symlinks=False)
@@ -69,7 +69,7 @@ def prune() -> None:
                 os.unlink(path)
 
 
-def _folder() -> str:
+def folder() -> str:
     return os.path.join(
         os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "interp"
     )

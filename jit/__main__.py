@@ -10,6 +10,7 @@ from itertools import chain
 from jit.explain import format, text
 from jit.explain.format import Compile, Decision, Located, Log, Plan, Sub
 from profiler.support.command import BAD_FILE, NO_FILE, USAGE, Failure, exit_code, say, write_report
+from profiler.support.invocation import VERSION, command_for
 from profiler.support.names import Named, is_meant, subs_meant
 
 MAIN = "main"  # the first thread
@@ -87,12 +88,19 @@ def _having(log: Log, spelling: str, path: str) -> list[tuple[Log, set[int] | No
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="python -m jit",
+        prog=command_for("jit"),
         usage="%(prog)s [options] LOG",
-        description="Explain a log made by: python -m interp --runcore speshlog --output LOG",
+        description="Explain a log made by: "
+        f"{command_for('interp')} --runcore speshlog --output LOG",
         epilog="exit codes: 2 usage, 65 not a readable log, 66 no such file",
     )
     add = parser.add_argument
+    add(
+        "--version",
+        action="version",
+        version=f"interp {VERSION}",
+        help="show the version, and exit",
+    )
     add("log", metavar="LOG")
     add("--sub", metavar="NAME", help="show only the subs of this name, and what inlined them")
     add("--thread", metavar="NAME", help=f"show only this thread. The first is {MAIN}.")

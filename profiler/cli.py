@@ -17,6 +17,7 @@ from profiler.report import ORDERS, Report, at_assembly_positions
 from profiler.stacks import weights
 from profiler.support.command import BAD_FILE, NO_FILE, USAGE, Failure, exit_code, say, write_report
 from profiler.support.files import same_file, write_atomically
+from profiler.support.invocation import VERSION, command_for
 from profiler.support.names import Named, subs_meant
 from profiler.support.wording import writing_to
 
@@ -52,12 +53,19 @@ def _parser() -> argparse.ArgumentParser:
         return value
 
     parser = argparse.ArgumentParser(
-        prog="python -m profiler",
+        prog=command_for("profiler"),
         usage="%(prog)s [options] DUMP [DUMP ...]",
-        description="Report on a dump made by: python -m interp --runcore subprof --output DUMP",
+        description="Report on a dump made by: "
+        f"{command_for('interp')} --runcore subprof --output DUMP",
         epilog="exit codes: 1 over the threshold, 2 usage, 65 not a readable dump, 66 no such file",
     )
     add = parser.add_argument
+    add(
+        "--version",
+        action="version",
+        version=f"interp {VERSION}",
+        help="show the version, and exit",
+    )
     add("dumps", metavar="DUMP", nargs="+", help="several are merged into one")
     add("--format", choices=FORMATS, default="text")
     add("--thread", metavar="NAME", help="show only this guest thread")

@@ -9,6 +9,7 @@ import attrs
 from profiler.model import MAX_DEPTH, Profile
 from profiler.support import schema
 from profiler.support.files import StrPath, write_atomically
+from profiler.support.invocation import command_for
 from profiler.terms import CUT, NO_OP, ROOT, Tier
 
 FORMAT = "interp-profile"
@@ -45,7 +46,7 @@ def load(path: StrPath) -> Profile:
         if not start.lstrip(_BEFORE_JSON).startswith(b"{"):
             raise DumpError("not a profile dump")
         if b'"format": "interp-speshlog"' in start:
-            raise DumpError("not a profile dump, but a log that `python -m jit` reads")
+            raise DumpError(f"not a profile dump, but a log that `{command_for('jit')}` reads")
         return loads(start + file.read())
 
 

@@ -1,6 +1,7 @@
 """The command line's options. Each is declared once: here, or for the JIT in jit/options.py."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -156,6 +157,8 @@ def parse(argv: list[str]) -> Options:
 
     parser = _parser()
     first, unknown = parser.parse_known_args(argv, Options())
+    if ":" in f"{first.lang}{first.runcore}" and not sys.flags.safe_path:
+        sys.path.append("")  # unlike `python -m`, a command doesn't look in the working directory
     if first.help:
         print(parser.format_help(), languages.help_text(first.lang), sep="\n", end="", flush=True)
         parser.exit()
@@ -186,8 +189,10 @@ def _parse_plainly(argv: list[str], options: Options) -> bool:
 def _parser() -> Any:
     import argparse
 
+    from profiler.support.invocation import VERSION, command_for
+
     parser = argparse.ArgumentParser(
-        prog="python -m interp",
+        prog=command_for("interp"),
         usage="%(prog)s [options] PROGRAM [-- ARGS...]",
         description="Run a program. Its suffix tells its language, and - is stdin. "
         "With --lang and no PROGRAM, a terminal gets a REPL.",
@@ -197,6 +202,12 @@ def _parser() -> Any:
         add_help=False,
     )
     parser.add_argument("-h", "--help", action="store_true", help="show this help, and exit")
+    parser.add_argument(
+        "--version",
+        action="version",
+        version=f"interp {VERSION}",
+        help="show the version, and exit",
+    )
     parser.add_argument("program", nargs="?", metavar="PROGRAM", help=argparse.SUPPRESS)
     titles = dict.fromkeys(each.section for each in _DECLARED)
     sections = {title: parser.add_argument_group(title) for title in titles}

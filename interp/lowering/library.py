@@ -53,10 +53,12 @@ def cached(name: str, build: Callable[[], Any]) -> Any:
     """What `build` gives, kept in the user's cache."""
     if stored := cache.read(name):
         return marshal.loads(stored)
-    if sys.stderr and sys.stderr.isatty():
+    if is_watched := sys.stderr and sys.stderr.isatty():
         print("interp: building", name.partition("-")[0], "(once only)...", file=sys.stderr)
     result = build()
     cache.write(name, marshal.dumps(result))
+    if is_watched and not cache.read(name):
+        print(f"interp: can't keep it in {cache.folder()}, so each run builds it", file=sys.stderr)
     return result
 
 

@@ -22,6 +22,7 @@ from jit.explain.format import (
     Sub,
 )
 from jit.explain.words import either, failure, shares, short_names, type_of
+from profiler.support.invocation import command_for
 from profiler.support.wording import clip, duration, place, plural, printable, size, terminal_width
 
 TOP = 5  # rows in each of the opening's lists
@@ -54,7 +55,7 @@ def summary(log: Log, saved_to: str | None) -> str:
         advice = f"For each sub, line by line, run again with --output {path}, then:"
     else:
         advice = f"Saved {path}. For each sub, line by line:"
-    return _joined([*lines, "", advice, f"  python -m jit {path}"])
+    return _joined([*lines, "", advice, f"  {command_for('jit')} {path}"])
 
 
 def report(

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from profiler.support.invocation import command_for
 from profiler.support.wording import (
     clip,
     duration,
@@ -61,7 +62,7 @@ def summary(
         advice = f"Saved {path}. For more, add --by line, --annotate, --calls or --format html to:"
     with writing_to(STDERR):
         parts = [heading(totals), threads, _hottest(totals, subs), wrap(advice)]
-    return "\n\n".join(filter(None, parts)) + f"\n  python -m profiler {path}\n"
+    return "\n\n".join(filter(None, parts)) + f"\n  {command_for('profiler')} {path}\n"
 
 
 def heading(totals: Totals) -> str:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 
+from profiler.support.invocation import name_of
 from profiler.support.wording import printable
 
 USAGE, BAD_FILE, NO_FILE, CANNOT_WRITE, INTERRUPTED = 2, 65, 66, 70, 130
@@ -27,7 +28,7 @@ def exit_code(command: str, work: Callable[[], None]) -> int:
 
 
 def say(command: str, message: str) -> None:
-    print(f"{command}: {printable(message)}", file=sys.stderr)
+    print(f"{name_of(command)}: {printable(message)}", file=sys.stderr)
 
 
 def write_report(content: str | bytes, encoding: str | None = None) -> None:
