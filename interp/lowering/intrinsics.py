@@ -1,5 +1,6 @@
 """What the machine can do that Python has no operator for."""
 
+import os
 import struct
 from typing import Any
 
@@ -115,6 +116,19 @@ def compare_and_swap(word: Ptr[int], expected: int, new: int) -> bool:
 @instruction("fence release")
 def release_fence() -> None:
     """Make the writes so far visible to other threads before any later one."""
+
+
+@instruction("fence acquire")
+def acquire_fence() -> None:
+    """Make later reads see all that was written before the `release_fence` of what was read."""
+
+
+_IS_ARM = os.uname().machine == "aarch64"  # x86-64 notices by itself
+
+
+@instruction("call void @llvm.aarch64.isb(i32 15)" if _IS_ARM else "fence acquire")
+def code_fence() -> None:
+    """Drop the instructions that this core has fetched ahead, as another may have written them."""
 
 
 @instruction('fence syncscope("singlethread") seq_cst')

@@ -15,6 +15,7 @@ from interp.lowering.types import row_format
 from interp.machine.arena import writable
 from interp.machine.layout import Layout
 from interp.machine.machine import Machine
+from interp.machine.natives import natives
 from interp.machine.subs import LoadedProgram, LoadedSub
 from interp.native.heap.state import NARROW_FRAME
 from interp.native.heap.values import NIL
@@ -215,8 +216,11 @@ class Loader:
 
     def _publish(self, code: Code, steps: list[StepSpec], first: int) -> None:
         """The program may be running, and reads these in the opposite order."""
+        natives.fence()
         code.steps = Step(first)
+        natives.fence()
         code.step_count = len(steps)
+        natives.fence()
         needs_enter = self._vm.tiering.warm_after or self.machine.hooks.needs_enter
         code.start = Step(first) if needs_enter else Step(first) + 1
 

@@ -373,6 +373,7 @@ class Machine:
         """Stop this thread at its next poll or, if it is the first, all. Any thread may do this."""
         for each in self.shared.machines[:] if self.is_first else [self]:
             each.thread.interrupt = reason if each is self else Halt.INTERRUPTED
+            natives.fence()  # or the poll could find no reason, and carry on
             each.thread.frame_limit = 0
 
     def locate(self, step: Step) -> tuple[LoadedSub, int]:

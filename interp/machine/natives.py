@@ -17,20 +17,23 @@ METH_FASTCALL = 0x80
 class _In:
     """The function in this module of `interp.native` that has the attribute's name."""
 
-    def __init__(self, module: str) -> None:
-        self.module = module
+    def __init__(self, module: str, keeps_gil: bool = False) -> None:
+        self.module, self.keeps_gil = module, keeps_gil
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
     def __get__(self, natives: object, owner: type) -> Any:
         function = build.runtime().named(f"interp.native.{self.module}.{self.name}")
+        if self.keeps_gil:
+            function = ctypes.PYFUNCTYPE(function.restype, *function.argtypes)(address_of(function))
         setattr(natives, self.name, function)  # so that this runs only once
         return function
 
 
 class _Natives:
     reserve = _In("heap.memory")
+    fence = _In("heap.locks", keeps_gil=True)
     free_buffer = _In("heap.memory")
     map_stack = _In("heap.ranges")
     allocate_immortal = _In("heap.allocation")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 from interp.lowering import perf_map
 from interp.machine.machine import Machine
+from interp.machine.natives import natives
 from interp.machine.subs import LoadedSub
 from interp.native.state.log import Event
 from interp.native.state.units import Unit
@@ -76,6 +77,7 @@ class Pipeline:
     def note_generation(self) -> None:
         """Units from before a worker's globals were unset are gone, through no fault of theirs."""
         if self._generation != (generation := self.machine.thread.vm.generation):
+            natives.fence()
             self._generation = generation
             self.latest.clear()
             if self.store:
@@ -223,6 +225,7 @@ class Pipeline:
                 Unit(record.unit).generation = -1
             if self.options.perf_map:
                 self.name_for_perf(record)
+            natives.fence()
             record.entry.native.info.pending = record.unit
 
     def name_for_perf(self, record: Compilation) -> None:

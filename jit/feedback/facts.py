@@ -11,6 +11,7 @@ from interp.bytecode.literals import Symbol
 from interp.lowering import address
 from interp.lowering.types import read_rows
 from interp.machine.machine import Machine
+from interp.machine.natives import natives
 from interp.machine.subs import LoadedSub
 from interp.machine.words import name_text
 from interp.native.heap.objects import Builtin
@@ -43,6 +44,7 @@ def constant_in(machine: Machine, name: str) -> Constant | None:
     variable = machine.globals.get(name)  # a rule has none, unless some program sets it
     if not variable or variable.state is not Mutability.CONSTANT:
         return None
+    natives.fence()  # the state is written last
     type, target = variable.type, variable.target
     if type is Type.CLOSURE:
         return Constant(type, sub_at(machine, target))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from interp.lowering.types import read_rows, size_of
 from interp.machine.machine import Machine
+from interp.machine.natives import natives
 from interp.machine.subs import LoadedSub
 from interp.native.state.code import MAX_TARGETS, TYPE_BITS, Step
 from interp.native.state.log import LOG_SIZE, RESULT, Event
@@ -43,6 +44,7 @@ class Feedback:
         self.callees: list[tuple[int, int]] = []  # (type, address) pairs
         if targets:
             count = c_int64.from_address(targets).value
+            natives.fence()  # the count is written last
             for word in (c_int64 * count).from_address(targets + 8):
                 target, type = divmod(word, 1 << TYPE_BITS)
                 if type == Type.INSTANCE and target:
@@ -83,8 +85,10 @@ class Statistics:
         tc, size = self.machine.thread, LOG_SIZE
         start, end = tc.log.read, tc.log.written
         while start < end:
+            natives.fence()  # an entry is whole once it is counted...
             count = min(end - start, size - start % size)
             entries = read_rows(tc.log.entries + start % size, count, FIELDS)
+            natives.fence()  # ...and may be overwritten once it is read
             tc.log.read = start = start + count
             for step, *fields in entries:
                 record = LoggedEvent(self._places.get(step) or self._locate(step), *fields)

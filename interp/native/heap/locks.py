@@ -7,6 +7,7 @@ is only a hint, and is read again under the lock before anything is done about i
 import time
 
 from interp.lowering import Ptr, address, inline, libc, native
+from interp.lowering.intrinsics import memory_fence
 
 LOCK_SIZE = 64
 SPINS = 200  # looks before a thread sleeps. Most waits are shorter than waking it would take.
@@ -31,6 +32,12 @@ def notify(condition: int) -> None:
 @inline
 def wait(condition: int, lock: int) -> None:
     libc.pthread_cond_wait(condition, lock)
+
+
+@native
+def fence() -> None:
+    """For the host, whose own accesses an Arm processor reorders like any others."""
+    memory_fence()
 
 
 @native

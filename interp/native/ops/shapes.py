@@ -12,7 +12,7 @@ from interp.native.heap.locks import acquire, release
 from interp.native.heap.objects import CAPACITY_BITS, MAX_CAPACITY
 from interp.native.ops.tables import find_field, find_method, new_metadata
 from interp.native.state.classes import A_FIELD, MEMBER_CACHE, NOWHERE, Member, MethodTable, Shape
-from interp.native.state.code import Code, StepKind
+from interp.native.state.code import Code, StepKind, steps_in
 from interp.native.state.thread import Request, Thread
 
 MAX_SHAPES = 1 << 31 - CAPACITY_BITS
@@ -116,7 +116,7 @@ def guess_capacity(tc: Thread, table: MethodTable) -> int:
     while table.parent:
         if not table.code.step_count:
             ask_host(tc, Request.LAY_OUT, table.code.number)
-        for at in range(table.code.step_count):
+        for at in range(steps_in(table.code)):
             step = table.code.steps + at
             if step.info.kind == StepKind.SET_FIELD and step.a == 0 and count < MAX_CAPACITY:
                 known = 0

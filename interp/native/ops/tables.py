@@ -9,7 +9,7 @@ from interp.lowering.intrinsics import release_fence
 from interp.native.heap.allocation import allocate_immortal, tenured_bytes
 from interp.native.ops.variables import break_assumption
 from interp.native.state.classes import MEMBER_CACHE, Member, MethodTable, Shape
-from interp.native.state.code import Code, StepKind
+from interp.native.state.code import Code, StepKind, steps_in
 from interp.native.state.thread import Thread
 
 
@@ -115,7 +115,7 @@ def retire_table(tc: Thread, table: MethodTable) -> None:
     libc.memset(address(tc.members), 0, MEMBER_CACHE * size_of(Member))
     code = tc.vm.codes
     while code:
-        for at in range(code.step_count):
+        for at in range(steps_in(code)):
             if (code.steps + at).info.kind == StepKind.INVOKE:
                 (code.steps + at).shape_key = 0
         code = code.next

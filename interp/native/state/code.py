@@ -3,6 +3,7 @@
 from enum import IntEnum, IntFlag, auto
 
 from interp.lowering import U8, U16, U32, Alias, Byte, Ptr, Struct, Value, inline, pointer_to
+from interp.lowering.intrinsics import acquire_fence
 from interp.native.heap.state import Safepoint
 from interp.native.state.globals import Global
 
@@ -145,3 +146,11 @@ class Code(Struct):
     gap: int  # ...and how many there are to be
     is_sampled: bool  # not every run has been counted
     scratch: int  # the runcore's
+
+
+@inline
+def steps_in(code: Code) -> int:
+    """How many `code.steps` has from now on. The JIT's thread may be laying them out."""
+    count = code.step_count
+    acquire_fence()
+    return count

@@ -5,6 +5,7 @@ that last ran the same function is preferred, since its code is warm.
 """
 
 from interp.lowering import Ptr, Value, address, inline, native, pointer_to, size_of
+from interp.lowering.intrinsics import release_fence
 from interp.native.calls.calling import call_back, open_boundary
 from interp.native.calls.polling import flush_parked, start_throwing
 from interp.native.errors import ask_host, begin_throw, error, halt
@@ -233,7 +234,9 @@ def unset_leftovers(tc: Thread) -> None:
         variable = tc.sharing.globals[number]
         if variable.value == UNDEFINED and variable.state != Mutability.UNSET:
             variable.state, variable.keeps_first_value.broken = Mutability.UNSET, False
-            variable.table, tc.vm.generation, tc.broken = 0, tc.vm.generation + 1, True
+            variable.table = 0
+            release_fence()  # the JIT's thread reads the generation, and then the globals
+            tc.vm.generation, tc.broken = tc.vm.generation + 1, True
     if tc.broken:
         invalidate(tc, tc.frame)
 

@@ -10,7 +10,7 @@ that never move or die.
 """
 
 from interp.lowering import Ptr, Value, address, inline, libc, native, unlikely
-from interp.lowering.intrinsics import release_fence, unsigned_shift
+from interp.lowering.intrinsics import acquire_fence, release_fence, unsigned_shift
 from interp.native.errors import ask_host
 from interp.native.heap.allocation import allocate_immortal
 from interp.native.heap.objects import object_at
@@ -32,6 +32,7 @@ from interp.native.state.code import (
     Code,
     Step,
     StepKind,
+    steps_in,
     types_seen,
 )
 from interp.native.state.log import LOG_BUFFER, LOG_SIZE, RESULT, Event
@@ -88,8 +89,9 @@ def wake_worker(tc: Thread) -> None:
 @native
 def warm_up(tc: Thread, code: Code) -> None:
     code.signatures = Ptr[int](allocate_immortal(tc.heap, SIGNATURES_SIZE))
+    acquire_fence()  # the JIT's thread may have set `start` only now, and the count before that
     if code.signatures:
-        for at in range(code.step_count):
+        for at in range(steps_in(code)):
             (code.steps + at).logs = LOOKED_AT
             watch_step(tc, code.steps + at, tc.vm.tiering.observations)
 
@@ -157,7 +159,9 @@ def observe_target(
 ) -> None:
     info = step.info
     if not info.targets:
-        info.targets = Ptr[int](allocate_immortal(tc.heap, TARGETS_SIZE))
+        row = Ptr[int](allocate_immortal(tc.heap, TARGETS_SIZE))
+        release_fence()  # memory that is used again has only just been cleared
+        info.targets = row
     known = info.targets
     if known and known[0] <= MAX_TARGETS:
         for index in range(1, known[0] + 1):

@@ -1,7 +1,7 @@
 """Moves code between the tiers: counts heat, and installs, enters and invalidates compiled code."""
 
 from interp.lowering import Ptr, Value, address, indirect, inline, native, prototype
-from interp.lowering.intrinsics import stack_pointer
+from interp.lowering.intrinsics import acquire_fence, code_fence, stack_pointer
 from interp.native.gc.roots import safepoint_of
 from interp.native.heap import events
 from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, Frame
@@ -195,6 +195,8 @@ def install(tc: Thread, step: Step) -> None:
     unit, old = Unit(step.info.pending), Unit(step.info.unit)
     if not unit:
         return
+    acquire_fence()
+    code_fence()
     step.info.pending, step.info.requested = 0, 0
     holds = still_holds(tc, unit)
     unit.dead = not holds
