@@ -250,7 +250,7 @@ def test_the_exit_does_not_wait_for_the_jits_worker():
 
 
 def test_flags_mean_the_same_with_argparse_and_without(monkeypatch):
-    flags = [each.option_strings[0] for each in options._parser()._actions[1:] if each.nargs == 0]
+    flags = [each.option_strings[0] for each in options._parser()._actions[2:] if each.nargs == 0]
     lines = [["p.lox", *flags], *([flag, "p.lox", flag, "--", "-x"] for flag in flags)]
     assert all(options._parse_plainly(line[:3], options.Options()) for line in lines)
     plainly = [options.parse(line) for line in lines]
