@@ -179,7 +179,7 @@ def _step(thing: Any, place: Place) -> str:
 
 def _refusal(trouble: Trouble, plain: Any, path: str) -> Exception:
     if trouble == Trouble.STRANGER:
-        return UsageError(f"the handle belongs to another VM, at {path}")
+        return UsageError(f"the handle belongs to another VM or thread, at {path}")
     if trouble == Trouble.NAN_KEY:
         return ValueError(f"{NAN_KEY} There is one in {path}.")
     if trouble == Trouble.INEXACT:

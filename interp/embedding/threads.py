@@ -4,6 +4,7 @@ The host's call lasts until every other thread has ended or is blocked. So limit
 and between calls nothing runs in the heap.
 """
 
+from _thread import get_ident
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -38,8 +39,11 @@ class Claim:
     def __init__(self, bridge: Bridge) -> None:
         self._lock, self._tc = bridge.lock, bridge.machine.thread
         self._was_parked: list[int] = []
+        self.only_thread = 0  # a worker's, as between its host functions it runs or has no globals
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+        if self.only_thread not in (0, get_ident()):
+            raise UsageError("a handle from a guest thread can be used only on that thread")
         if not self._lock.acquire(blocking, timeout):
             return False
         self._was_parked.append(self._tc.is_parked)
@@ -229,6 +233,7 @@ class Worker:
 
     def _work(self) -> None:
         tc, bridge, first = self.machine.thread, self.bridge, self._threads.machine
+        bridge.lock.only_thread = get_ident()
         while natives.await_task(tc):
             try:
                 self._name_thread()

@@ -338,7 +338,10 @@ class Machine:
         if self.spare_roots:  # which are still in the list
             return self.spare_roots.pop()
         root, tc = self.new(Global), self.thread
-        root.value, root.next, tc.roots = values.UNDEFINED, tc.roots, root
+        root.value, root.next = values.UNDEFINED, tc.roots
+        if not self.is_first:  # it may be parked, while another thread goes through its roots
+            natives.fence()
+        tc.roots = root
         return root
 
     def global_named(self, name: str) -> Global:

@@ -1,6 +1,9 @@
 """What the JITs of one VM's threads have in common."""
 
 from _thread import allocate_lock
+from itertools import count
+
+MOST_HELPERS = 32  # threads, each with a pipe. The later JITs work on their guests' own threads.
 
 
 class Shelf:
@@ -9,3 +12,7 @@ class Shelf:
     def __init__(self) -> None:
         self.compiling = allocate_lock()
         self.files: dict[str, list[bytes]] = {}  # the units of each entry, as the cache has them
+        self._helpers = count()
+
+    def grants_helper(self) -> bool:
+        return next(self._helpers) < MOST_HELPERS

@@ -73,7 +73,7 @@ class Jit:
 
     def _wake(self, *_: int) -> int:
         """Runs on the program's thread. Once there is a worker, native code wakes it directly."""
-        if self.in_background:
+        if self.in_background and (self.machine.is_first or self.shelf.grants_helper()):
             self._reading, writing = os.pipe()
             os.set_blocking(writing, False)
             self._thread = start_thread("jit", self._work)

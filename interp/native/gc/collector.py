@@ -81,7 +81,8 @@ def collect(tc: Mutator, major: bool) -> bool:
     tc.activity = Activity.COLLECTOR
     if stop_others(tc, major):
         collect_alone(tc, major)
-        fits = tenured_bytes(heap) <= heap.limit
+        tc.room = heap.limit - tenured_bytes(heap)
+        fits = tc.room >= 0
         count_pause(heap, now(tc) - heap.stop_started)
         resume_others(tc)
     tc.activity = activity

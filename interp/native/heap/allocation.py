@@ -46,6 +46,12 @@ def tenured_bytes(heap: Heap) -> int:
 
 
 @inline
+def has_room_under_limit(tc: Mutator, size: int) -> bool:
+    """Other threads' garbage may fill the heap again before the one that collected can retry."""
+    return tenured_bytes(tc.heap) + size <= tc.heap.limit or size <= tc.room
+
+
+@inline
 def young_bytes(heap: Heap) -> int:
     return heap.young_top - heap.young_start
 
@@ -162,7 +168,8 @@ def allocate_tenured(tc: Mutator, size: int) -> int:
     tc.statistics.slow_paths.nursery_full += int(size < LARGE_OBJECT)
     acquire(heap.lock)
     total = tenured_bytes(heap) + size
-    if total <= heap.limit or tc.ignore_limit:
+    if has_room_under_limit(tc, size) or tc.ignore_limit:
+        tc.room -= size
         if total > heap.major_threshold:
             request_collection(tc)
         if size >= LARGE_OBJECT:

@@ -191,6 +191,7 @@ class Mutator(Struct):
     lowest: int  # the number of the lowest slot that was last prepared
     roots: Root
     remembered: Embedded[Buffer]  # addresses of slots
+    room: int  # under the limit, that its own collection left and it hasn't used
     ignore_limit: bool  # allocation may pass the limit, because it can't be tried again
     disabled: int  # allocation is a fatal error while this isn't 0...
     region: str  # ...which names this, the outermost

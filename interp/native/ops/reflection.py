@@ -3,7 +3,7 @@
 from interp.bytecode import ops
 from interp.lowering import Value, inline, size_of
 from interp.native.errors import ask_host, error, halt, no_memory
-from interp.native.heap.allocation import allocate_immortal, tenured_bytes
+from interp.native.heap.allocation import allocate_immortal, has_room_under_limit
 from interp.native.heap.objects import String
 from interp.native.heap.values import FAIL, NIL, from_bool, from_small, is_symbol, name_of
 from interp.native.ops.maps import hash_of, is_map, map_get, map_set, new_map
@@ -61,9 +61,9 @@ def to_symbol(tc: Thread, text: Value) -> Value:
 @inline
 def intern(tc: Thread, text: Value) -> Value:
     size = size_of(String) + length_of(text)
-    if tenured_bytes(tc.heap) + size > tc.heap.limit:
+    if not has_room_under_limit(tc, size):
         return no_memory(tc)
-    tc.result = text
+    tc.result, tc.room = text, tc.room - size
     ask_host(tc, Request.INTERN)
     if tc.result == text:
         return halt(tc, Halt.HOST_FAILED)

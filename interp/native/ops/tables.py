@@ -6,7 +6,7 @@ name the wrong methods. Each instance then moves to a shape of the new table at 
 
 from interp.lowering import Value, address, inline, libc, native, size_of
 from interp.lowering.intrinsics import release_fence
-from interp.native.heap.allocation import allocate_immortal, tenured_bytes
+from interp.native.heap.allocation import allocate_immortal, has_room_under_limit
 from interp.native.ops.variables import break_assumption
 from interp.native.state.classes import MEMBER_CACHE, Member, MethodTable, Shape
 from interp.native.state.code import Code, StepKind, steps_in
@@ -15,8 +15,9 @@ from interp.native.state.thread import Thread
 
 @native
 def new_metadata(tc: Thread, size: int) -> int:
-    if tenured_bytes(tc.heap) + size > tc.heap.limit:
+    if not has_room_under_limit(tc, size):
         return 0
+    tc.room -= size
     return allocate_immortal(tc.heap, size, size)
 
 

@@ -68,10 +68,10 @@ def receive(tc: Thread, frame: Frame, slots: Ptr[Value]) -> Value:
     failed = False
     while not failed and is_pending(channel_at(slots[0])):
         failed = block(tc, Waits.RECEIVE, slots) == FAIL
-    if failed:
-        wake_waiters(tc, Waits.RECEIVE, slots[0], NEVER, 1)  # in case it was woken for a message
-    else:
+    if not failed:
         slots[1] = dequeue(tc, slots[0])
+    elif not is_pending(channel_at(slots[0])):  # it may have been woken for that message
+        wake_waiters(tc, Waits.RECEIVE, slots[0], NEVER, 1)
     release(tc.group.lock)
     return FAIL if failed else unpacked(tc, slots + 1, True)
 

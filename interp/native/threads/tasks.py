@@ -12,7 +12,7 @@ from interp.native.errors import ask_host, begin_throw, error, halt
 from interp.native.gc.parking import add_mutator, park, unpark
 from interp.native.heap.allocation import store
 from interp.native.heap.events import log_block, log_end, log_spawn, log_start, log_wake
-from interp.native.heap.locks import acquire, release
+from interp.native.heap.locks import acquire, fence, release
 from interp.native.heap.objects import Bound, Builtin, Outcome, Task, Variety, is_variety
 from interp.native.heap.timing import now
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED, is_pointer
@@ -297,7 +297,9 @@ def stop_tasks(tc: Thread, first: int, dismisses: bool) -> None:
         if each != tc and each.task.number >= first:
             each.task.is_dismissed = dismisses
             if dismisses or not is_blocked_in(each, Waits.TASK):
-                each.interrupt, each.frame_limit = Halt.INTERRUPTED, 0
+                each.interrupt = Halt.INTERRUPTED
+                fence()
+                each.frame_limit = 0
                 if each.task.is_blocked:
                     wake(tc, each)
         each = next_thread(each)

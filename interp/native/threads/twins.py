@@ -3,7 +3,8 @@
 It reads only those fields of the other's that never change.
 """
 
-from interp.lowering import Value, address, inline, native
+from interp.lowering import Ptr, Value, address, inline, native
+from interp.native.heap.memory import push_word
 from interp.native.ops.classes import refresh
 from interp.native.ops.shapes import same_fields
 from interp.native.ops.tables import empty_table, with_entry
@@ -20,16 +21,21 @@ def twin_code(tc: Thread, other: Code) -> Code:
 
 @native
 def twin_table(tc: Thread, other: MethodTable) -> MethodTable:
-    """Or else null, for want of memory."""
-    table = MethodTable(look_up(tc.sharing.twins, address(other)))
-    if table:
-        return table
-    table = twin_table(tc, other.parent) if other.parent else root_named(tc, other.class_name)
-    if table and other.parent:
+    """Or else null, for want of memory. Ancestors that have no twin yet wait in `tc.work`."""
+    twins, work, floor = tc.sharing.twins, tc.work, tc.work.used
+    while other.parent and not look_up(twins, address(other)):
+        if not push_word(work, address(other)):
+            return MethodTable(0)
+        other = other.parent
+    table = MethodTable(look_up(twins, address(other)))
+    table = table if table else root_named(tc, other.class_name)
+    while table and enter(twins, address(other), address(table)):
+        if work.used == floor:
+            return table
+        work.used -= 8
+        other = Ptr[MethodTable](work.data + work.used)[0]
         table = with_entry(tc, table, other.name, twin_code(tc, other.code), other.is_nil)
-    if table:
-        enter(tc.sharing.twins, address(other), address(table))
-    return table
+    return MethodTable(0)
 
 
 @inline

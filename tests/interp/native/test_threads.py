@@ -1,6 +1,7 @@
 """Guest threads and channels."""
 
 import io
+import os
 import threading
 
 import pytest
@@ -64,6 +65,26 @@ def test_a_long_chain_is_copied_without_recursion():
     fun depth(c) { var n = 0; for (; c; c = c[0]) n += 1; return n; }
     print wait(spawn(depth, chain));"""
     assert printed(source) == ["300000"]
+
+
+def test_a_class_with_many_methods_is_copied_without_recursion():
+    source = """
+    .closure method this
+    .end
+    .sub wait_for f owner
+        load_global wait; load_global spawn; load f; load owner; call 2; call 1; ret
+    .end
+    .locals owner i
+        class Wide; store owner; push 0; store i
+    again:
+        load owner; load_global str; load i; call 1; to_symbol; closure method; set_method
+        load i; push 1; add; dup; store i; push 6000; lt; jump_if_true again
+        load_global wait_for; load_global type; load owner; call 2; print"""
+    before = threading.stack_size(192 << 10)
+    try:
+        assert printed(source.replace("; ", "\n"), "asm") == ["class"]
+    finally:
+        threading.stack_size(before)
 
 
 def test_strings_are_shared_and_each_thread_can_add_to_one():
@@ -245,6 +266,20 @@ def test_a_limit_stops_every_thread(main, limit, value):
         assert vm.call("wait", vm.call("spawn", vm["len"], "abc")) == 3
 
 
+def test_a_deadlock_says_where_each_receiver_of_one_channel_is():
+    source = "var c = Channel(); spawn(receive, c); spawn(receive, c); receive(c);"
+    for _ in range(5):
+        assert failure(source, Deadlock).message.count("in receive()") == 3
+
+
+def test_the_garbage_of_other_threads_is_no_reason_to_run_out_of_memory():
+    source = """
+    fun churn() { var n = 0; for (var i = 0; i < 400; i += 1) n += List(30000, 1)[7]; return n; }
+    var threads = []; for (var i = 0; i < 8; i += 1) push(threads, spawn(churn));
+    for (var each in threads) print wait(each);"""
+    assert printed(source, max_heap=3 << 20) == ["400"] * 8
+
+
 def test_op_counts_are_the_sum_over_the_threads():
     def ops(call):
         with VM(max_ops=10**9, jit=BLOCKING) as vm:
@@ -341,6 +376,26 @@ def test_only_the_main_thread_may_use_the_vm():
         vm.register("back", lambda: vm.call("len", "x"))
         with pytest.raises(GuestError, match=UsageError.__name__):
             vm.run("back(); wait(spawn(back));")
+
+
+@pytest.mark.parametrize("use", [lambda handle: handle(), str])
+def test_a_handle_stays_with_the_thread_that_got_it(use):
+    kept = []
+    with VM(jit=False) as vm:
+        vm.register("keep", kept.append)
+        vm.run("var g = 1; fun f() { return g; } wait(spawn(keep, f));")
+        with pytest.raises(UsageError, match="only on that thread"):
+            use(kept[0])
+
+
+def test_many_hot_threads_take_few_files(monkeypatch):
+    monkeypatch.setattr("jit.driver.shelf.MOST_HELPERS", 2)
+    before = len(os.listdir("/dev/fd"))
+    with VM(jit=JitOptions(strict=True)) as vm:
+        vm.run("""fun hot(c) { for (var i = 0; i < 9000; i += 1) {} receive(c); }
+        var c = Channel(); for (var i = 0; i < 10; i += 1) spawn(hot, c);""")
+        assert len(os.listdir("/dev/fd")) - before < 10
+        assert any(each.jit.compilations for each in vm._bridge.threads.workers)
 
 
 def test_threads_share_what_one_has_compiled():
