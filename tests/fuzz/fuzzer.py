@@ -100,7 +100,9 @@ def compare(mode, expected, actual):
         if want != got and not (field == "ops" and got is None):
             where = ""
             if field == "output":
-                pairs = zip([*want.split(b"\n"), None], [*got.split(b"\n"), None], strict=False)
+                order = sorted if type(want) is reference.Lines else list
+                sides = ([*order(each.split(b"\n")), None] for each in (want, got))
+                pairs = zip(*sides, strict=False)
                 line, (want, got) = next((n, p) for n, p in enumerate(pairs, 1) if p[0] != p[1])
                 where = f"line {line}: "
             return Fault(mode, field, f"{where}expected {want!r:.300}, got {got!r:.300}")
@@ -128,8 +130,9 @@ def make_case(generator, seed):
             return case, None
         raise
     if expected and choice == 0:
-        case = case._replace(max_ops=random.randint(expected.ops // 2 + 1, expected.ops))
-        return case, expect(case)
+        cut = case._replace(max_ops=random.randint(expected.ops // 2 + 1, expected.ops))
+        if outcome := expect(cut):  # which threads never have
+            return cut, outcome
     if expected and choice >= 3 and expected.error != reference.OP_LIMIT:
         case = case._replace(max_ops=None)
     return case, expected
@@ -249,12 +252,17 @@ def main():
     parser.add_argument("--small", action="store_true", help="make programs that run sooner")
     parser.add_argument("--tangles", action="store_true", help="make subs with no structure")
     parser.add_argument("--skip", action="store_true", help="take only every other seed")
+    parser.add_argument("--threads", action="store_true", help="give every program threads")
     parser.add_argument("--save", type=Path, default=Path("build/fuzz"), metavar="FOLDER")
     parser.add_argument("--patience", type=float, default=60, help="seconds that make a hang")
     parser.add_argument("--shrink", type=float, default=60, help="seconds to shrink each failure")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no seed after this")
     options = parser.parse_args()
-    make = Tangle if options.tangles else partial(Generator, small=options.small)
+    make = (
+        Tangle
+        if options.tangles
+        else partial(Generator, small=options.small, spawns=options.threads)
+    )
     if options.show:
         print(make(options.first_seed).text(), end="")
         return 0

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from interp import VM
 from interp.bytecode.ops import OPS
 from interp.lox.library import EXPORTS
 from tests.fuzz import fuzzer, reference
@@ -43,7 +44,9 @@ def test_the_generator_uses_every_op():
 
 def test_the_generator_uses_every_builtin_and_addition_to_lox():
     text = "".join(Generator(seed).text() for seed in range(0, 120, 2))
-    native = reference.Run(engines.compile_text("", "empty.txt")).globals
+    native = reference.Run(engines.compile_text("", "empty.txt")).builtins
+    with VM(jit=False) as vm:
+        assert set(native) == set(vm.machine.builtin_names)
     calls = [f"{name}(" for name in (*native, *EXPORTS) if name.isidentifier()]
     forms = [" in ", "finally", "(fun (", "({", 'e"', "e+21", "+=", "-=", "*=", "/=", "%="]
     assert [each for each in (*calls, *forms) if each not in text] == []

@@ -13,13 +13,23 @@ from tests.fuzz.generator.messages import Messages
 from tests.fuzz.generator.scripting import Scripting
 from tests.fuzz.generator.statements import Statements
 from tests.fuzz.generator.texts import Texts
+from tests.fuzz.generator.threads import Threads
 
 
 class Generator(
-    Choices, Expressions, Statements, Definitions, Control, Messages, Scripting, Texts, Coroutines
+    Choices,
+    Expressions,
+    Statements,
+    Definitions,
+    Control,
+    Messages,
+    Scripting,
+    Texts,
+    Coroutines,
+    Threads,
 ):
-    def __init__(self, seed, small=False):
-        super().__init__(seed, small)
+    def __init__(self, seed, small=False, spawns=False):
+        super().__init__(seed, small, spawns)
         self.rare_builtins = self.choose_builtins()
         self.tree = self.program()
 

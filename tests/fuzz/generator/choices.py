@@ -15,7 +15,7 @@ GETTER, METHOD, CLOSURE, ROUTINE = range(4)
 
 
 class Choices:
-    def __init__(self, seed, small=False):
+    def __init__(self, seed, small=False, spawns=False):
         self.is_small = small  # mostly, the fewest classes, functions and hot loops
         self.random = Random(seed)
         self.assembly = seed % 2 == 1
@@ -29,6 +29,7 @@ class Choices:
         self.scripts = 0 if self.assembly else self.random.choice([0, 1, 1])  # Lox's additions
         self.texts = self.random.choice([0, 0, 0.3, 1])  # long strings
         self.yields = self.random.choice([0, 0, 1])  # how often code yields, if it has coroutines
+        self.spawns = spawns or seed % 7 == 6  # it has threads
         self.names = count()
         self.main = self.function = Function("script")
         self.variables, self.routines = [], []

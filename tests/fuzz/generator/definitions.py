@@ -141,6 +141,7 @@ class Definitions:
         made += [self.generator() for _ in range(self.yields and self.one_of(1, 2))]
         for _ in range(self.how_many(1, 1, 2)):
             made.append(self.attempt(self.hot_part) if self.chance(0.6) else self.hot_part())
+        made += [self.threaded() for _ in range(self.spawns and self.how_many(2, 3, 5))]
         made.append(self.report(self.variables))
         kept = self.visible("object")[0]
         made += [self.syntax.do("print", self.syntax.get_field(self.read(kept), f)) for f in "xy"]

@@ -34,6 +34,7 @@ class Statements:
             (1.5, self.use_builtin),
             (2 * self.yields, self.pause),
             (self.yields and self.rank == ROUTINE and 12, self.advance),
+            (self.may_spawn() and depth > 0 and 2, self.threaded),
             (self.selectors and 12, self.messaging),
             (nests and self.weight * 2 <= TURNS and 2, lambda: self.loop(depth - 1)),
             (nests and 2, lambda: self.attempt(lambda: self.block(depth - 1))),

@@ -11,6 +11,7 @@ NATIVE = {
     **dict.fromkeys(("write", "write_error", "print_error"), "any"),
     **{"keys": "map", "num": "string", "len": "string", "remove": "map any"},
 }
+STREAMS = "getc readline read_all write write_error print_error".split()  # threads would race
 IN_LOX = {
     **dict.fromkeys(("trim", "upper", "lower", "char_count", "parse_json"), "string"),
     **dict.fromkeys(("pad_left", "pad_right"), "string width"),
@@ -101,7 +102,7 @@ class Texts:
 
     def choose_builtins(self):
         """A few for each program, as the large ones take long to compile."""
-        names = self.random.sample([*NATIVE], 3)
+        names = self.random.sample([it for it in NATIVE if not self.spawns or it not in STREAMS], 3)
         return names if self.assembly else names + self.random.sample([*IN_LOX], 3)
 
     def seeding(self):

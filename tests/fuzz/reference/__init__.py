@@ -7,8 +7,8 @@ included. A `constant` is a call only while it has no value.
 
 from tests.fuzz.reference.library import parse
 from tests.fuzz.reference.operations import SIMPLE, double
-from tests.fuzz.reference.running import OP_LIMIT, Outcome, Run, run
+from tests.fuzz.reference.running import OP_LIMIT, Lines, Outcome, Run, run
 from tests.fuzz.reference.values import Throw, TooBig, show_double
 
-__all__ = ["OP_LIMIT", "SIMPLE", "Outcome", "Run", "Throw", "TooBig"]
+__all__ = ["OP_LIMIT", "SIMPLE", "Lines", "Outcome", "Run", "Throw", "TooBig"]
 __all__ += ["double", "parse", "run", "show_double"]

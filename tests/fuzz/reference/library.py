@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from tests.fuzz.reference import coroutines
+from tests.fuzz.reference import coroutines, threads
 from tests.fuzz.reference.operations import SIMPLE, bitwise, bnot, ceil, double, floor, key_of
 from tests.fuzz.reference.values import (
     TYPE_NAMES,
@@ -13,8 +13,11 @@ from tests.fuzz.reference.values import (
     Map,
     Stop,
     TooBig,
+    a_channel,
+    a_function,
     a_list,
     a_map,
+    a_thread,
     anything,
     bounded,
     fail,
@@ -68,7 +71,7 @@ def parse(text):
 
 
 def loop_items(value):
-    if type(value) is Coroutine:
+    if type(value) is Coroutine or a_channel(value):
         return List()
     if a_map(value):
         return List(key for key, _ in value.values())
@@ -77,6 +80,14 @@ def loop_items(value):
     )
     parts = List(c.encode(errors="surrogateescape") for c in text.decode(errors="surrogateescape"))
     return text if len(parts) == len(text) else parts
+
+
+def more(run, items, source):
+    if not a_channel(source):
+        return coroutines.refill(run, items, source)
+    taken = threads.take(run, source)
+    items[:] = taken or items
+    return bool(taken)
 
 
 def leave(code):
@@ -114,11 +125,23 @@ def builtins(run):
         "remove": (remove, "a map and a key", (a_map, anything)),
         "keys": (lambda table: List(key for key, _ in table.values()), "a map", (a_map,)),
         "(items)": (loop_items, "", (anything,)),
-        "(more)": (partial(coroutines.refill, run), "", (anything, anything)),
+        "(more)": (partial(more, run), "", (anything, anything)),
         "Coroutine": (coroutines.coroutine, "", (anything,)),
         "status": (coroutines.status, "", (anything,)),
         "resume": (partial(coroutines.resume, run), "", (anything, anything), 1),
         "yield": (partial(coroutines.suspend, run), "", (anything,), 1),
+        "spawn": (
+            partial(threads.spawn, run),
+            *("a function, and then its arguments", (a_function, *[anything] * 254), 254),
+        ),
+        "wait": (partial(threads.wait, run), "a thread", (a_thread,)),
+        "Channel": (
+            partial(threads.new_channel, run),
+            *("a capacity that is a whole number, and not negative", (between(0, math.inf),), 1),
+        ),
+        "send": (partial(threads.send, run), "a channel and a value", (a_channel, anything)),
+        "receive": (partial(threads.receive, run), "a channel", (a_channel,)),
+        "close": (threads.close, "a channel", (a_channel,)),
         "str": (show, "", (anything,)),
         "num": (parse, "a string", (string,)),
         "fixed": (

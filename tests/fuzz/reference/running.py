@@ -4,12 +4,14 @@ import gc
 import io
 import math
 from collections import defaultdict
+from copy import copy
 from typing import NamedTuple
 
 from tests.fuzz.reference.classes import NOT_A_SUPERCLASS, new
 from tests.fuzz.reference.library import builtins
 from tests.fuzz.reference.operations import SIMPLE
 from tests.fuzz.reference.rules import Rules
+from tests.fuzz.reference.threads import Group
 from tests.fuzz.reference.values import (
     Bound,
     Builtin,
@@ -24,7 +26,9 @@ from tests.fuzz.reference.values import (
     a_list,
     bounded,
     fail,
+    full_name,
     need,
+    pending_for,
     show,
     truthy,
     whole,
@@ -35,6 +39,15 @@ MAX_DEPTH = 200_000
 MAX_NESTING = 200
 OP_LIMIT = "(op limit)"
 CALLS = ("call", "tail_call", "call_list", "invoke", "invoke_super", "resume", "yield")
+
+
+class Lines(bytes):
+    """The output of threads that ran at once, which may come in any order."""
+
+    def __eq__(self, other):
+        return sorted(self.split(b"\n")) == sorted(other.split(b"\n"))
+
+    __ne__, __hash__ = object.__ne__, None
 
 
 class Outcome(NamedTuple):
@@ -59,12 +72,6 @@ def fit(sub, arguments, receivers):
     return given + sub.defaults[len(given) - fewest :] + [List(arguments[named:])] * sub.has_rest
 
 
-def full_name(sub, name):
-    if sub.namespace and name.startswith("::"):
-        return name[2:]
-    return f"{sub.namespace}::{name}" if sub.namespace and "::" not in name else name
-
-
 class Frame:
     __slots__ = ("at", "closure", "code", "locals", "next", "stack", "sub", "tries")
 
@@ -83,30 +90,31 @@ class Frame:
         return self.sub, self.code[self.at].line
 
 
-def pending_for(throw, trace):
-    """A throw that has come this far, held up."""
-    thrown = throw.value
-    if type(thrown) is not Pending:
-        return Pending(None, thrown, trace)
-    if thrown.tag is not None:
-        return thrown
-    return Pending(None, thrown.value, thrown.trace + trace[1:])  # less the place of the rethrow
-
-
 class Run:
     def __init__(self, program, max_ops=math.inf, input=b""):
-        self.max_ops, self.ops, self.input = max_ops, 0, io.BytesIO(input)
+        self.max_ops, self.input = max_ops, io.BytesIO(input)
         self.output, self.stderr = bytearray(), bytearray()
-        self.frames, self.nesting = [], 0
-        self.resumes = []  # the nesting at which each running coroutine was resumed
-        self.globals, self.constants, self.languages = builtins(self), {}, defaultdict(Rules)
-        self.globals |= {f"builtin::{name}": each for name, each in self.globals.items()}
+        self.group = Group()
+        self.begin_thread()
+        self.globals = self.builtins | {f"builtin::{it.name}": it for it in self.builtins.values()}
         for sub in program.subs:
             if sub.is_global and sub.namespace == "builtin":
                 first = self.globals.setdefault(f"builtin::{sub.name}", Closure(sub, []))
                 self.globals.setdefault(sub.name, first)
             elif sub.is_global:
                 self.globals[full_name(sub, sub.name)] = Closure(sub, [])
+
+    def begin_thread(self):
+        self.frames, self.nesting, self.ops, self.builtins = [], 0, 0, builtins(self)
+        self.resumes = []  # the nesting at which each running coroutine was resumed
+        self.globals, self.constants, self.languages = {}, {}, defaultdict(Rules)
+        self.classes, self.library = {}, {}  # those that it has exchanged, and the globals it sent
+        self.group.runs.append(self)
+
+    def for_thread(self):
+        other = copy(self)
+        other.begin_thread()
+        return other
 
     def rules_in(self, frame):
         return self.languages[frame.sub.namespace.partition("::")[0]]
@@ -294,7 +302,7 @@ class Run:
             owner = need(Class, arguments.pop(), NOT_A_SUPERCLASS)
             callee, arguments = rules.send(operand[0], callee, arguments, owner)
         elif name in ("resume", "yield"):
-            callee, arguments = self.globals[f"builtin::{name}"], inputs
+            callee, arguments = self.builtins[name], inputs
         elif name == "call_list":
             if not a_list(inputs[1]) or len(inputs[1]) > MAX_ARGUMENTS:
                 fail(f"Arguments must be a list of at most {MAX_ARGUMENTS} items.")
@@ -334,6 +342,7 @@ class Run:
 def run(program, max_ops=None, input=b""):
     state, error, trace = Run(program, math.inf if max_ops is None else max_ops, input), None, []
     gc.disable()  # it would scan a deep stack again and again
+    state.group.turn.acquire()
     try:
         state.call(Closure(program.subs[0], []))
     except Throw as throw:
@@ -346,5 +355,10 @@ def run(program, max_ops=None, input=b""):
         raise TooBig from None
     finally:
         gc.enable()
+        try:
+            ops = state.group.end(state.max_ops)
+        finally:
+            state.group.turn.release()
     trace = [(sub.name, line) for sub, line in trace if sub.namespace != "builtin"]
-    return Outcome(bytes(state.output), error, trace, state.ops, bytes(state.stderr))
+    output = (Lines if state.group.has_overlap else bytes)(state.output)
+    return Outcome(output, error, trace, ops, bytes(state.stderr))

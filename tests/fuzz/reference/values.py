@@ -72,6 +72,7 @@ class Class:
     methods: dict = field(default_factory=dict)
     declared: dict = field(default_factory=dict)  # each field's default
     stand_in: Any = None  # an instance of its metaclass
+    identity: Any = field(default_factory=object)  # which its copies in other threads share
 
 
 @dataclass(eq=False)
@@ -109,11 +110,28 @@ class Coroutine:
     frames: list = field(default_factory=list)  # while it is suspended
 
 
+@dataclass(eq=False)
+class Channel:
+    capacity: float
+    queue: Any
+    taken: int = 0
+    is_closed: bool = False
+
+
+@dataclass(eq=False)
+class Thread:
+    spawner: Any
+    parcel: Any = None  # of its result or its error, once it has ended
+    threw: bool = False
+    is_awaited: bool = False
+
+
 TYPE_NAMES = {
     **{type(None): "nil", bool: "boolean", int: "number", float: "number", bytes: "string"},
     **{List: "list", Map: "map", Cell: "cell", Class: "class", Instance: "instance"},
     **dict.fromkeys((Closure, Bound, Builtin), "function"),
     **{Symbol: "symbol", Pending: "pending", Coroutine: "coroutine"},
+    **{Channel: "channel", Thread: "thread"},
 }
 
 
@@ -122,7 +140,8 @@ def of_type(*types):
 
 
 number, string, a_list, a_map = of_type(int, float), of_type(bytes), of_type(List), of_type(Map)
-sized = of_type(bytes, List, Map)
+sized, a_function = of_type(bytes, List, Map), of_type(Closure, Bound, Builtin)
+a_channel, a_thread = of_type(Channel), of_type(Thread)
 
 
 def anything(value):
@@ -141,6 +160,22 @@ def bounded(value):
     if len(value) > MAX_SIZE:
         raise TooBig
     return value
+
+
+def full_name(sub, name):
+    if sub.namespace and name.startswith("::"):
+        return name[2:]
+    return f"{sub.namespace}::{name}" if sub.namespace and "::" not in name else name
+
+
+def pending_for(throw, trace):
+    """A throw that has come this far, held up."""
+    thrown = throw.value
+    if type(thrown) is not Pending:
+        return Pending(None, thrown, trace)
+    if thrown.tag is not None:
+        return thrown
+    return Pending(None, thrown.value, thrown.trace + trace[1:])  # less the place of the rethrow
 
 
 def show_double(x):
