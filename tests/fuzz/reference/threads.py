@@ -98,8 +98,8 @@ class Copier:
 
     def __call__(self, value):
         kind = type(value)
-        if kind in (list, dict):  # a part of some object
-            return [*map(self, value)] if kind is list else {k: self(value[k]) for k in value}
+        if kind in (list, tuple, dict):  # a part of some object
+            return {k: self(value[k]) for k in value} if kind is dict else [*map(self, value)]
         if kind is Coroutine:
             return None if self.is_lenient else fail("A coroutine can't go to another thread.")
         if kind is Builtin:
