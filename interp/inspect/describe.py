@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from interp.bytecode.steps import slot_name
+from interp.inspect.native.graph import LONGEST_TEXT
 from interp.lowering import Value
 from interp.machine.machine import Machine
 from interp.machine.words import (
@@ -22,7 +23,6 @@ from interp.native.state.classes import MethodTable
 from interp.native.state.code import Code, Step
 from interp.native.state.units import DeoptPoint, Form, Where, first_source, next_sources
 
-LONGEST_TEXT = 100
 KINDS: dict[int, str] = {
     Kind.WIDE_INT: "integer",
     Kind.STRING: "string",

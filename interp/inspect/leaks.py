@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from interp.inspect import v8_format
-from interp.inspect.owners import Amount, Owner, Retention
+from interp.inspect.owners import Amount, Owner, Place, Retention
 from interp.inspect.v8_format import FIRST_LINE, Graph, Line
 from profiler.support.files import write_atomically
 from profiler.support.tables import table
@@ -109,11 +109,11 @@ class HeapSnapshot:
             f"Live heap: from {size(before.size)} to {size(after.size)} "
             f"({_signed(after.size - before.size)}, {after.objects - before.objects:+,} objects)"
         )
-        sizes = {path: (then, now) for path, now, then in self._owners_in(old)}
-        sizes = {path: (then, now) for path, then, now in old._owners_in(self, sizes)} | sizes
+        names = {place: name for each in (old, self) for place, (name, _) in each._places.items()}
+        sizes = [(name, old._size_at(place), self._size_at(place)) for place, name in names.items()]
         owners = [
-            {"Change": _signed(now - then), "Was": size(then), "Retained": size(now), "Owner": path}
-            for (path, _), (then, now) in sorted(sizes.items(), key=lambda it: -_change(*it[1]))
+            {"Change": _signed(now - then), "Was": size(then), "Retained": size(now), "Owner": name}
+            for name, then, now in sorted(sizes, key=lambda it: -abs(it[2] - it[1]))
             if now != then
         ]
         kinds = [it | {"Kind": printable(kind)} for kind, it in _changes(old.kinds, self.kinds)]
@@ -121,23 +121,19 @@ class HeapSnapshot:
         places = [it | {"Allocated at": _place(line)} for line, it in lines]
         return "\n\n".join([head, *_tables(rows, owners, kinds, places)])
 
-    def _owners_in(
-        self, other: "HeapSnapshot", done: Iterable[tuple[str, str]] = ()
-    ) -> Iterable[tuple[tuple[str, str], int, int]]:
-        """Each owner's name and place, what it retains, and what the same place does there."""
-        theirs = {tuple(other._retention.place(node)): it for node, it in other._owners.items()}
-        skipped = {place for _, place in done}
+    @cached_property
+    def _places(self) -> dict[Place, tuple[str, int]]:
+        """Each one's name, and the bytes of the owners that are there."""
+        found: dict[Place, tuple[str, int]] = {}
         for node, owner in self._owners.items():
             place = self._retention.place(node)
-            if repr(place) in skipped:
-                continue
-            if twin := theirs.get(tuple(place)):
-                retained = twin.retained
-            elif (found := other._retention.find(place)) is None:
-                retained = 0
-            else:
-                retained = other._retention.own_share(found)
-            yield (_name(owner), repr(place)), owner.retained, retained
+            name, others = found.get(place, (_name(owner), 0))
+            found[place] = name, others + owner.retained
+        return found
+
+    def _size_at(self, place: Place) -> int:
+        known = self._places.get(place)
+        return known[1] if known else self._retention.retained_at(place)
 
 
 def load(path: str | os.PathLike[str]) -> HeapSnapshot:
@@ -157,10 +153,6 @@ def _total(amounts: Mapping[K, Amount]) -> Amount:
     return Amount(*map(sum, zip(*amounts.values(), strict=True)))
 
 
-def _change(before: int, after: int) -> int:
-    return abs(after - before)
-
-
 def _changes(old: dict[K, Amount], new: dict[K, Amount]) -> list[tuple[K, dict[str, str]]]:
     pairs = [(key, old.get(key, Amount()), new.get(key, Amount())) for key in new | old]
     return [
@@ -172,7 +164,7 @@ def _changes(old: dict[K, Amount], new: dict[K, Amount]) -> list[tuple[K, dict[s
                 "Size": size(now.size),
             },
         )
-        for key, then, now in sorted(pairs, key=lambda it: -_change(it[1].size, it[2].size))
+        for key, then, now in sorted(pairs, key=lambda it: -abs(it[2].size - it[1].size))
         if then != now
     ]
 
@@ -203,7 +195,7 @@ def _few(kinds: dict[str, Amount]) -> str:
 def _name(owner: Owner) -> str:
     if owner.kind:
         return printable(f"{owner.path}, {owner.kind}")
-    return printable(f"{owner.path or 'the roots'}, in small or shared pieces")
+    return printable(f"{owner.path or 'several threads'}, in small or shared pieces")
 
 
 def _place(line: Line) -> str:

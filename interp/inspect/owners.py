@@ -21,6 +21,7 @@ MOSTLY = 0.8  # an object that holds this share of its bytes through a few other
 FEW = 4
 LOOK_AHEAD, RECURS = 32, 4  # a kind that recurs so often on the way down makes a chain or a tree
 LONGEST_PATH = 12  # steps that are shown, once repeats are folded
+Place = tuple[str, ...]
 
 
 class Amount(NamedTuple):
@@ -90,8 +91,8 @@ class Retention:
             kinds.append(self.kind(node))
         return kinds.count(kinds[0]) >= RECURS
 
-    def own_share(self, node: int) -> int:
-        """What it would have as an owner."""
+    def _own_share(self, node: int) -> int:
+        """A root's leaves out what its larger owners have."""
         others = self._heavy(node) if self.is_root(node) else []
         return int(self.retained[node] - sum(self.retained[each] for each in others))
 
@@ -158,10 +159,10 @@ class Retention:
             return "" if self.name(source) == "(cell)" else f".({label})"
         return f".{label}"
 
-    def place(self, node: int) -> list[str]:
+    def place(self, node: int) -> Place:
         """A path in a form that lasts: a frame is the same one wherever it has got to."""
         holder, via = self.rows["holder"], self.rows["via"]
-        return [self._lasting(holder[to], via[to] - 1) for to in self.route(node)]
+        return tuple(self._lasting(holder[to], via[to] - 1) for to in self.route(node))
 
     def _lasting(self, source: int, number: int) -> str:
         to = self.graph.edge(number).to_node // NODE_WORDS
@@ -169,14 +170,14 @@ class Retention:
             return re.sub(r":\d+\)( compiled)?| and [\d,]+ later$", "", self.name(to))
         return self._step(source, number)
 
-    def find(self, place: list[str]) -> int | None:
-        """The node that another snapshot's `place` leads to here."""
-        nodes, first = [0], self.rows["first_edge"]
+    def retained_at(self, place: Place) -> int:
+        """What another snapshot's owner has here. Under recursion, a place leads to several."""
+        nodes, first = {0}, self.rows["first_edge"]
         for step in place:
-            nodes = [
+            nodes = {
                 self.graph.edge(edge).to_node // NODE_WORDS
-                for node in dict.fromkeys(nodes)
+                for node in nodes
                 for edge in range(first[node], first[node + 1])
                 if self._lasting(node, edge) == step
-            ]
-        return max(nodes, key=self.retained.__getitem__, default=None)
+            }
+        return sum(map(self._own_share, nodes))

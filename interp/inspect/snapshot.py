@@ -127,7 +127,7 @@ class _Walker:
         for number in range(len(threads)):
             link(walk, EdgeType.ELEMENT, number, number + 1)
         link(walk, EdgeType.ELEMENT, len(threads), 0)
-        self.spare_edge = len(threads)
+        self.spare_edge = len(threads)  # for `add_strays`
         self.add_holder("", NodeType.SYNTHETIC)
         numbers = iter(range(1 + len(threads), walk.node_count))
         for machine, roots in threads:
@@ -198,7 +198,7 @@ def _take_words(buffer: Buffer) -> Any:
 
 
 def _strings(texts: bytes, names: dict[int, str]) -> list[str]:
-    strings = [each.decode(errors="replace") for each in texts.split(bytes([END]))[:-1]]
+    strings = texts.decode(errors="replace").split(chr(END))[:-1]
     for number, name in names.items():
         strings[number] = name
     return strings

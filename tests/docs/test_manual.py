@@ -153,6 +153,14 @@ def test_the_trace(shell):
     assert printed == shown
 
 
+def test_the_leak_commands(shell):
+    shown, printed = replay("docs/leaks.md", shell)
+    owners = re.findall(r"\): server\.\w+, \(\w+\)", shown)
+    assert len(owners) == 2 and all(each in printed for each in owners)
+    *_, changes = map(shell, blocks("docs/leaks.md", "sh")[0].splitlines())
+    assert owners[0] in changes
+
+
 def test_the_memory_commands(shell):
     def labels(text):
         return re.findall(r"^  (\w+(?: \w+)?)  ", text, re.MULTILINE)
@@ -172,6 +180,7 @@ def test_the_memory_commands(shell):
     ("page", "expected"),
     [
         ("README.md", "832040.0\n"),
+        ("docs/leaks.md", "seen 1001\n"),
         ("docs/profiling.md", "square 1 4\n"),
         ("docs/specialization.md", "['f']\n"),
     ],

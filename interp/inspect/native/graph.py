@@ -49,6 +49,7 @@ class Edge(Struct):
 
 NODE_WORDS, EDGE_WORDS = size_of(Node) // 8, size_of(Edge) // 8
 MOST_DIGITS = 19
+LONGEST_TEXT = 100  # bytes of a string that stand for it
 
 
 @inline

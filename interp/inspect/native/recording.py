@@ -6,6 +6,7 @@ Nothing here fails. Once memory has run out, the walk is marked as failed, and e
 from enum import IntEnum
 
 from interp.inspect.native.graph import (
+    LONGEST_TEXT,
     MOST_DIGITS,
     NODE_WORDS,
     Edge,
@@ -36,8 +37,7 @@ from interp.native.ops.strings import flat_bytes, is_rope, length_of
 from interp.native.ops.word_maps import enter, look_up
 from interp.native.state.group import Group, WordMap
 
-LONGEST_TEXT = 100
-END = 0xFF  # of each string. It is in no UTF-8, so a guest's own can stand as any other bad byte.
+END, NOT_TEXT = 0, 0xFF  # the one ends each string, so the other stands for it in a guest's text
 OPEN, CLOSE, QUOTE, DOT = b"[]'."
 
 
@@ -201,7 +201,7 @@ def put_clipped(walk: Walk, string: Value) -> None:
             start -= 0 if start < head else head
         run, data = min(length_of(piece) - start, count - at), flat_bytes(piece) + start
         for index in range(run):
-            to[at + index] = min(data[index], END - 1)
+            to[at + index] = NOT_TEXT if data[index] == END else data[index]
         at += run
     for _ in range(3 if length_of(string) > count else 0):
         put_byte(walk, DOT)

@@ -271,7 +271,7 @@ def key_label(walk: Walk, key: Value) -> int:
 
 @inline
 def likeness(key: Value) -> int:
-    """Keys that the host would describe in the same words have one. It is 0 if there is none."""
+    """Keys that the host would describe in the same words share this. It is 0 if there is none."""
     if has_tag(key, Tag.INSTANCE):
         return BY_HEADER | object_at(key).extent << 8
     if has_tag(key, Tag.LIST) or is_kind(key, Kind.MAP):

@@ -168,6 +168,13 @@ def test_an_owner_that_was_small_or_is_gone_is_still_compared():
     assert rows == ["+64.0 KiB 32 B 64.0 KiB grows, (list)", "-32.0 KiB 32.0 KiB 0 B gone, (list)"]
 
 
+def test_the_frames_of_a_recursion_are_compared_together():
+    source = "fun f(n) { var x = List(8189, 0); if (n > 1) f(n - 1); else look(); return x; }"
+    old, new = (snapshot_of(f"{source} f({depth});", jit=False) for depth in (2, 5))
+    (row,) = new.compare(old).split("\n\n")[1].splitlines()[2:]
+    assert " ".join(row.split()) == "+192.0 KiB 128.0 KiB 320.0 KiB f (p:1): x, (list)"
+
+
 def test_a_guests_text_cannot_drive_the_terminal():
     report = str(snapshot_of("var m = Map(); m[chr(27) + chr(10)] = List(9000, 0);"))
     assert r"m['\x1b\n']" in report

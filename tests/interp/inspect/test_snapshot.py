@@ -94,7 +94,7 @@ def test_every_reference_is_labelled_by_what_holds_it(tmp_path):
         assert follow(top, "table", label) is follow(top, "box")
     keys = [to["name"] for _, label, to in follow(top, "table")["edges"] if label == "key"]
     assert keys == ["key", "Box"]
-    assert follow(top, "items", 1)["name"] == 'é12\ufffd\0"'
+    assert follow(top, "items", 1)["name"] == 'é12\ufffd\ufffd"'
     assert follow(top, "items")["self_size"] == 16 + 24
     assert follow(top, "long", "buffer")["self_size"] >= 1000
     assert follow(top, "rope")["name"] == ("<" + "ten bytes." * 10)[:100] + "..."
