@@ -78,10 +78,8 @@ class Snapshots:
         """Each thread that halts waits here until there is a snapshot, and so keeps its frames."""
         self._group.majors_inspected = self._heap.major_collections
         if self._last is None and (halt or self._when in GROWTH):
-            live, halt = (
-                tenured_bytes(self._heap),
-                halt and (self._machine.thread.interrupt or halt),
-            )
+            live = tenured_bytes(self._heap) - self._heap.code_bytes
+            halt = halt and (self._machine.thread.interrupt or halt)  # the first thread knows why
             with parked(machine), self._turn:
                 if not halt:
                     self._after_collection(live)
@@ -102,7 +100,8 @@ class Snapshots:
         if self._when in GROWTH:
             heap, step = self._heap, int(self._peak_size * GROWTH[self._when])
             step = max(step, SMALLEST_STEP)
-            heap.major_threshold = min(heap.major_threshold, max(self._peak_size, live) + step)
+            due = max(self._peak_size, live) + step + heap.code_bytes
+            heap.major_threshold = min(heap.major_threshold, due)
             heap.largest_nursery = min(self._largest_nursery, max(step, 2 * SMALLEST_STEP))
             heap.nursery_size = min(heap.nursery_size, heap.largest_nursery)
             heap.tlab_size = min(heap.tlab_size, SMALLEST_STEP // 2)

@@ -6,7 +6,8 @@ from itertools import islice
 
 import pytest
 
-from interp import VM, HeapOptions
+from interp import VM, GuestExit, HeapOptions
+from interp.native.heap.state import SCANNED
 from jit.options import JitOptions
 
 TIERS = pytest.mark.parametrize(
@@ -169,8 +170,21 @@ def test_each_thread_shows_its_stack_and_globals(snapshot_of, jit):
     assert held(follow(top, "ended", "result")) == ["result"]
 
 
+def test_a_thread_that_stops_for_one_does_not_take_its_frames_for_collected():
+    def look():
+        vm.heap_snapshot()
+        other = vm.machine.shared.machines[1].thread
+        seen.append((other.statistics.frames_prepared > 0, other.stack.first_frame.pc & SCANNED))
+
+    with VM(jit=False) as vm, pytest.raises(GuestExit):
+        seen = []
+        vm.register("look", look)
+        vm.run("""var go = Channel(1); fun spin() { send(go, 1); while (true) {} }
+            spawn(spin); receive(go); look(); exit(0);""")
+    assert seen == [(True, 0)]
+
+
 def test_busy_threads_go_on_unharmed():
-    """A thread that stops for a snapshot mustn't take its frames to have been collected."""
     source = """
         fun churn(depth) {
           var mine = [depth, str(depth)];
