@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from interp.embedding.compiling import precompile
     from interp.embedding.handles import Handle
     from interp.embedding.host_objects import HostObject
+    from interp.embedding.jobs import Job
     from interp.errors import (
         Deadlock,
         GuestError,
@@ -41,6 +42,7 @@ __all__ = [
     "HostObject",
     "Interrupted",
     "JitOptions",
+    "Job",
     "Language",
     "LimitError",
     "Program",
@@ -63,4 +65,5 @@ if not TYPE_CHECKING:  # a compiler can be used without importing the VM
         "interp.embedding.compiling",
         "interp.vm",
         "interp.embedding.host_objects",
+        "interp.embedding.jobs",
     )

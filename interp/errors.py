@@ -60,7 +60,14 @@ class GuestError(RunError):
         self.original: Any = None  # a Handle, so that the very same value can be thrown on
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.value, self.message), vars(self) | {"original": None}
+        """A value that can't leave the process, such as a handle, goes as its text."""
+        import pickle
+
+        try:
+            pickle.dumps(value := self.value)
+        except (TypeError, AttributeError, RecursionError, pickle.PicklingError):
+            value = self.message
+        return type(self), (value, self.message), vars(self) | {"original": None, "value": value}
 
 
 class LimitError(RunError):

@@ -1,11 +1,10 @@
 """The VM class: a machine, its JIT and its runcore, put together for a Python host."""
 
-import atexit
 import gc
 import os
 from _weakref import ref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any, Literal, Self
 
@@ -13,6 +12,7 @@ import runcores
 from interp.bytecode.builder import Builder
 from interp.bytecode.program import MAX_ARGUMENTS, Program
 from interp.bytecode.source_files import read_stream
+from interp.embedding import lifetime
 from interp.embedding.bridge import BUSY, Bridge, HostFunction
 from interp.embedding.builtins import host_builtins
 from interp.embedding.compiling import Compiled, Recipe, compile_source
@@ -20,33 +20,30 @@ from interp.embedding.console import Console
 from interp.embedding.conversion import Cell, Handle, decode
 from interp.embedding.customs import Customs, Hooks
 from interp.embedding.languages import PLAIN
+from interp.embedding.limits import MAX_THREADS, Limited, check_limits
 from interp.embedding.programs import Programs
-from interp.embedding.stopping import SIGINT, Watchdog, catching_signals
-from interp.errors import Interrupted, TracebackLine, UsageError
+from interp.errors import TracebackLine, UsageError
 from interp.language import Language
 from interp.lowering import Value, address, perf_map
 from interp.machine.machine import TLAB_POLICIES, HeapOptions, Machine
 from interp.native.heap import values
-from interp.native.state.thread import Halt, Request
+from interp.native.state.thread import Request
 from jit.driver.worker import Jit
 from jit.options import JitOptions
 
 if TYPE_CHECKING:
+    from interp.embedding.jobs import Job
     from interp.inspect.gcstats import HeapStatistics
     from interp.inspect.leaks import HeapSnapshot
     from interp.inspect.records import Record
 
 Source = str | os.PathLike[str] | Builder | Program | Recipe | Compiled
 Lang = str | Language | None
-SMALLEST_HEAP = 64 << 10
-MAX_THREADS, MOST_THREADS = 256, 10_000  # besides the host's own: by default, and at all
 DEFAULT_HEAP = HeapOptions()
 
 
-class VM:
+class VM(Limited):
     """A guest's world: its globals, its heap and its compiled code. See docs/embedding.md."""
-
-    signals: tuple[int, ...] = (SIGINT,)  # those that stop `run` on the main thread
 
     def __init__(
         self,
@@ -68,12 +65,12 @@ class VM:
         annotations: bool = False,
     ) -> None:
         customs = Customs(convert, doubles, annotations)
-        _check_limits(max_ops, timeout, max_heap, max_threads)
+        check_limits(max_ops, timeout, max_heap, max_threads)
         if isinstance(args, str):
             raise TypeError("args must be a list of strings")
         if heap.tlab_policy not in TLAB_POLICIES:
             raise ValueError(f"tlab_policy must be one of {', '.join(TLAB_POLICIES)}")
-        _close_abandoned()
+        lifetime.close_abandoned()
         self.runcore: Any = _make_runcore(runcore)  # each kind has methods of its own
         self._caches = uses_cache(code_cache, self.runcore)
         hooks = self.runcore.hooks
@@ -97,17 +94,15 @@ class VM:
             self._programs = Programs(bridge, self.jit)
             self._cells = self._programs.cells
             bridge.max_ops = max_ops
-            if timeout is not None:
-                bridge.watchdog = Watchdog(timeout, lambda: machine.interrupt(Halt.TIMED_OUT))
-                parts.callback(bridge.watchdog.close)
             self.runcore.set_up(machine, self.jit)
             parts.callback(self.runcore.tear_down)
             machine.thread.group.most_workers = max_threads
             machine.requests[Request.CATCH_UP] = partial(
                 _begin_threads, bridge, self.jit, self.args
             )
-            # The callback can run on any thread and under any lock, so it only leaves a note.
-            _open[bridge] = parts.pop_all(), ref(self, lambda _: _abandoned.append(bridge))
+            if timeout is not None:
+                self.timeout = timeout
+            lifetime.keep_open(self, bridge, self.jit, parts.pop_all())
 
     def load(self, source: Source, *, lang: Lang = None, file: str = "<string>") -> Handle:
         """Verify a program and define its global subs. Calling the result runs the program.
@@ -185,6 +180,18 @@ class VM:
             return bridge.call(function._cell, arguments)
         finally:
             bridge.lock.release()
+
+    def start(self, function: str | Handle, /, *arguments: Any) -> "Job":
+        """A `call` that pauses when its ops are used up. None of it runs until the job's `run`."""
+        from interp.embedding.jobs import Job
+
+        with self._bridge:
+            return Job(self._bridge, partial(self.call, function, *arguments))
+
+    @property
+    def job(self) -> "Job | None":
+        """The one that has begun and isn't done."""
+        return self._bridge.job
 
     async def acall(self, function: str | Handle, /, *arguments: Any) -> Any:
         """`call` on another thread, with host functions awaited here. Cancelling stops it."""
@@ -363,40 +370,10 @@ class VM:
             with parked(self.machine):
                 return HeapSnapshot(take_snapshot(self.machine, "when the host asked"))
 
-    def interrupt(self) -> None:
-        """Stop the call in progress, if any, with Interrupted. Any thread may do this."""
-        if self._bridge.row:
-            self.machine.interrupt()  # what this writes to outlives `close`
-
-    @contextmanager
-    def interruptible(self) -> Iterator[None]:
-        """Let Ctrl-C stop the guest, if this is the main thread. `run` does so by itself."""
-        bridge = self._bridge
-
-        def stop(number: int) -> None:
-            bridge.signal = number
-            self.machine.interrupt()
-
-        with bridge:
-            if bridge.row:  # within a host function: the outermost call has decided
-                yield
-                return
-            try:
-                with catching_signals(self.signals, stop, bridge.is_guarded):
-                    yield
-                if bridge.signal:
-                    raise Interrupted("Interrupted.")
-            except (Interrupted, KeyboardInterrupt) as error:
-                if not bridge.signal:
-                    raise
-                raise KeyboardInterrupt(bridge.signal) from error
-            finally:
-                bridge.signal = 0
-
     def close(self) -> None:
         """Free the heap, the code and the threads. Closing twice does no harm."""
         if not self._bridge.closed:
-            _close(self._bridge)
+            lifetime.close(self._bridge)
             self._getters.clear()
 
     def __enter__(self) -> Self:
@@ -423,24 +400,6 @@ def _make_runcore(runcore: str | runcores.Runcore) -> runcores.Runcore:
 
         check_spelling(runcore)
     return runcore
-
-
-def _check_limits(
-    max_ops: int | None, timeout: float | None, max_heap: int | None, max_threads: int
-) -> None:
-    if not isinstance(max_threads, int):
-        raise TypeError(f"max_threads must be an int, not {max_threads!r}")
-    if not 0 <= max_threads <= MOST_THREADS:
-        raise ValueError(f"max_threads must be from 0 to {MOST_THREADS:,}")
-    for name, limit in ("max_ops", max_ops), ("max_heap", max_heap):
-        if not isinstance(limit, int | None):
-            raise TypeError(f"{name} must be an int, not {limit!r}")
-    if max_ops is not None and max_ops < 0:
-        raise ValueError("max_ops can't be negative")
-    if timeout is not None and not timeout > 0:
-        raise ValueError("timeout must be more than 0")
-    if max_heap is not None and max_heap < SMALLEST_HEAP:
-        raise ValueError(f"max_heap must be at least {SMALLEST_HEAP} bytes")
 
 
 @contextmanager
@@ -478,35 +437,3 @@ def _make_jit(
     if not (options.compiles or options.explains):
         return None
     return Jit(machine, options)
-
-
-_open: dict[Bridge, tuple[ExitStack, ref[VM]]] = {}  # how to close each open VM, and its watcher
-_abandoned: list[Bridge] = []  # those of them that the host has dropped
-
-
-def _close(bridge: Bridge) -> None:
-    with bridge:
-        if bridge.row:
-            raise UsageError("the VM can't be closed while its guest is running")
-        bridge.closed = True
-        parts = _open.pop(bridge)[0]
-        if not bridge.threads or bridge.threads.close():  # or else one of them may yet use it all
-            parts.close()
-            if objects := bridge.converter.customs.objects:
-                objects.close()
-
-
-def _close_abandoned() -> None:
-    with suppress(IndexError, UsageError):  # other threads may be doing this too
-        while True:
-            _close(_abandoned.pop())
-
-
-@atexit.register
-def _close_all() -> None:
-    """Exiting while a JIT's worker is inside LLVM would crash."""
-    for bridge in list(_open):
-        bridge.machine.interrupt()  # a daemon thread may be running it
-        if bridge.lock.acquire(timeout=1):
-            with suppress(UsageError):
-                _close(bridge)

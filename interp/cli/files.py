@@ -1,9 +1,13 @@
 """What only the command line gives a guest: the process's stdin, and its files."""
 
+import errno
 import os
+import stat
+import time
 from collections.abc import Callable
 from typing import Any
 
+from interp.embedding.waiting import READABLE, WRITABLE, Check, wait_until
 from interp.errors import GuestError, LimitError
 
 CHUNK = 1 << 16
@@ -28,14 +32,20 @@ class Stdin:
         return b""
 
 
-def read_file(path: Any, largest: int) -> bytearray:
+def _without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
+def read_file(path: Any, largest: int, check: Check) -> bytearray:
     if not isinstance(path, str):
         raise GuestError("read_file() expects a path.")
-    data = bytearray()
+    data, chunk = bytearray(), None
     try:
-        with open(path, "rb") as file:
-            while chunk := file.read(CHUNK):
-                data += chunk
+        with open(path, "rb", buffering=0, opener=_without_waiting) as file:
+            while chunk != b"":
+                check()
+                wait_until(READABLE, file.fileno(), check)
+                data += (chunk := file.read(CHUNK)) or b""
                 if len(data) > largest:
                     raise LimitError("Out of memory.", "max_heap")
     except (OSError, ValueError) as error:
@@ -43,14 +53,37 @@ def read_file(path: Any, largest: int) -> bytearray:
     return data
 
 
-def write_file(path: Any, text: Any) -> None:
+def write_file(path: Any, text: Any, check: Check) -> None:
+    from profiler.support.files import check_writable, is_special, replace_file
+
     if not (isinstance(path, str) and isinstance(text, str)):
         raise GuestError("write_file() expects a path and a string.")
     try:
-        with open(path, "wb") as file:
-            file.write(text.encode(errors="surrogateescape"))
+        data = text.encode(errors="surrogateescape")
+        if is_special(path):
+            _write_stream(path, memoryview(data), check)
+        else:
+            check_writable(path)
+            replace_file(os.path.realpath(path), data, durable=False)
     except (OSError, ValueError) as error:
         raise GuestError(f"Can't write '{path}': {reason(error)}.") from error
+
+
+def _write_stream(path: str, data: memoryview, check: Check) -> None:
+    """To a device or a pipe, which may have no reader yet."""
+    while True:
+        try:
+            file = open(path, "ab", buffering=0, opener=_without_waiting)
+            break
+        except OSError as error:
+            if error.errno != errno.ENXIO or not stat.S_ISFIFO(os.stat(path).st_mode):
+                raise
+        check()
+        time.sleep(PATIENCE)
+    with file:
+        while data:
+            wait_until(WRITABLE, file.fileno(), check)
+            data = data[file.write(data) or 0 :]
 
 
 def reason(error: BaseException) -> str:

@@ -20,11 +20,12 @@ from interp.cli.exits import (
     say,
 )
 from interp.cli.options import Options
+from interp.embedding.limits import MAX_THREADS
 from interp.errors import GuestExit, LimitError, RunError
 from interp.language import Language
 from interp.lowering import SubsetError
 from interp.machine.machine import HeapOptions
-from interp.vm import MAX_THREADS, VM
+from interp.vm import VM
 from runcores import Runcore
 
 LIMIT_NAMES = {"max_ops": "op limit", "timeout": "time limit", "max_heap": "out of memory"}
@@ -79,10 +80,12 @@ def make_vm(options: Options, runcore: Runcore) -> VM:
         heap=heap,
         code_cache=not options.no_code_cache,
     )
-    tc = vm.machine.thread
+    tc, check = vm.machine.thread, vm.console.check
     vm.signals, stdin.must_stop = (SIGINT, SIGTERM), lambda: tc.interrupt
-    vm.register("read_file", lambda p: files.read_file(p, tc.heap.limit), arity=1, copy=False)
-    vm.register("write_file", files.write_file, arity=2, copy=False)
+    vm.register(
+        "read_file", lambda p: files.read_file(p, tc.heap.limit, check), arity=1, copy=False
+    )
+    vm.register("write_file", lambda p, text: files.write_file(p, text, check), arity=2, copy=False)
     vm.register("heap_snapshot", lambda path: save_snapshot(vm, path), arity=1, copy=False)
 
     def switch_log(loggers: str) -> str:

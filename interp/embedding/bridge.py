@@ -3,7 +3,7 @@
 import ctypes
 from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
 from collections.abc import Callable, MutableMapping, Sequence
-from functools import cache
+from functools import cache, partial
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from interp.embedding.conversion import OUT_OF_MEMORY, Cell, Converter, Handle, 
 from interp.embedding.customs import Customs
 from interp.embedding.languages import Languages
 from interp.embedding.native_stack import thread_stack
-from interp.embedding.stopping import Watchdog
+from interp.embedding.stopping import Timer, heed_signals
 from interp.errors import (
     Deadlock,
     GuestError,
@@ -29,6 +29,7 @@ from interp.lowering.types import offset_of
 from interp.machine.addresses import shortage
 from interp.machine.machine import BOUNDARIES, Machine
 from interp.machine.natives import address_of, natives, with_gil
+from interp.machine.signals import is_from_signal
 from interp.machine.subs import LoadedSub
 from interp.native.errors import STACK_OVERFLOW
 from interp.native.heap.objects import Builtin
@@ -39,6 +40,7 @@ from interp.native.state.thread import NO_LIMIT, Halt, Request, Status, Thread
 from runcores import Runcore
 
 if TYPE_CHECKING:
+    from interp.embedding.jobs import Job
     from interp.embedding.threads import Threads
 
 HALTS = (LimitError, Interrupted, GuestExit, Deadlock)  # a guest's `try` can't catch these
@@ -82,13 +84,18 @@ class Bridge:
         customs: Customs,
     ) -> None:
         self.machine, self.console, self.runcore = machine, console, runcore
-        self.lock: Any = RLock()  # it becomes a Claim, once there are other threads
+        self.owner_lock: Any = RLock()
+        self.lock: Any = self.owner_lock  # it becomes a Claim, once there are other threads
         self.closed = False
+        self.refusal: Callable[[], BaseException] = lambda: UsageError("the VM is closed")
         self.first = self  # of the VM's threads, which has the limits
         self.threads: Threads | None = None  # in the first, once there is a use for it
         self.away: Callable[..., Any] | None = None  # calls a host function, parked meanwhile
         self.max_ops: int | None = None
-        self.watchdog: Watchdog | None = None
+        self.budget = 0  # of ops, for the call or the slice that is running
+        self.timer: Timer | None = None
+        self.job: Job | None = None  # that has begun, and isn't done
+        self.is_interrupted = False  # and no call has ended for that yet
         self.signal = 0  # the one that is stopping the guest
         self.languages = Languages(owner)
         self.row = 0  # the number of the slot at which the next call's row may start
@@ -109,6 +116,8 @@ class Bridge:
         self.converter = Converter(self, owner, customs)
         self._enter = runcore.around_guest(with_gil(natives.enter_guest, tc))
         machine.guarded |= {Bridge._run_host.__code__, Console.flush.__code__}
+        console.check = self.check
+        machine.requests[Request.SIGNALLED] = partial(heed_signals, tc)
         machine.requests[Request.FLUSH] = self._flush
 
     def __enter__(self) -> None:
@@ -117,13 +126,15 @@ class Bridge:
             raise UsageError("the VM is in use on another thread")
         if self.closed:
             self.lock.release()
-            raise UsageError("the VM is closed")
+            raise self.refusal()
 
     def __exit__(self, *exception: object) -> None:
         self.lock.release()
 
     def check_idle(self) -> None:
         if self.row == BUSY:
+            if self.job and self.job.is_paused:
+                raise UsageError("a job is paused: run `vm.job` to its end, or cancel it")
             raise UsageError("while the guest runs, only a host function may call or change it")
 
     def aside(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -145,11 +156,12 @@ class Bridge:
             converter.put_again(trouble, arguments, row + 1, "arguments[{}]")
         if converter.released:
             converter.clear_released()
-        if row == 0:
-            self._start()
-        elif row > DEEPLY_NESTED and not _has_frames(SPARE_FRAMES):
+        if row > DEEPLY_NESTED and not _has_frames(SPARE_FRAMES):
             raise GuestError(STACK_OVERFLOW)
+        ending: type | None = None
         try:
+            if row == 0:
+                self._start()
             self.row, words[row] = BUSY, callee.value
             self._enter(row, len(arguments) + 1, thread_stack.floor)
             word = words[row]
@@ -165,14 +177,25 @@ class Bridge:
             del failure
             if self.machine.escaped is error:
                 self.machine.escaped = None
+            ending = type(error)
+        except BaseException:  # a signal's handler may raise anywhere
+            if self.threads and not row:
+                self.threads.end_failed_call(Interrupted(""))
+            raise
         finally:
             self.row, escaped, self.machine.escaped = row, self.machine.escaped, None
             try:
                 if row == 0:
-                    self._stop()
+                    self.runcore.stop()
             finally:
-                if self.console.waiting.value or self.away:
-                    self.console.flush(ends_line=not row)
+                try:
+                    if self.console.waiting.value or self.away or ending:
+                        self._flush_at_end(row, escaped, ending)
+                finally:
+                    if row == 0:
+                        self._thrown, self._interrupt.value = None, 0
+                        if self.timer:
+                            self.timer.stop()
             if escaped:
                 raise escaped
         self.languages.word(error, subs)  # only now, as a language may call the guest for this
@@ -182,23 +205,49 @@ class Bridge:
             del error  # or its Python traceback would keep it, and the VM, until a collection
 
     def _start(self) -> None:
-        """Each outermost call gets the limits afresh."""
         self._interrupt.value = 0
-        if self.signal:
+        if self.signal or self.is_interrupted:
             self.machine.interrupt()
+        self.runcore.start()
+        if self.timer or self.max_ops is not None:
+            self.renew_limits()
+
+    def renew_limits(self) -> None:
+        """Each outermost call gets them afresh, and so does each slice of a job."""
         if self.max_ops is not None:
-            self._max_ops.value = min(self._ops.value + self.max_ops, NO_LIMIT - 1)
+            self.budget = self.job.budget if self.job else self.max_ops
+            self._max_ops.value = min(self._ops.value + self.budget, NO_LIMIT - 1)
             if self.threads:
                 self._tc.group.spare_ops = 0
-        self.runcore.start()
-        if self.watchdog:
-            self.watchdog.start()
+        if self.timer:
+            self.timer.start()
 
-    def _stop(self) -> None:
-        if self.watchdog:
-            self.watchdog.stop()
-        self._thrown, self._interrupt.value = None, 0
-        self.runcore.stop()
+    def interrupt(self) -> None:
+        self.is_interrupted = True
+        self.machine.interrupt()  # what this writes to outlives `close`
+
+    def check(self) -> None:
+        """Raise if the guest has been told to stop."""
+        if self.timer and self.timer.has_expired:
+            raise self.halt_error(Halt.TIMED_OUT)
+        if self._interrupt.value or self.is_interrupted or self.signal:
+            raise self.halt_error(self._interrupt.value)
+
+    def _flush_at_end(self, row: int, escaped: BaseException | None, ending: type | None) -> None:
+        """Only a time limit, an interrupt or a signal gives up on a slow reader."""
+        is_outermost = self.first is self and not row
+        if is_outermost:
+            is_urgent = escaped and is_from_signal(escaped)
+            self._interrupt.value = Halt.INTERRUPTED if is_urgent else Halt.NONE
+        try:
+            self.console.flush(ends_line=not row)
+        except (LimitError, Interrupted) as error:
+            if not (ending or escaped):
+                ending = type(error)
+                raise
+        finally:
+            if is_outermost and ending is Interrupted:
+                self.is_interrupted = False
 
     def failure(self) -> tuple[RunError, list[LoadedSub]]:
         """With the subs that it came through, innermost first."""
@@ -223,8 +272,6 @@ class Bridge:
         elif isinstance(self.machine.escaped, RunError):
             error, frames = self.machine.escaped, [*self.machine.escaped.traceback, *frames]
         else:
-            if tc.failure.halt == Halt.HOST_FAILED and not (self.machine.escaped or tc.interrupt):
-                self.machine.escaped = KeyboardInterrupt()  # which ctypes has swallowed
             error = self.halt_error(tc.failure.halt)
         error.traceback = frames
         return error, subs
@@ -235,9 +282,9 @@ class Bridge:
                 f"Exited with code {self._tc.failure.exit_code}.", self._tc.failure.exit_code
             )
         if reason == Halt.OUT_OF_OPS:
-            return LimitError(f"Op limit of {self.first.max_ops} reached.", "max_ops")
-        if reason == Halt.TIMED_OUT and self.watchdog:
-            return LimitError(f"Time limit of {self.watchdog.seconds:g} s reached.", "timeout")
+            return LimitError(f"Op limit of {self.first.budget} reached.", "max_ops")
+        if reason == Halt.TIMED_OUT and self.timer:
+            return LimitError(f"Time limit of {self.timer.seconds:g} s reached.", "timeout")
         if reason == Halt.OUT_OF_MEMORY:
             cause = f": {shortage()}." if self._tc.heap.is_refused else "."
             return LimitError(OUT_OF_MEMORY[:-1] + cause, "max_heap")
@@ -295,7 +342,11 @@ class Bridge:
                 self.row = first + BOUNDARIES
                 self._run_host(self.functions[number], first, end)
             except Exception as error:
-                if isinstance(error, HALTS) or error is self.console.failure:
+                if (
+                    isinstance(error, HALTS)
+                    or error is self.console.failure
+                    or is_from_signal(error)
+                ):
                     raise
                 self.words[end] = self._throw(error)
         except BaseException as error:
@@ -339,6 +390,8 @@ class Bridge:
         tc, self.machine.escaped = self._tc, self.machine.escaped or error
         tc.failure.status, tc.failure.halt = Status.HALTED, Halt.HOST_FAILED
         tc.failure.trace_length = 0
+        if is_from_signal(error):  # so that no host function further out can swallow it
+            self.machine.interrupt(Halt.HOST_FAILED)
         return FAIL
 
     def _flush(self, a: int, b: int) -> int:

@@ -9,7 +9,7 @@ from interp.machine.natives import natives
 
 def host_builtins(bridge: Bridge, args: list[str]) -> dict[str, tuple[HostFunction, int]]:
     """Each with its arity. Every thread has its own."""
-    console, converter, limit = bridge.console, bridge.converter, bridge.machine.thread.heap.limit
+    console, converter, heap = bridge.console, bridge.converter, bridge.machine.thread.heap
 
     def write_error(value: Any, end: bytes = b"") -> None:
         with bridge:
@@ -22,8 +22,8 @@ def host_builtins(bridge: Bridge, args: list[str]) -> dict[str, tuple[HostFuncti
 
     builtins: dict[str, tuple[Callable[..., Any], int, Any]] = {
         "getc": (lambda: reads(console.getc), 0, natives.getc),
-        "readline": (lambda: reads(console.readline, limit), 0, natives.readline),
-        "read_all": (lambda: reads(console.read_all, limit), 0, None),
+        "readline": (lambda: reads(console.readline, heap.limit), 0, natives.readline),
+        "read_all": (lambda: reads(console.read_all, heap.limit), 0, None),
         "print_error": (lambda value: write_error(value, b"\n"), 1, None),
         "write_error": (write_error, 1, None),
         "args": (lambda: args, 0, None),

@@ -1,9 +1,11 @@
 """How much of the calling thread's native stack a guest may use."""
 
 import ctypes
-from _thread import _local
+import os
+from _thread import _local, get_ident, get_native_id
 
 from interp.lowering.engine import process
+from interp.machine.signals import signals
 
 
 class _ThreadStack(_local):
@@ -17,6 +19,8 @@ class _ThreadStack(_local):
             libc.pthread_attr_getstack(attributes, ctypes.byref(low), ctypes.byref(size))
             libc.pthread_attr_destroy(attributes)
         self.floor = low.value or 0
+        if get_native_id() == os.getpid():  # this runs once in each thread that calls a guest
+            signals.main_thread = get_ident()
 
 
 thread_stack = _ThreadStack()

@@ -9,11 +9,11 @@ from interp.embedding.conversion import OUT_OF_MEMORY, Cell, Handle
 from interp.errors import LimitError
 from interp.language import Language
 from interp.lowering import Value
-from interp.lowering.library import prototype_of
 from interp.machine.loader import Loader
-from interp.machine.natives import address_of
-from interp.native.heap.state import reclaimer
+from interp.machine.machine import Machine
+from interp.machine.natives import address_of, natives
 from interp.native.heap.values import UNDEFINED
+from interp.native.state.thread import Request
 from jit.driver.worker import Jit
 
 PREFIX = f"{BUILTIN}::"
@@ -26,8 +26,12 @@ class Programs:
         self.cells: dict[str, Cell] = {}  # of the globals that the host has used
         self._versions: dict[str, dict[str, str]] = {}  # for each file, the name of each text
         self._counts: dict[str, int] = {}
-        self._reclaimer = prototype_of(reclaimer)(self._reclaim)
-        self._heap.reclaim = address_of(self._reclaimer)
+        self._heap.reclaim = address_of(natives.reclaim)
+        self._serve(self.machine)
+        self.machine.shared.on_new_machine.append(self._serve)
+
+    def _serve(self, machine: Machine) -> None:
+        machine.requests[Request.RECLAIM] = self._reclaim
 
     def name_for(self, text: str, file: str) -> str:
         """Profiles and logs find a text by its name, so a different one gets a number."""
@@ -55,7 +59,7 @@ class Programs:
         objects = heap.old_top - heap.old + heap.large_bytes + heap.immortal_bytes
         return heap.code_bytes > 0 and objects + heap.code_bytes > heap.limit
 
-    def _reclaim(self) -> None:
+    def _reclaim(self, a: int, b: int) -> int:
         try:
             from interp.embedding.reclaim import Reclaim  # which few runs need
 
@@ -67,6 +71,7 @@ class Programs:
                     del self._versions[file], self._counts[file]
         except BaseException as error:
             self.machine.escape(error)
+        return 0
 
     def names(self) -> list[str]:
         """Leaves out the built-ins, unless they have been given other values."""

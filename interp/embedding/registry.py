@@ -99,6 +99,10 @@ def blaming(language: Language | type[Language], member: str) -> Iterator[None]:
     except Exception as error:
         from traceback import extract_tb
 
+        from interp.machine.signals import is_from_signal
+
+        if is_from_signal(error):
+            raise
         last = extract_tb(error.__traceback__)[-1]
         fault = f"{type(error).__name__}: {error}"
         where = f" ({last.filename}:{last.lineno})" * ("/interp/embedding/" not in last.filename)

@@ -4,7 +4,7 @@ The host's call lasts until every other thread has ended or is blocked. So limit
 and between calls nothing runs in the heap.
 """
 
-from _thread import get_ident
+from _thread import allocate_lock, get_ident
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -175,11 +175,21 @@ class Threads:
             self.end_failed_call(error)
             raise error
 
+    def forget_workers(self) -> None:
+        """In a forked child. They stay listed, since the heap may hold their shapes and subs."""
+        natives.forget_others(self._tc)
+        self._earlier_tasks, self._survivors = self._tc.group.tasks, 0
+        shared = self.machine.shared
+        shared.lock, shared.loading = allocate_lock(), allocate_lock()
+        self.reach.forget_threads()
+        self.bridge.console.forget_threads()
+
     def close(self) -> bool:
         """False if some thread is still inside a host function, so that nothing can be freed."""
+        is_stuck = self._tc.group.active > 1  # and the last call has waited for it already
         natives.stop_tasks(self._tc, 1, False)
         self._tc.interrupt = Halt.NONE
-        natives.settle(self._tc, PATIENCE * 10**9)
+        natives.settle(self._tc, 10**9 // 20 if is_stuck else PATIENCE * 10**9)
         if self._tc.group.unfinished:
             return False
         natives.stop_tasks(self._tc, 0, True)

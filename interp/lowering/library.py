@@ -13,6 +13,7 @@ from typing import Any
 from interp import cache
 from interp.lowering import perf_map
 from interp.lowering.engine import Engine, process
+from interp.lowering.forks import no_fork
 from interp.lowering.functions import F, signature_of, symbol_of
 from interp.lowering.linker import Image, link
 
@@ -94,7 +95,8 @@ class Library:
             image = link(compile_ir(module.lower(roots())))
             return tuple(image), {it: _ctypes_of(module.functions[it]) for it in module.defined}
 
-        image, defined = cached(name, build)
+        with no_fork:
+            image, defined = cached(name, build)
         self._engine: Engine = base._engine if base else Engine()
         image = Image(*image)
         own = self._engine.load(image, defined, inherited)

@@ -21,9 +21,9 @@ from interp.machine.addresses import close_range, open_range, shortage
 from interp.machine.arena import Arena
 from interp.machine.heap_sizes import close_spaces, open_spaces, set_limit
 from interp.machine.natives import address_of, natives
+from interp.machine.signals import signals
 from interp.machine.subs import LoadedProgram, LoadedSub
 from interp.machine.words import encode_immediate, integer_object, is_small, string_bytes
-from interp.native import errors
 from interp.native.heap import values
 from interp.native.heap.locks import LOCK_SIZE
 from interp.native.heap.memory import size_class
@@ -184,8 +184,10 @@ class Machine:
         live, pack = self.bitmap((1 << BOUNDARIES) - 1), packer(DeoptPoint)
         points = b"".join(pack(live=live, size=count, kept=count) for count in range(BOUNDARIES))
         vm.boundaries = DeoptPoint(self.store(points))
-        self._host = prototype_of(errors.host_request)(self._answer)
-        vm.host = address_of(self._host)
+        self._host, crossing = self._answer, self.thread.crossing
+        for field, thing in ("machine", self), ("answer", self._host), ("none", None):
+            setattr(crossing, field, id(thing))
+        vm.host, vm.signals = address_of(natives.answer), signals
         vm.hooks_returns, vm.watches_frames = bool(self.hooks.ret), self.hooks.watches_frames
         vm.interpreter_stub = address_of(natives.interpreter_stub)
         vm.interpret = addresses[handler_name("interpret")]

@@ -58,6 +58,11 @@ class _Natives:
     take_row = _In("cpython.to_host")
     getc = _In("calls.input")
     readline = _In("calls.input")
+    start_watcher = _In("calls.signals")
+    start_ticking = _In("calls.signals")
+    forget_hosts_file = _In("calls.signals")
+    answer = _In("calls.requests")
+    reclaim = _In("calls.requests")
     interpreter_stub = _In("calls.compiled")
 
     free_word_map = _In("ops.word_maps")
@@ -69,6 +74,9 @@ class _Natives:
     settle = _In("threads.tasks")
     stop_tasks = _In("threads.tasks")
     throw_failure = _In("threads.tasks")
+    hold_others = _In("threads.forks")
+    free_others = _In("threads.forks")
+    forget_others = _In("threads.forks")
     take_failure = _In("threads.tasks")
 
 

@@ -27,6 +27,9 @@ class Reach:
         self._rules: set[str] = set()
         self._published: dict[Machine, object] = {}  # what each one's tables point into
 
+    def forget_threads(self) -> None:
+        self._lock = allocate_lock()
+
     def publish(self, machine: Machine, loads: int) -> None:
         """Make the tables of a machine's `Sharing`, for the programs that it has loaded."""
         programs = machine.programs[:]

@@ -1,6 +1,5 @@
 """Starts the host's helper threads."""
 
-from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -19,21 +18,3 @@ def start_thread(name: str, work: Callable[[], object]) -> "Thread":
     except RuntimeError as error:  # the system has no room for its stack
         raise MemoryError(NO_THREAD) from error
     return thread
-
-
-def start_without_waiting(work: Callable[[], object]) -> Callable[[], object]:
-    """Gives a function that joins the thread. A `Thread` would wait here for it to be scheduled."""
-    running = allocate_lock()
-    running.acquire()
-
-    def run() -> None:
-        try:
-            work()
-        finally:
-            running.release()
-
-    try:
-        start_new_thread(run, ())
-    except RuntimeError as error:
-        raise MemoryError(NO_THREAD) from error
-    return running.acquire

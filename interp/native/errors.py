@@ -1,6 +1,6 @@
 """The ways for an op to fail."""
 
-from interp.lowering import Value, indirect, inline, native, prototype
+from interp.lowering import Value, indirect, inline, native, prototype, unlikely
 from interp.native.heap.values import FAIL
 from interp.native.state.thread import Halt, Request, Status, Thread
 
@@ -39,10 +39,26 @@ def halt(tc: Thread, reason: Halt) -> Value:
 
 
 @prototype()
-def host_request(request: int, a: int, b: int) -> Value:
+def host_request(tc: Thread, request: int, a: int, b: int) -> Value:
     """The type of `VMState.host`."""
 
 
 @inline
 def ask_host(tc: Thread, request: Request, a: int = 0, b: int = 0) -> Value:
-    return indirect(host_request, tc.vm.host)(request, a, b)
+    return indirect(host_request, tc.vm.host)(tc, request, a, b)
+
+
+@inline
+def must_stop(tc: Thread) -> bool:
+    """For whatever may go on for long without a poll. If so, halt with `tc.interrupt`."""
+    return unlikely(tc.interrupt != Halt.NONE or tc.signals != 0) and heed_signals(tc)
+
+
+@native(cold=True)
+def heed_signals(tc: Thread) -> bool:
+    """A handler can't collect or call the guest, so this needs no safepoint."""
+    numbers = tc.signals
+    if numbers:
+        tc.signals = 0
+        ask_host(tc, Request.SIGNALLED, numbers)
+    return tc.interrupt != Halt.NONE

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, cast
 from interp.lowering import perf_map
 from interp.machine.machine import Machine
 from interp.machine.natives import natives
+from interp.machine.signals import is_from_signal
 from interp.machine.subs import LoadedSub
 from interp.native.state.log import Event
 from interp.native.state.units import Unit
@@ -211,6 +212,8 @@ class Pipeline:
         except Cancelled:
             self.given_up = record.entry if record else None
         except Exception as error:
+            if is_from_signal(error):  # the program's own thread was compiling
+                raise
             if self.options.strict and not isinstance(error, TooBig):
                 sys.excepthook(type(error), error, error.__traceback__)
                 os._exit(70)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from interp.lowering import Ptr, size_of
+from interp.lowering.forks import no_fork
 from interp.machine.machine import Machine
 from interp.machine.threads import start_thread
 from interp.native.heap.values import NIL
@@ -78,30 +79,37 @@ class Jit:
             os.set_blocking(writing, False)
             self._thread = start_thread("jit", self._work)
             self.machine.thread.vm.tiering.wake_file = writing
-            atexit.register(self.finish)  # exiting with a thread inside LLVM may crash
+            atexit.register(self._leave)
         else:
-            self.pipeline.compile_requested()
+            with no_fork:
+                self.pipeline.compile_requested()
         return NIL
 
     def _work(self) -> None:
-        with self._working:
+        with no_fork, self._working:
             self.busy_until, pipeline = inf, self.pipeline
         while not (self.closing or self._cancelled):
-            with self._turn:  # so that one who waits for the next lock gets it first
-                self._working.acquire()
-            try:
-                pipeline.read_log()
-                self.busy_until = min(self.busy_until, time.monotonic())
-                if entry := pipeline.scheduler.take() if pipeline.scheduler.waiting else None:
-                    self.busy_until = inf
-                    pipeline.compile(entry)
-                    pipeline.scheduler.note_compiled(entry)
-            finally:
-                self._working.release()
+            with no_fork:
+                entry = self._take_turn(pipeline)
             if not entry and pipeline.scheduler.waiting:
                 time.sleep(GLANCE)
             elif not entry:
                 os.read(self._reading, 1 << 16)
+
+    def _take_turn(self, pipeline: "Pipeline") -> object:
+        """Gives the entry that it has compiled, if any."""
+        with self._turn:  # so that one who waits for the next lock gets it first
+            self._working.acquire()
+        try:
+            pipeline.read_log()
+            self.busy_until = min(self.busy_until, time.monotonic())
+            if entry := pipeline.scheduler.take() if pipeline.scheduler.waiting else None:
+                self.busy_until = inf
+                pipeline.compile(entry)
+                pipeline.scheduler.note_compiled(entry)
+            return entry
+        finally:
+            self._working.release()
 
     @contextmanager
     def paused(self) -> "Iterator[Pipeline | None]":
@@ -132,7 +140,29 @@ class Jit:
             os.close(tc.vm.tiering.wake_file)
             os.close(self._reading)
             tc.vm.tiering.wake_file, self._thread, self.closing = 0, None, False
-            atexit.unregister(self.finish)
+            atexit.unregister(self._leave)
+
+    def _leave(self) -> None:
+        """Exiting with a thread inside LLVM may crash."""
+        self.cancel()
+        with self._turn, self._working:
+            pass
+
+    def forget_thread(self) -> None:
+        """In a forked child, which starts a worker of its own once there is anything to do."""
+        self._turn, self._working = allocate_lock(), allocate_lock()
+        if self._thread:
+            tiering = self.machine.thread.vm.tiering
+            os.close(tiering.wake_file)
+            os.close(self._reading)
+            tiering.wake_file, self._thread, self.closing = 0, None, False
+            atexit.unregister(self._leave)
+            if self.machine.is_first and self._has_requests():
+                self._wake()  # nothing asks twice
+
+    def _has_requests(self) -> bool:
+        log, pipeline = self.machine.thread.log, self._pipeline
+        return not pipeline or bool(pipeline.scheduler.waiting) or log.read != log.written
 
     def deopts(self) -> "list[Deopt]":
         """The guards that have failed so far."""

@@ -39,7 +39,7 @@ from jit.specialise.building.guards import (
 )
 from jit.specialise.building.merging import close_loop, join, open_loop, seal_loop
 from jit.specialise.building.objects import find_removable, read
-from jit.specialise.building.runtime_calls import slow_path, thread_word, wait
+from jit.specialise.building.runtime_calls import may_take_long, slow_path, thread_word, wait
 from jit.specialise.building.state import Activation, Cursor, Loop, State
 from jit.specialise.flow import ControlFlow
 from jit.specialise.inlining import FREE, FRUGAL, is_costly, why_not_inline, will_call
@@ -438,6 +438,9 @@ class Specialiser:
         result = convert(b, result, b.plan.signature.result, Bet.RESULT)
         if result.rep is INT:
             guard(b, b.compare(ir.NE, result, FAIL), Bet.RESULT, "another integer")
+        if self.waits and may_take_long(b.blocks):  # a deep stack of these may return in a row
+            stops = b.emit(ir.OR, thread_word(b, "interrupt"), thread_word(b, "signals"))
+            guard(b, b.compare(ir.EQ, stops, 0))
         defer(b, Deferred.RETURN)
         flush(b)
         b.emit(ir.RETURN, result)

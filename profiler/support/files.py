@@ -23,14 +23,14 @@ def check_writable(path: StrPath) -> None:
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(path))
     if os.path.exists(path) and not os.access(path, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
-    if not _is_special(path):
+    if not is_special(path):
         with _scratch_beside(os.path.realpath(path)):
             pass
 
 
 def write_atomically(path: StrPath, data: bytes) -> None:
     check_writable(path)
-    if _is_special(path):
+    if is_special(path):
         with open(path, "ab") as stream:
             stream.write(data)
         return
@@ -50,7 +50,7 @@ def replace_file(target: str, data: bytes, durable: bool = True) -> None:
         os.replace(scratch.name, target)
 
 
-def _is_special(path: StrPath) -> bool:
+def is_special(path: StrPath) -> bool:
     """A device, a pipe or this process's own output, which renaming a file over would destroy."""
     is_ours = same_file(path, "/dev/stdout") or same_file(path, "/dev/stderr")
     return is_ours or (os.path.exists(path) and not os.path.isfile(path))

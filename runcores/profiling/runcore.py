@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from interp.errors import UsageError
+from interp.lowering.forks import no_fork
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
 from interp.machine.threads import start_thread
@@ -111,7 +112,8 @@ class Profiler(Runcore):
                 if self._closed.wait(LULL / 4):
                     return
             if not self._closed.is_set():
-                import_module(name)
+                with no_fork:
+                    import_module(name)
 
     def loaded(self, subs: list[LoadedSub]) -> None:
         for sub in subs:

@@ -1,17 +1,17 @@
 """The base of runcores whose hooks are ordinary Python. They all share one set of handlers."""
 
-import ctypes
 from threading import RLock
 
-from interp.lowering import Struct, address, indirect, inline, prototype
-from interp.lowering.library import prototype_of
+from interp.lowering import address, inline
 from interp.machine.machine import Machine
 from interp.machine.subs import LoadedSub
+from interp.native.calls.requests import call_python
 from interp.native.heap.allocation import disable_allocation, enable_allocation
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL
 from interp.native.ops.coroutines import running_coroutine
 from interp.native.state.code import Code, Step
+from interp.native.state.crossing import PyObject
 from interp.native.state.hooks import Hooks
 from interp.native.state.thread import Request, Thread
 from jit.driver.worker import Jit
@@ -21,24 +21,11 @@ from runcores.stepping.frames import GuestFrame, Pause, keep_everything_alive
 OP, CALL, RETURN, SUSPEND, RESUME = range(5)
 
 
-class Channel(Struct):
-    """What `tc.runcore` points to."""
-
-    listener: int
-    unheard: int  # events. Ctrl-C can end a callback before its first line, and ctypes hides that.
-
-
-@prototype()
-def listener(event: int, frame: Frame, what: int) -> None:
-    """The type of `Channel.listener`."""
-
-
 @inline
 def tell(tc: Thread, event: int, frame: Frame, what: int) -> None:
-    channel = Channel(tc.runcore)
-    channel.unheard += 1
+    """`tc.runcore` is the Python function that listens."""
     disable_allocation(tc, "a runcore's hook")
-    indirect(listener, channel.listener)(event, frame, what)
+    call_python(tc, PyObject(tc.runcore), event, address(frame), what)
     enable_allocation(tc)
 
 
@@ -106,18 +93,16 @@ class Stepper(Runcore):
         self.__turn: RLock = RLock() if first is self else first.__turn
         self.__top: GuestFrame | None = None
         self.__error: BaseException | None = None
-        self.__listener = prototype_of(listener)(self.__listen)
-        self.__channel = machine.new(Channel)
-        self.__channel.listener = ctypes.cast(self.__listener, ctypes.c_void_p).value or 0
+        self.__listener = self.__listen
         machine.guarded.add(Stepper.__dispatch.__code__)
-        machine.thread.runcore = address(self.__channel)
+        machine.thread.runcore = id(self.__listener)
 
     def loaded(self, subs: list[LoadedSub]) -> None:
         for sub in subs:
             keep_everything_alive(self.machine, sub)
 
     def stop(self) -> None:
-        error, self.__error, self.__channel.unheard = self.__error, None, 0
+        error, self.__error = self.__error, None
         while self.__top:  # after an error, returns go unheard
             self.__top.ended, self.__top = True, self.__top.caller
         if error:
@@ -127,9 +112,6 @@ class Stepper(Runcore):
         if self.__error:
             return
         try:
-            if self.__channel.unheard > 1:
-                raise KeyboardInterrupt
-            self.__channel.unheard = 0
             # The guest's output so far comes before anything that a hook prints.
             if (
                 self.machine.thread.output.used

@@ -2,11 +2,18 @@
 
 from interp.lowering import Ptr, Value, address
 from interp.native.builtins.arguments import clamp, expected, number
-from interp.native.errors import NAN_KEY, error, no_memory
+from interp.native.errors import NAN_KEY, error, halt, must_stop, no_memory
 from interp.native.heap.allocation import store
 from interp.native.heap.objects import List, Map, items_of
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED, from_bool, is_float
-from interp.native.ops.lists import append_item, is_list, list_items, new_blank_list, new_list
+from interp.native.ops.lists import (
+    STRETCH,
+    append_item,
+    is_list,
+    list_items,
+    new_blank_list,
+    new_list,
+)
 from interp.native.ops.maps import is_map, is_nan, map_find, new_map, remove_entry
 from interp.native.ops.numbers import is_integral, to_double, to_word
 from interp.native.ops.strings import is_string, length_of
@@ -22,8 +29,11 @@ def filled_list(tc: Thread, count: Value, fill: Value) -> Value:
         return no_memory(tc) if huge else expected(tc, "List", "a whole number and a value")
     items = new_blank_list(tc, max(to_word(count), 0))
     if items != FAIL and fill != NIL:
-        for index in range(length_of(items)):
-            store(tc, list_items(items) + index, fill)
+        for start in range(0, length_of(items), STRETCH):
+            if start and must_stop(tc):
+                return halt(tc, tc.interrupt)
+            for index in range(start, min(start + STRETCH, length_of(items))):
+                store(tc, list_items(items) + index, fill)
     return items
 
 

@@ -4,7 +4,7 @@ from interp.lowering import U8, Ptr, Value, address, inline
 from interp.native.builtins.collections import keys
 from interp.native.calls.calling import open_boundary
 from interp.native.calls.switching import next_item, refill
-from interp.native.errors import error, halt
+from interp.native.errors import error, halt, must_stop
 from interp.native.heap.allocation import store
 from interp.native.heap.objects import Builtin, List
 from interp.native.heap.values import FAIL, FALSE, PAYLOAD, UNDEFINED
@@ -50,7 +50,7 @@ def items(tc: Thread, value: Value) -> Value:
         character = new_string(tc, address(data + at), size)
         if character == FAIL:
             return FAIL
-        if tc.interrupt:
+        if must_stop(tc):
             return halt(tc, tc.interrupt)
         store(tc, list_items(characters) + index, character)
         at += size

@@ -5,7 +5,7 @@ from interp.lowering import Ptr, Value, native, pointer_to
 from interp.native.builtins.arguments import expected
 from interp.native.calls.calling import call_back, open_boundary
 from interp.native.calls.polling import collect_or_halt
-from interp.native.errors import halt
+from interp.native.errors import halt, must_stop
 from interp.native.heap.allocation import store
 from interp.native.heap.objects import Builtin, List, items_of
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, UNDEFINED, as_float, from_bool, is_falsy
@@ -63,7 +63,7 @@ def merge(tc: Thread, slots: Ptr[Value], start: int, middle: int, end: int) -> V
             if slots[LESS] != UNDEFINED:
                 slots[ROW], slots[ROW + 1], slots[ROW + 2] = slots[LESS], a, b
                 verdict = call_back(tc, slots + ROW, 3)
-            elif tc.interrupt:
+            elif must_stop(tc):
                 verdict = halt(tc, tc.interrupt)
             elif both_floats(a, b):
                 verdict = from_bool(as_float(a) < as_float(b))

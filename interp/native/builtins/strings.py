@@ -2,7 +2,7 @@
 
 from interp.lowering import U8, Ptr, Value, address, below, inline, libc, native
 from interp.native.builtins.arguments import clamp, expected, number
-from interp.native.errors import halt, no_memory
+from interp.native.errors import halt, must_stop, no_memory
 from interp.native.heap.values import (
     FAIL,
     NIL,
@@ -89,7 +89,7 @@ def read_unusual(tc: Thread, data: Ptr[U8], end: int) -> Value:
         end -= 1
     clean.used = 0
     for at in range(end):
-        if tc.interrupt:
+        if must_stop(tc):
             return halt(tc, tc.interrupt)
         byte = data[at]
         if byte | 32 == ord("x") or byte == ord("("):  # C reads hex and NaN payloads too
@@ -180,10 +180,15 @@ def split(tc: Thread, text: Value, separator: Value) -> Value:
         part = new_string(tc, address(flat_bytes(text) + start), end - start)
         if part == FAIL or append_item(tc, parts, part) == FAIL:
             return FAIL
-        if tc.interrupt:
+        if must_stop(tc):
             return halt(tc, tc.interrupt)
         start = end + length_of(separator)
     return parts
+
+
+@inline
+def is_stopped_at(tc: Thread, index: int) -> bool:
+    return index & 63 == 63 and must_stop(tc)
 
 
 @builtin("join", ALLOCATES, gives=STRINGS)
@@ -195,6 +200,8 @@ def join(tc: Thread, parts: Value, separator: Value) -> Value:
     for index in range(length_of(parts)):
         if not is_string(items[index]):
             return expected(tc, "join", "a list of strings and a separator")
+        if is_stopped_at(tc, index):
+            return halt(tc, tc.interrupt)
         size += length_of(items[index])
     if size == 0:
         return new_string(tc, address(""), 0)
@@ -203,5 +210,7 @@ def join(tc: Thread, parts: Value, separator: Value) -> Value:
         return FAIL
     at = flat_bytes(joined)
     for index in range(length_of(parts)):
+        if is_stopped_at(tc, index):
+            return halt(tc, tc.interrupt)
         at = copy_text(copy_text(at, separator) if index and gap else at, items[index])
     return tc.vm.characters[flat_bytes(joined)[0]] if size == 1 else joined

@@ -6,6 +6,8 @@ Arguments and results cross in the VM stack's slots. The guest runs without the 
 from interp.lowering import Ptr, Value, address, native
 from interp.lowering.intrinsics import stack_pointer
 from interp.native.calls.calling import call_back, open_boundary
+from interp.native.calls.requests import call_with_gil
+from interp.native.calls.signals import begin_watching, end_watching
 from interp.native.cpython import api
 from interp.native.cpython.api import Arguments
 from interp.native.errors import halt
@@ -38,9 +40,11 @@ def enter_guest(thread: PyObject, arguments: Arguments, count: int) -> PyObject:
     if start == 0 and floor:
         free = min(stack_pointer() - floor, MOST_STACK)
         tc.native.room = max(free - max(free // 4, HOST_STACK), LEAST_ROOM) // 2
+    outer = begin_watching(tc)
     row, python = tc.stack.first_slot + start, api.release_gil()
     row[0] = call_from_host(tc, row, length)
     api.restore_gil(python)
+    end_watching(tc, outer)
     api.keep(tc.crossing.none)
     return tc.crossing.none
 
@@ -53,31 +57,10 @@ def leave_guest(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int)
     return halt(tc, Halt.HOST_FAILED) if arguments[count] == UNDEFINED else arguments[count]
 
 
-@native(cold=True)
-def keep_escaped(tc: Thread) -> None:
-    """A signal's handler can raise as Python enters a function, before any `try` has begun."""
-    parts = Arguments(address(tc.scratch))
-    api.fetch_error(parts, parts + 1, parts + 2)
-    api.make_error(parts, parts + 1, parts + 2)
-    kind, error, traceback = parts[0], parts[1], parts[2]
-    api.set_attribute(tc.crossing.machine, "escaped", error)
-    api.drop(kind)
-    api.drop(error)
-    api.drop(traceback)
-
-
 @native(collects=True)
 def call_host(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int) -> Value:
     at, python = slot_number(tc, arguments), api.enter_python()
-    number, first, end = api.new_int(builtin.extent), api.new_int(at), api.new_int(at + count)
-    is_ready = number and first and end
-    result = api.call(tc.crossing.serve, number, first, end, 0) if is_ready else PyObject(0)
-    if not result:
-        keep_escaped(tc)
-    api.drop(number)
-    api.drop(first)
-    api.drop(end)
-    api.drop(result)
+    api.drop(call_with_gil(tc, tc.crossing.serve, builtin.extent, at, at + count))
     api.leave_python(python)
     if tc.is_parked:  # Ctrl-C came before the host could undo that
         unpark(tc)

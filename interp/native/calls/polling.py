@@ -3,7 +3,7 @@
 from interp.bytecode.ops import OPS
 from interp.lowering import Value, address, inline, native
 from interp.lowering.intrinsics import memory_fence
-from interp.native.errors import ask_host, halt
+from interp.native.errors import ask_host, halt, must_stop
 from interp.native.gc.collector import collect
 from interp.native.gc.parking import park, stop_for_collector, unpark
 from interp.native.heap.locks import acquire, release
@@ -56,7 +56,7 @@ def poll(tc: Thread) -> Value:
         return halt(tc, Halt.OUT_OF_MEMORY)
     tc.frame_limit = min(address(tc.stack.last_frame), tc.stack.ready_frame)
     memory_fence()  # another thread sets the reason, and then trips the poll
-    if tc.interrupt:
+    if must_stop(tc):
         tc.frame_limit = 0
         return halt_here(tc, tc.interrupt)
     if tc.heap.stopper:
@@ -80,7 +80,9 @@ def has_more_ops(tc: Thread) -> bool:
     acquire(tc.group.lock)
     share_ops(tc, slice_of_ops(tc))
     release(tc.group.lock)
-    return tc.ops < tc.max_ops
+    if tc.ops >= tc.max_ops and tc.can_pause and not tc.interrupt:
+        ask_host(tc, Request.OUT_OF_OPS)
+    return tc.ops < tc.max_ops or (tc.can_pause and tc.interrupt != Halt.NONE)
 
 
 @inline

@@ -101,7 +101,7 @@ def collect_alone(tc: Mutator, major: bool) -> None:
     if major or tenured_bytes(heap) > heap.major_threshold:
         collect_everything(tc)
         if should_reclaim(heap):
-            indirect(reclaimer, heap.reclaim)()
+            indirect(reclaimer, heap.reclaim)(tc)
             schedule_major(tc)
             schedule_reclaim(heap)
     if not heap.stress:

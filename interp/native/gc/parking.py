@@ -83,13 +83,19 @@ def stop_others(tc: Mutator, insists: bool) -> bool:
     """Unless it `insists`, a thread gives up if another has collected first."""
     heap = tc.heap
     acquire(heap.lock)
-    while heap.stopper:
+    heap.insisting += int(insists)
+    while heap.stopper or (heap.insisting and not insists):
+        if not heap.stopper:  # or else, short of cores, those that allocate would always be first
+            wait(heap.changed, heap.lock)
+            continue
         release(heap.lock)
         stop_for_collector(tc)
         if not (insists or heap.wants_collection):
             return False
         acquire(heap.lock)
-    heap.stopper, heap.stop_started = tc, now(tc)
+    heap.stopper, heap.stop_started, heap.insisting = tc, now(tc), heap.insisting - int(insists)
+    if insists:
+        notify(heap.changed)
     if heap.mutators.next:
         log_request(tc, heap.others_running)
     memory_fence()  # as in `poll`

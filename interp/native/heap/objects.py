@@ -170,6 +170,7 @@ class Outcome(IntEnum):
     RETURNED = 1
     THREW = 2
     STOPPED = 3
+    LOST = 4  # in a fork
 
 
 class Task(Object):

@@ -210,7 +210,7 @@ def fatal_error(message: str) -> None:
 
 
 @prototype()
-def reclaimer() -> None:
+def reclaimer(tc: Mutator) -> None:
     """The type of `Heap.reclaim`. It is called just after a major collection."""
 
 
@@ -222,6 +222,7 @@ class Heap(Struct):
     mutators: Mutator
     others_running: int  # one less than the threads that aren't parked
     stopper: Mutator  # the thread that is collecting, or waiting to
+    insisting: int  # threads that are waiting to be that, and go before any other
     stop_started: int
     limit: int  # on the bytes of old, large and immortal objects together
     tlab_size: int  # 0 for none

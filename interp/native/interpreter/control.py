@@ -4,7 +4,7 @@ from interp.bytecode import ops
 from interp.lowering import Value, address, below, handler, native, unlikely
 from interp.lowering.functions import inline_handler
 from interp.native.calls.polling import poll
-from interp.native.errors import ask_host, halt
+from interp.native.errors import ask_host, halt, must_stop
 from interp.native.heap.state import COMPILED, LAZY_DEOPT, PC_FLAGS, Frame
 from interp.native.heap.values import FAIL, is_falsy
 from interp.native.interpreter.dispatch import (
@@ -19,7 +19,7 @@ from interp.native.interpreter.dispatch import (
     stop_at,
     transfer,
 )
-from interp.native.interpreter.unwinding import polled, resume, unwind
+from interp.native.interpreter.unwinding import failed, polled, resume, unwind
 from interp.native.ops.indexing import table_index
 from interp.native.state.code import LOOKED_AT, Step
 from interp.native.state.thread import Halt, Request, Status, Thread
@@ -195,6 +195,22 @@ def run_compiled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
 
 @step(ops.RET)
 def ret(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    if unlikely(tc.frame_limit == 0):
+        return ret_polled(tc, frame, slots, pc)
+    return leave_frame(tc, frame, slots, pc)
+
+
+@handler
+def ret_polled(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
+    """A long row of returns has no call and no loop in it. This is no safepoint."""
+    if must_stop(tc):
+        halt(tc, tc.interrupt)
+        return failed(tc, frame, slots, pc)
+    return leave_frame(tc, frame, slots, pc)
+
+
+@inline_handler
+def leave_frame(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
     result = slots[pc.a]
     if hooks.ret:
         hooks.ret(tc, frame, pc.callee)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from interp.bytecode import ops
 from interp.bytecode.steps import handler_name
 from interp.lowering import Value, address, handler, inline, likely, unlikely
+from interp.native.errors import halt, must_stop
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL, TRUE
 from interp.native.interpreter.dispatch import (
@@ -25,6 +26,7 @@ from interp.native.interpreter.dispatch import (
     transfer,
 )
 from interp.native.interpreter.unwinding import failed
+from interp.native.ops.comparison import both_strings
 from interp.native.registry import OP_FUNCTIONS, OpFunction, Writes
 from interp.native.state.code import Step
 from interp.native.state.thread import Thread
@@ -43,6 +45,10 @@ class FastPath(NamedTuple):
 
 
 FAST_PATHS: dict[str, FastPath] = {}  # the first of each chain, by name
+
+# Their time grows with a string or a big integer, and code with no call or loop may have many.
+LONG_OPS = {ops.EQ, ops.NE, ops.LT, ops.LE, ops.GT, ops.GE, ops.ADD, ops.SUB}
+LONG_OPS |= {ops.GET_INDEX, ops.SET_INDEX, ops.PRINT}
 
 
 @inline
@@ -98,6 +104,7 @@ def _make_chain(op: ops.Op, declared: OpFunction, constant: bool, when: bool | N
     def link(suffix: str, case: tuple[Any, Any, bool], following: Handler, last: Handler) -> Any:
         condition, function, allocates = case
         run, suits = _applied(function, constant), condition and _applied(condition, constant)
+        may_take_long = condition in (None, both_strings) and op in LONG_OPS
         suits_any_shape = declared.caches and suffix == ".1"  # so no miss would log a new one
 
         def miss(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
@@ -118,6 +125,9 @@ def _make_chain(op: ops.Op, declared: OpFunction, constant: bool, when: bool | N
             else:
                 record_pc(frame, pc)
                 feedback.observe_slow_path(tc, frame, pc)
+            if may_take_long and must_stop(tc):
+                halt(tc, tc.interrupt)
+                return failed(tc, frame, slots, pc)
             before = before_allocating(tc)
             result = run(tc, slots, pc)
             if allocates:

@@ -2,7 +2,7 @@
 
 from interp.lowering import Value, handler, native
 from interp.native.calls.polling import collect_or_halt
-from interp.native.errors import halt
+from interp.native.errors import halt, must_stop
 from interp.native.heap.state import Frame
 from interp.native.heap.values import FAIL
 from interp.native.interpreter.dispatch import (
@@ -44,7 +44,7 @@ def watch(tc: Thread, frame: Frame, slots: Slots, pc: Step) -> Value:
         hooks.branch(tc, frame, pc - 1 - int(pc.operand), int(pc.operand))
     if hooks.op and info.hooks & StepHooks.OP:
         hooks.op(tc, frame, pc)
-        if tc.interrupt:
+        if must_stop(tc):
             halt(tc, tc.interrupt)
             return failed(tc, frame, slots, pc)
     return dispatch_unwatched(tc, frame, slots, pc)

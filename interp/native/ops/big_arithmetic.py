@@ -9,7 +9,7 @@ from collections.abc import Callable
 from interp.lowering import U8, Ptr, Value, address, inline, libc, native
 from interp.lowering.functions import named
 from interp.lowering.intrinsics import leading_zeros
-from interp.native.errors import error, halt, no_memory
+from interp.native.errors import error, halt, must_stop, no_memory
 from interp.native.heap.values import FAIL
 from interp.native.numerals.limbs import (
     LIMB_BITS,
@@ -100,7 +100,7 @@ def exact_mul(tc: Thread, left: Value, right: Value) -> Value:
     width, height = unpack_size(row, width, left), unpack_size(factors, height, right)
     libc.memset(address(product), 0, LIMB_BYTES * width)
     for at in range(height):
-        if tc.interrupt:
+        if must_stop(tc):
             return halt(tc, tc.interrupt)
         product[width + at] = add_multiple(product + at, row, width, factors[at])
     return pack_size(tc, product, width + height, is_negative(left) != is_negative(right))
@@ -121,7 +121,7 @@ def exact_division(tc: Thread, left: Value, right: Value, gives_remainder: bool)
     scale(divisor, count, factor, 0)
     scale(rest, room, factor, 0)
     for at in range(room - count - 1, -1, -1):
-        if tc.interrupt:
+        if must_stop(tc):
             return halt(tc, tc.interrupt)
         divide_row(rest + at, divisor, count)
     negative = is_negative(left) != is_negative(right)
@@ -175,7 +175,7 @@ def read_big(tc: Thread, string: Value) -> Value:
     if not limbs:
         return no_memory(tc)
     for start in range(first, length, LIMB_DIGITS):
-        if tc.interrupt:
+        if must_stop(tc):
             return halt(tc, tc.interrupt)
         digits, power = 0, 1
         for at in range(start, min(start + LIMB_DIGITS, length)):
@@ -197,7 +197,7 @@ def write_big(tc: Thread, end: Ptr[U8], big: Value) -> Ptr[U8]:
     limbs = Limbs(address(end) - room_to_write(big))
     count = unpack_size(limbs, limb_count(big), big)
     while count > 1:
-        if tc.interrupt:
+        if must_stop(tc):
             return Ptr[U8](0)
         digits = divide_by_limb(limbs, count, 10**LIMB_DIGITS)
         end = write_decimal(end, 10**LIMB_DIGITS + digits, 0) + 1  # the 1 keeps leading zeros

@@ -1,14 +1,15 @@
 """Arrays, and the lists that are made of them. An array's spare items are nil."""
 
 from interp.lowering import Ptr, Value, address, inline, libc, native, pointer_to, size_of
-from interp.native.errors import no_memory
+from interp.native.errors import halt, must_stop, no_memory
 from interp.native.heap.allocation import allocate, in_nursery, store
-from interp.native.heap.objects import MAX_EXTENT, Array, Kind, List, header, items_of
+from interp.native.heap.objects import MAX_EXTENT, Array, Kind, List, Object, header, items_of
 from interp.native.heap.values import FAIL, NIL, PAYLOAD, Tag, has_tag, tagged
 from interp.native.ops.strings import length_of
 from interp.native.state.thread import Thread
 
 SHORT = 16
+STRETCH = 1 << 20  # items, after which a long op sees whether it must stop
 
 
 @inline
@@ -39,9 +40,33 @@ def new_array(tc: Thread, capacity: int, source: Ptr[Value], count: int) -> Valu
     array = Array(address(allocate(tc, size_of(Array) + 8 * capacity, Kind.ARRAY, capacity)))
     if not array:
         return no_memory(tc)
+    if capacity > STRETCH:
+        return fill_huge(tc, array, source, count)
     copy_values(tc, array.items, source, count)
     for index in range(count, capacity):
         array.items[index] = NIL
+    return tagged(address(array), Tag.OBJECT)
+
+
+@inline
+def fill_with_strings(start: int, size: int) -> None:
+    for at in range(0, size, 8 * STRETCH):
+        length = min(size - at, 8 * STRETCH) - size_of(Object)
+        Ptr[int](start + at)[0] = header(Kind.STRING, length)
+
+
+@native
+def fill_huge(tc: Thread, array: Array, source: Ptr[Value], count: int) -> Value:
+    for start in range(0, array.extent, STRETCH):
+        if must_stop(tc):
+            # The heap can still be walked if the rest is a string, or several.
+            fill_with_strings(address(array.items + start), 8 * (array.extent - start))
+            array.extent = start
+            return halt(tc, tc.interrupt)
+        end = min(start + STRETCH, array.extent)
+        copy_values(tc, array.items + start, source + start, min(end, count) - start)
+        for index in range(max(start, count), end):
+            array.items[index] = NIL
     return tagged(address(array), Tag.OBJECT)
 
 

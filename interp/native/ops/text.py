@@ -2,7 +2,7 @@
 
 from interp.bytecode import ops
 from interp.lowering import U8, Ptr, Value, address, inline, libc, native
-from interp.native.errors import ask_host, halt, no_memory
+from interp.native.errors import ask_host, halt, must_stop, no_memory
 from interp.native.heap.memory import has_room
 from interp.native.heap.objects import ROPE, Bound, Map, items_of, object_at
 from interp.native.heap.state import Buffer
@@ -128,7 +128,7 @@ def put_value(tc: Thread, out: Buffer, value: Value) -> Value:
             work.used += 24
         else:
             out.used = OVERFLOWED
-        if out.used - start > tc.heap.limit or ((work.used or is_big(value)) and tc.interrupt):
+        if out.used - start > tc.heap.limit or ((work.used or is_big(value)) and must_stop(tc)):
             out.used = OVERFLOWED
         value = next_item(out, work)
     if out.used != OVERFLOWED:

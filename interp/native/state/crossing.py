@@ -54,7 +54,8 @@ class Crossing(Struct):
     value_name: PyObject
     read_object: PyObject  # takes a word that isn't plain data
     serve: PyObject  # runs a host function
-    machine: PyObject
+    machine: PyObject  # which sets this, the next and `none` itself
+    answer: PyObject  # serves a Request
     doubles: bool  # an int becomes one
     # During a copy to the guest
     standins: PyObject  # null, or a dict by `id`

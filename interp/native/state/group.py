@@ -71,6 +71,7 @@ class Waits(IntEnum):
     WAIT = 2
     SETTLE = 3  # the host's call has ended, and other threads are still active
     TASK = 4  # it is an idle worker
+    NOTHING = 5  # it is gone, in a forked child
 
 
 class Work(Struct):

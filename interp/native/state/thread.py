@@ -9,6 +9,7 @@ from interp.native.state.code import Code, Step
 from interp.native.state.crossing import Crossing
 from interp.native.state.group import Group, Sharing, Work
 from interp.native.state.log import FeedbackLog
+from interp.native.state.signals import Signals
 from interp.native.state.units import DeoptPoint, Unit
 
 NO_LIMIT = 2**63 - 1  # Thread.max_ops
@@ -45,6 +46,9 @@ class Request(IntEnum):
     FLUSH = 0
     WAKE_JIT = auto()
     INSPECT = auto()  # the heap, at this Halt or, with none, after a major collection
+    RECLAIM = auto()  # what is unreachable, outside the heap
+    SIGNALLED = auto()  # by these, as in Thread.signals. With none, the call is over.
+    OUT_OF_OPS = auto()  # it may pause the call, and then give it more
     LAY_OUT = auto()  # the steps of the sub with this number
     INTERN = auto()  # the string in Thread.result, which becomes its symbol, or else nil
     CATCH_UP = auto()  # bring Sharing's tables up to date
@@ -80,6 +84,7 @@ class VMState(Struct):
     boundaries: DeoptPoint  # for frames of native code, by how many slots they keep
     hooks_returns: bool  # the runcore has a `ret` hook
     watches_frames: bool  # as its Hooks say
+    signals: Signals
     # Addresses of code
     host: int
     interpreter_stub: int
@@ -139,6 +144,8 @@ class Thread(Mutator):
     argument_count: int  # of the same, if it calls a built-in
     result: Value  # that is being returned or thrown
     interrupt: Halt  # set from any thread, before it trips the poll
+    signals: int  # the same: a bit for each that has come, and or bit 0 to ask for arming
+    can_pause: bool
     broken: bool  # this thread has broken an assumption, and code may still rely on it
     vm: VMState
     group: Group

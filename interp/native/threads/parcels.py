@@ -10,7 +10,7 @@ Allocating never collects, so addresses identify objects. A copy that fails has 
 """
 
 from interp.lowering import Ptr, Value, address, inline, libc, native
-from interp.native.errors import error, halt, no_memory
+from interp.native.errors import error, halt, must_stop, no_memory
 from interp.native.heap.allocation import allocate, store
 from interp.native.heap.locks import acquire, release
 from interp.native.heap.memory import push_word
@@ -120,7 +120,7 @@ def copy_deeply(tc: Thread, value: Value, unpacks: bool) -> Value:
                 if field == FAIL:
                     return FAIL
                 store(tc, words_of(thing) + word, field)
-        if tc.interrupt:
+        if must_stop(tc):
             return halt(tc, tc.interrupt)
     return copy
 

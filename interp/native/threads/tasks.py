@@ -8,6 +8,7 @@ from interp.lowering import Ptr, Value, address, inline, native, pointer_to, siz
 from interp.lowering.intrinsics import release_fence
 from interp.native.calls.calling import call_back, open_boundary
 from interp.native.calls.polling import flush_parked, start_throwing
+from interp.native.calls.signals import begin_watching, end_watching
 from interp.native.errors import ask_host, begin_throw, error, halt
 from interp.native.gc.parking import add_mutator, park, unpark
 from interp.native.heap.allocation import store
@@ -95,8 +96,9 @@ def describe(task: Task, function: Value) -> int:
 def hand_over(tc: Thread, task: Ptr[Value], sub: int) -> bool:
     group = tc.group
     acquire(group.lock)
-    worker = idle_worker(tc, sub)
-    if not worker and group.workers < group.most_workers:
+    has_room = group.unfinished < group.most_workers  # that may be fewer than there are workers
+    worker = idle_worker(tc, sub) if has_room else Thread(0)
+    if has_room and not worker and group.workers < group.most_workers:
         group.workers += 1
         release(group.lock)
         worker = new_worker(tc)
@@ -120,7 +122,7 @@ def hand_over(tc: Thread, task: Ptr[Value], sub: int) -> bool:
 @inline
 def idle_worker(tc: Thread, sub: int) -> Thread:
     """Null if a new one would be better."""
-    each, other, is_full = newest_thread(tc), Thread(0), tc.group.workers == tc.group.most_workers
+    each, other, is_full = newest_thread(tc), Thread(0), tc.group.workers >= tc.group.most_workers
     while each:
         if is_blocked_in(each, Waits.TASK):
             if each.task.sub == sub and (is_full or not tc.group.keeps_tasks_apart):
@@ -155,6 +157,8 @@ def wait_for_task(tc: Thread, slots: Ptr[Value]) -> Value:
     outcome, slots[1] = task_at(slots[0]).outcome, NIL if failed else task_at(slots[0]).parcel
     task_at(slots[0]).is_awaited |= int(not failed)
     release(tc.group.lock)
+    if not failed and outcome == Outcome.LOST:
+        return error(tc, "The thread is gone: the process forked before it ended.")
     if failed or outcome == Outcome.STOPPED:
         return FAIL if failed else error(tc, "The thread was stopped before it ended.")
     open_boundary(tc, tc.frame, slots, 2)
@@ -276,6 +280,7 @@ def latest_failure(tc: Thread) -> Value:
 @native(collects=True)
 def settle(tc: Thread, patience: int) -> None:
     """Wait until no other thread is active, for at most so many nanoseconds if that isn't 0."""
+    outer = -1 if patience else begin_watching(tc)
     acquire(tc.group.lock)
     if tc.group.active > 1:
         started = now(tc)
@@ -286,6 +291,7 @@ def settle(tc: Thread, patience: int) -> None:
         log_wake(tc, now(tc) - started)
     tc.group.stops_from = NEVER
     release(tc.group.lock)
+    end_watching(tc, outer)
 
 
 @native

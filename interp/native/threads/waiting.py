@@ -2,7 +2,7 @@
 
 from interp.lowering import Ptr, Value, address, inline, native, pointer_to
 from interp.native.calls.polling import share_ops, slice_of_ops
-from interp.native.errors import halt
+from interp.native.errors import halt, heed_signals
 from interp.native.gc.parking import park, unpark
 from interp.native.heap.events import log_block, log_wake
 from interp.native.heap.locks import acquire, notify, release, spin_until_zero, wait, wait_for
@@ -71,6 +71,10 @@ def sleep(tc: Thread, deadline: int) -> None:
         wait(work.signal, group.lock)
     while work.is_blocked and not tc.interrupt and now(tc) < deadline:
         wait_for(work.signal, group.lock, NAP, tc.scratch)
+        if work.is_blocked and tc.signals:
+            release(group.lock)
+            heed_signals(tc)
+            acquire(group.lock)
     if work.is_blocked:
         wake(tc, tc)
     release(group.lock)

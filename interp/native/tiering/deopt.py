@@ -100,7 +100,7 @@ def finish_deopt(
     tc: Thread, frame: Frame, slots: Ptr[Value], point: DeoptPoint, guard: int, actual: Value
 ) -> int:
     rebuild_frames(tc, frame, slots, point)
-    if guard != NO_GUARD:
+    if guard != NO_GUARD and not tc.signals:  # a loop leaves by a guard to run their handlers
         note_failure(tc, frame, point.unit, guard, actual)
     if tc.native.entry_frame == frame:
         return FAIL  # to the interpreter that called, rather than nesting another

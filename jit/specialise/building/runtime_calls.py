@@ -9,7 +9,7 @@ from interp.native.registry import OP_FUNCTIONS, Effects
 from interp.native.state.units import NO_GUARD
 from interp.native.types import ANY, STRINGS, TypeSet
 from jit.ir import ops as ir
-from jit.ir.graph import WORD, Node
+from jit.ir.graph import WORD, Block, Node
 from jit.ir.memory import ALLOCATION, Memory, written_by
 from jit.ir.refs import RefKind
 from jit.records import KNOWN_PATH, NO_THROW, Bet
@@ -17,6 +17,8 @@ from jit.specialise.building.builder import Builder
 from jit.specialise.building.conversions import boxed, typed
 from jit.specialise.building.counts import flush
 from jit.specialise.building.guards import checkpoint, frame_state, record_bet
+
+QUICK_NODES = 500
 
 
 def call_runtime(
@@ -62,6 +64,14 @@ def slow_path(
     step = [b.address(RefKind.STEP, b.at.place)] if declared.takes_step else []
     args, row = (step, inputs) if op.takes_row else (step + inputs, None)
     return call_runtime(b, declared.function, declared.effects, args, gives, row=row, writes=writes)
+
+
+def may_take_long(blocks: list[Block]) -> bool:
+    """Whether running this code once in every frame of a full stack could hold up a time limit."""
+    nodes = [node for block in blocks for node in block.nodes]
+    return len(nodes) > QUICK_NODES or any(
+        isinstance(node.op, ir.CallRuntime) or node.op in (ir.EQUAL, ir.EQUAL_IF) for node in nodes
+    )
 
 
 def thread_word(b: Builder, field: str) -> Node:

@@ -30,7 +30,7 @@ def test_a_hundred_idle_vms_fit_and_the_one_too_many_says_what_ran_out():
     made = []
     try:
         while True:
-            made.append(VM())
+            made.append(VM(timeout=60))
     except MemoryError as error:
         print(len(made) > 100, error)
     made.pop().close()
