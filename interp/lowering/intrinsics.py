@@ -1,10 +1,10 @@
 """What the machine can do that Python has no operator for."""
 
-import os
 import struct
 from typing import Any
 
 from interp.lowering.functions import F, extern, instruction
+from interp.lowering.processors import IS_ARM
 from interp.lowering.types import Ptr, T
 
 
@@ -123,10 +123,7 @@ def acquire_fence() -> None:
     """Make later reads see all that was written before the `release_fence` of what was read."""
 
 
-_IS_ARM = os.uname().machine == "aarch64"  # x86-64 notices by itself
-
-
-@instruction("call void @llvm.aarch64.isb(i32 15)" if _IS_ARM else "fence acquire")
+@instruction("call void @llvm.aarch64.isb(i32 15)" if IS_ARM else "fence acquire")
 def code_fence() -> None:
     """Drop the instructions that this core has fetched ahead, as another may have written them."""
 

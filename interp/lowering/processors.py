@@ -1,8 +1,10 @@
 """How each processor's instructions hold an address, as its ELF supplement describes."""
 
+import os
 from collections.abc import Callable
 from struct import Struct
 
+IS_ARM = os.uname().machine == "aarch64"
 PAGE = 4096  # what AArch64's `adrp` counts in, whatever the size of the system's pages
 
 # What a relocation refers to

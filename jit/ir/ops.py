@@ -11,6 +11,7 @@ others are written by `codegen/operations.py`.
 from functools import cache
 from typing import Any
 
+from interp.lowering.processors import IS_ARM
 from interp.lowering.types import offset_of
 from interp.native.heap.objects import KIND_BITS, Array, Kind, Object, Variety, WideInt
 from interp.native.heap.values import (
@@ -179,7 +180,14 @@ SELECT = Ternary(
     "select", (TEST, INTEGER, INTEGER), INTEGER, "{r} = select i1 {0}, i64 {1}, i64 {2}"
 )
 FSELECT = Ternary(
-    "fselect", (TEST, REAL, REAL), REAL, "{r} = select i1 {0}, double {1}, double {2}"
+    "fselect",
+    (TEST, REAL, REAL),
+    REAL,
+    # On AArch64, LLVM would make `fminnm` of a choice between doubles, and so put -0 below 0.
+    "{r}a = bitcast double {1} to i64\n{r}b = bitcast double {2} to i64\n"
+    "{r}c = select i1 {0}, i64 {r}a, i64 {r}b\n{r} = bitcast i64 {r}c to double"
+    if IS_ARM
+    else "{r} = select i1 {0}, double {1}, double {2}",
 )
 
 # Tests

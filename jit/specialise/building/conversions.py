@@ -3,6 +3,7 @@
 from functools import reduce
 
 from interp.bytecode.literals import Constant, Symbol
+from interp.lowering.processors import IS_ARM
 from interp.machine.words import encode_immediate
 from interp.native.heap.objects import OWN_TAGS
 from interp.native.heap.values import FALSE, SMALL_LIMIT, Tag
@@ -205,6 +206,8 @@ def integral(b: Builder, node: Node, position: int) -> Node | None:
     double = as_double(b, node)
     integer = b.pure(ir.TRUNCATE, double)
     test = b.pure(ir.OEQ, as_double(b, integer), double)
+    if IS_ARM:  # there 2^63 becomes the largest word, which rounds back to 2^63
+        test = b.pure(ir.BOTH, test, b.compare(ir.NE, integer, 2**63 - 1))
     guard(b, test, Bet.NO_FRACTION, "whole number", node, FLOATS)
     return b.pure(ir.CHECKED, integer, test)
 
