@@ -103,10 +103,13 @@ def actions():
                 action = [*loads[:arity], instruction, *ending]
                 yield pytest.param(arity, action, id=instruction.split("\n")[0])
     for name, builtin in builtins(reference.Run(engines.compile_text("", "empty.txt"))).items():
-        for arity in range(len(builtin.tests) - builtin.optional, len(builtin.tests) + 1):
-            call = [f"load_global {name}", *loads[:arity], f"call {arity}", "load a", "list 2"]
+        most = 2 if name == "spawn" else len(builtin.tests)
+        for arity in range(len(builtin.tests) - builtin.optional, most + 1):
+            call = [f"load_global {name}", *loads[:arity], f"call {arity}"]
+            if name == "spawn":
+                call = ["load_global wait", *call, "call 1"]
             if name != "clock":
-                yield pytest.param(arity, [*call, "ret"], id=f"{name}({arity})")
+                yield pytest.param(arity, [*call, "load a", "list 2", "ret"], id=f"{name}({arity})")
 
 
 @pytest.mark.parametrize(("arity", "action"), list(actions()))
