@@ -13,7 +13,7 @@ from interp.bytecode.builder import Builder
 from interp.bytecode.program import MAX_ARGUMENTS, Program
 from interp.bytecode.source_files import read_stream
 from interp.embedding import lifetime
-from interp.embedding.bridge import BUSY, Bridge, HostFunction
+from interp.embedding.bridge import Bridge, HostFunction
 from interp.embedding.builtins import host_builtins
 from interp.embedding.compiling import Compiled, Recipe, compile_source
 from interp.embedding.console import Console
@@ -21,12 +21,13 @@ from interp.embedding.conversion import Cell, Handle, decode
 from interp.embedding.customs import Customs, Hooks
 from interp.embedding.languages import PLAIN
 from interp.embedding.limits import MAX_THREADS, Limited, check_limits
-from interp.embedding.programs import Programs
+from interp.embedding.programs import Programs, field_getter
 from interp.errors import TracebackLine, UsageError
 from interp.language import Language
 from interp.lowering import Value, address, perf_map
 from interp.machine.machine import TLAB_POLICIES, HeapOptions, Machine
 from interp.native.heap import values
+from interp.native.state.crossing import BUSY
 from interp.native.state.thread import Request
 from jit.driver.worker import Jit
 from jit.options import JitOptions
@@ -92,7 +93,7 @@ class VM(Limited):
             if self.jit:
                 parts.callback(self.jit.close)
             self._programs = Programs(bridge, self.jit)
-            self._cells = self._programs.cells
+            self._cells = bridge.cells
             bridge.max_ops = max_ops
             self.runcore.set_up(machine, self.jit)
             parts.callback(self.runcore.tear_down)
@@ -171,7 +172,9 @@ class VM(Limited):
     def call(self, function: str | Handle, /, *arguments: Any) -> Any:
         """Call a guest function, given as a handle or by the name of a global."""
         bridge = self._bridge
-        bridge.__enter__()  # `with` would add a sixth to the cost of a call
+        if (result := bridge.call_quickly(function, arguments)) is not bridge:
+            return result
+        bridge.__enter__()
         try:
             if isinstance(function, str):
                 return bridge.call(self._cells.get(function) or self._cell(function), arguments)
@@ -179,7 +182,7 @@ class VM(Limited):
                 raise UsageError("the function must be a global's name, or a handle of this VM")
             return bridge.call(function._cell, arguments)
         finally:
-            bridge.lock.release()
+            bridge.end_call()
 
     def start(self, function: str | Handle, /, *arguments: Any) -> "Job":
         """A `call` that pauses when its ops are used up. None of it runs until the job's `run`."""
@@ -260,14 +263,7 @@ class VM(Limited):
     def field(self, instance: Handle, name: str) -> Any:
         """An instance's field, or its method bound to it."""
         if name not in self._getters:
-            builder = Builder("<host>")
-            getter = builder.sub(f"get {name}", ["instance"])
-            getter.emit("load", "instance")
-            getter.emit("get_field", name)
-            getter.emit("ret")
-            builder.main.emit("closure", getter)
-            builder.main.emit("ret")
-            self._getters[name] = self.load(builder)()
+            self._getters[name] = self.load(field_getter(name))()
         return self.call(self._getters[name], instance)
 
     def text(self, value: Any, *, lang: Lang = None) -> str:

@@ -1,13 +1,13 @@
 """Calls between Python and the guest, in both directions, and the errors that cross with them."""
 
 import ctypes
-from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
 from collections.abc import Callable, MutableMapping, Sequence
 from functools import cache, partial
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from interp.bytecode.program import BUILTIN, MAX_ARGUMENTS
+from interp.embedding.claims import ClaimLock
 from interp.embedding.console import Console
 from interp.embedding.conversion import OUT_OF_MEMORY, Cell, Converter, Handle, decode
 from interp.embedding.customs import Customs
@@ -36,6 +36,7 @@ from interp.native.heap.objects import Builtin
 from interp.native.heap.state import STACK_SLOTS
 from interp.native.heap.values import FAIL, NIL, PAYLOAD
 from interp.native.state.code import Step
+from interp.native.state.crossing import BUSY
 from interp.native.state.thread import NO_LIMIT, Halt, Request, Status, Thread
 from runcores import Runcore
 
@@ -48,7 +49,6 @@ DEADLOCK = "Deadlock: every thread is blocked."
 HOST_FUNCTION_BYTES = 1024  # a guess at what one keeps alive
 DEEPLY_NESTED = 4 * BOUNDARIES  # a row past this may be under many host functions
 SPARE_FRAMES = 80  # of Python's, so that no callback meets its recursion limit
-BUSY = -1  # in place of a free row: native code is running, and hasn't called a host function
 
 
 class HostFunction:
@@ -84,7 +84,7 @@ class Bridge:
         customs: Customs,
     ) -> None:
         self.machine, self.console, self.runcore = machine, console, runcore
-        self.owner_lock: Any = RLock()
+        self.owner_lock = ClaimLock(machine.thread)
         self.lock: Any = self.owner_lock  # it becomes a Claim, once there are other threads
         self.closed = False
         self.refusal: Callable[[], BaseException] = lambda: UsageError("the VM is closed")
@@ -100,6 +100,7 @@ class Bridge:
         self.languages = Languages(owner)
         self.row = 0  # the number of the slot at which the next call's row may start
         self.functions: MutableMapping[int, HostFunction] = {}  # by their built-ins' numbers
+        self.cells: dict[str, Cell] = {}  # of the globals that the host has asked for
         self.wrapped: dict[Any, Value] = {}
         self._thrown: Thrown | None = None
         tc = self._tc = machine.thread
@@ -115,14 +116,19 @@ class Bridge:
         )
         self.converter = Converter(self, owner, customs)
         self._enter = runcore.around_guest(with_gil(natives.enter_guest, tc))
-        machine.guarded |= {Bridge._run_host.__code__, Console.flush.__code__}
+        self.call_quickly = with_gil(natives.call_quickly, tc)
+        self._is_watched = any(
+            getattr(getattr(runcore, name), "__func__", None) is not getattr(Runcore, name)
+            for name in ("start", "stop", "around_host", "around_guest")
+        )
+        machine.guarded |= {Bridge.serve.__code__, Console.flush.__code__}
         console.check = self.check
         machine.requests[Request.SIGNALLED] = partial(heed_signals, tc)
         machine.requests[Request.FLUSH] = self._flush
 
     def __enter__(self) -> None:
         """Claim the VM for this thread."""
-        if not self.lock.acquire(False):
+        if not self.lock.acquire():
             raise UsageError("the VM is in use on another thread")
         if self.closed:
             self.lock.release()
@@ -130,6 +136,14 @@ class Bridge:
 
     def __exit__(self, *exception: object) -> None:
         self.lock.release()
+
+    def end_call(self) -> None:
+        """Give up the claim. If the next call needs no `_start`, it may take the short way."""
+        is_limited = self.timer or self.max_ops is not None or self.is_interrupted
+        if is_limited or self._is_watched or self.threads or self.closed:
+            self.lock.release()
+        else:
+            self.lock.release(thread_stack.floor)
 
     def check_idle(self) -> None:
         if self.row == BUSY:
@@ -148,7 +162,7 @@ class Bridge:
 
     def call(self, callee: Cell, arguments: tuple[Any, ...]) -> Any:
         """The caller has claimed the VM."""
-        row, words, converter = self.row, self.words, self.converter
+        row, converter = self.row, self.converter
         if row == BUSY or len(arguments) > MAX_ARGUMENTS:
             self.check_idle()
             raise TypeError(f"a call takes at most {MAX_ARGUMENTS} arguments")
@@ -158,12 +172,20 @@ class Bridge:
             converter.clear_released()
         if row > DEEPLY_NESTED and not _has_frames(SPARE_FRAMES):
             raise GuestError(STACK_OVERFLOW)
+        return self.finish(row, callee, len(arguments) + 1)
+
+    def finish(self, row: int = 0, callee: Cell | None = None, length: int = 0) -> Any:
+        """With no callee, `call_quickly` has run the guest already."""
+        words, converter = self.words, self.converter
         ending: type | None = None
         try:
-            if row == 0:
-                self._start()
-            self.row, words[row] = BUSY, callee.value
-            self._enter(row, len(arguments) + 1, thread_stack.floor)
+            if callee is None:
+                self.row = BUSY
+            else:
+                if row == 0:
+                    self._start()
+                self.row, words[row] = BUSY, callee.value
+                self._enter(row, length, thread_stack.floor)
             word = words[row]
             if word != FAIL:
                 result = converter.to_host(word)
@@ -340,7 +362,16 @@ class Bridge:
         try:
             try:
                 self.row = first + BOUNDARIES
-                self._run_host(self.functions[number], first, end)
+                host, converter = self.functions[number], self.converter
+                function = self.watched(host) if self._is_watched else host.function
+                arguments = converter.take_row(first, end, host.copies)
+                if self.console.waiting.value and host.flushes:
+                    self.console.flush(ends_line=False)
+                result = self.away(function, arguments) if self.away else function(*arguments)
+                if trouble := converter.put((result,), end):
+                    self._put_result(trouble, result, end)
+                if self._interrupt.value:  # or the guest might end without reaching another poll
+                    raise self.halt_error(self._interrupt.value)
             except Exception as error:
                 if (
                     isinstance(error, HALTS)
@@ -354,21 +385,13 @@ class Bridge:
         finally:
             self.row = BUSY
 
-    def _run_host(self, host: HostFunction, first: int, end: int) -> None:
-        function, converter = self.watched(host), self.converter
-        arguments = converter.take_row(first, end, host.copies)
-        if host.flushes and self.console.waiting.value:
-            self.console.flush(ends_line=False)
-        result = self.away(function, arguments) if self.away else function(*arguments)
-        if trouble := converter.put((result,), end):
-            if hasattr(type(result), "__await__"):
-                from interp.embedding.awaiting import wait_for
+    def _put_result(self, trouble: int, result: Any, at: int) -> None:
+        if hasattr(type(result), "__await__"):
+            from interp.embedding.awaiting import wait_for
 
-                result = self.aside(wait_for, self, result)
-                trouble = converter.put((result,), end)
-            converter.put_again(trouble, (result,), end, "result")
-        if self._interrupt.value:  # the guest might otherwise end without reaching another poll
-            raise self.halt_error(self._interrupt.value)
+            result = self.aside(wait_for, self, result)
+            trouble = self.converter.put((result,), at)
+        self.converter.put_again(trouble, (result,), at, "result")
 
     def _throw(self, error: Exception) -> Value:
         cause: BaseException | None = error
@@ -400,7 +423,7 @@ class Bridge:
 
     def is_guarded(self, frame: FrameType | None) -> bool:
         """Whether an exception raised in this frame would be caught before it left a callback."""
-        while frame and frame.f_code is not Bridge.call.__code__:
+        while frame and frame.f_code is not Bridge.finish.__code__:
             if frame.f_code in self.machine.guarded:
                 return True
             frame = frame.f_back

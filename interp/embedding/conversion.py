@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from interp.embedding.customs import IMMEDIATES, OUT_OF_MEMORY, Customs
 from interp.embedding.handles import Cell, Handle
-from interp.errors import LimitError
+from interp.errors import LimitError, UsageError
 from interp.lowering import Value, address
 from interp.machine.natives import natives, with_gil
 from interp.machine.words import boxed_integer, decode_immediate, is_pointer, kind_and_extent
 from interp.native.heap import objects, values
 from interp.native.heap.objects import Kind
 from interp.native.heap.values import FAIL, Tag
-from interp.native.state.crossing import Trouble
+from interp.native.state.crossing import PyObject, Trouble
 
 if TYPE_CHECKING:
     from interp.embedding.bridge import Bridge
@@ -30,7 +30,12 @@ _KNOWN_OBJECTS = {  # the fields of a Crossing that are the same for all
     **{"none": None, "true": True, "false": False, "handle_type": Handle},
     **{f"{kind.__name__}_type": kind for kind in (float, int, str, bytes, list, tuple, dict)},
     **{"bit_length": int.bit_length, "to_bytes": _TO_BYTES},
-    **{"converter_name": "_converter", "cell_name": "_cell", "value_name": "value"},
+    **{
+        "converter_name": "_converter",
+        "cell_name": "_cell",
+        "value_name": "value",
+        "row_name": "row",
+    },
 }
 
 
@@ -43,9 +48,17 @@ class Converter:
         self.owner = owner  # weak, so that an unused VM can be freed
         self.released: list[Cell] = []
         self._spare: list[Cell] = []
-        self._own = {"read_object": self._read_object, "serve": bridge.serve, "machine": machine}
+        self._own = {  # the other fields of the Crossing
+            **{"converter": self, "read_object": self._read_object, "released": self.released},
+            **{"bridge": bridge, "serve": bridge.serve, "finish": bridge.finish},
+            **{"machine": machine, "cells": bridge.cells},
+        }
+        if address(PyObject(id(_TO_BYTES)).type) != id(partial):
+            raise UsageError(
+                "this build of Python lacks the stable ABI, as a free-threaded one does"
+            )
         crossing = tc.crossing
-        for field, thing in (_KNOWN_OBJECTS | self._own | {"converter": self}).items():
+        for field, thing in (_KNOWN_OBJECTS | self._own).items():
             setattr(crossing, field, id(thing))
         crossing.doubles = customs.doubles
         self.put: Callable[..., int] = with_gil(natives.put, tc)

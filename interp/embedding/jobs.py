@@ -79,7 +79,7 @@ class Job:
                 self._bridge.check_idle()
                 if self._bridge.row:
                     raise UsageError("a host function can't run a job of its own VM")
-        if self._bridge.owner_lock._is_owned():
+        if self._bridge.owner_lock.is_owned():
             raise UsageError("a job can't run inside `interruptible()`")
 
     def _take_turn(self) -> None:
@@ -130,9 +130,9 @@ class Job:
             if bridge.timer:
                 bridge.timer.stop()
             activity, tc.activity, self.is_paused = tc.activity, Activity.WAITING, True
-            claims = bridge.owner_lock._release_save()
+            claims = bridge.owner_lock.set_aside()
             self._end_turn()
-            bridge.owner_lock._acquire_restore(claims)
+            bridge.owner_lock.take_back(claims)
             tc.activity, self.is_paused = activity, False
             bridge.renew_limits()
         return 0

@@ -2,18 +2,19 @@
 
 import atexit
 import os
-from _thread import RLock, get_ident  # type: ignore[attr-defined, unused-ignore]
+from _thread import get_ident
 from _weakref import ref
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from interp.embedding.bridge import BUSY, Bridge
+from interp.embedding.bridge import Bridge
 from interp.embedding.stopping import inf, watchdog
 from interp.errors import UsageError
 from interp.lowering import forks
 from interp.machine.natives import natives
 from interp.machine.signals import forget_watcher
+from interp.native.state.crossing import BUSY
 from jit.driver.worker import Jit
 
 LOST = "another thread was using this VM, or its job was paused, when the process forked"
@@ -83,7 +84,7 @@ def _before_fork() -> None:
     """Only a host function can fork while the threads of its own VM are running."""
     held = _held[get_ident()] = []
     for bridge in list(_open):
-        if bridge.threads and bridge.row not in (0, BUSY) and bridge.owner_lock._is_owned():
+        if bridge.threads and bridge.row not in (0, BUSY) and bridge.owner_lock.is_owned():
             tc = bridge.machine.thread
             held.append((bridge, tc.is_parked))
             natives.unpark(tc)
@@ -119,9 +120,9 @@ def _after_fork_in_child() -> None:
 def _is_whole(bridge: Bridge, was_held: bool) -> bool:
     """Whether no thread that is gone was in the middle of anything in it."""
     lock = bridge.owner_lock
-    if lock._is_owned():
+    if lock.is_owned():
         return was_held or bridge.machine.thread.group.active == 1 or not bridge.row
-    if not lock.acquire(False):
+    if not lock.acquire():
         return False
     lock.release()
     return not bridge.row
@@ -137,8 +138,9 @@ def _revive(bridge: Bridge, was_parked: int) -> None:
 def _lose(bridge: Bridge) -> None:
     """Its memory is the parent's too, until either writes to it, so it is left as it is."""
     _lost.append(_open.pop(bridge))
-    if not bridge.owner_lock._is_owned():
-        bridge.lock = bridge.owner_lock = RLock()
+    if not bridge.owner_lock.is_owned():
+        bridge.owner_lock.set_aside()
+        bridge.lock = bridge.owner_lock
     bridge.closed, bridge.refusal = True, partial(UsageError, LOST)
     bridge.machine.escape(UsageError(LOST))
     watchdog.remove(bridge)

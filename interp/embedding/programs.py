@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from interp.bytecode.builder import Builder
 from interp.bytecode.program import BUILTIN, Program
 from interp.embedding.bridge import Bridge
-from interp.embedding.conversion import OUT_OF_MEMORY, Cell, Handle
+from interp.embedding.conversion import OUT_OF_MEMORY, Handle
 from interp.errors import LimitError
 from interp.language import Language
 from interp.lowering import Value
@@ -23,7 +24,7 @@ class Programs:
     def __init__(self, bridge: Bridge, jit: Jit | None) -> None:
         self.bridge, self.machine, self.jit = bridge, bridge.machine, jit
         self.loader, self._heap = Loader(bridge.machine), bridge.machine.thread.heap
-        self.cells: dict[str, Cell] = {}  # of the globals that the host has used
+        self.cells = bridge.cells
         self._versions: dict[str, dict[str, str]] = {}  # for each file, the name of each text
         self._counts: dict[str, int] = {}
         self._heap.reclaim = address_of(natives.reclaim)
@@ -114,6 +115,18 @@ class Programs:
                 raise
             finally:
                 converter.released += before.values()
+
+
+def field_getter(name: str) -> Builder:
+    """A program that gives a function. As an op reads the field, a language's rules apply."""
+    builder = Builder("<host>")
+    getter = builder.sub(f"get {name}", ["instance"])
+    getter.emit("load", "instance")
+    getter.emit("get_field", name)
+    getter.emit("ret")
+    builder.main.emit("closure", getter)
+    builder.main.emit("ret")
+    return builder
 
 
 def _is_own(name: str) -> bool:

@@ -22,6 +22,7 @@ from interp.native.state.crossing import Trouble
 if TYPE_CHECKING:
     from interp.embedding.conversion import Converter
 
+Rules = dict[type, Callable[[Any], Any]]
 MOST_HOOKS = 100  # in a row, for one value
 MOST_STEPS = 20  # of a path that are shown
 CONTAINER_BYTES = 24  # the least that one takes in the heap, besides 8 for each item
@@ -50,12 +51,12 @@ class Survey:
         self._places = [Place(things, things, None)]
         self._standins: dict[int, Any] = {}
         self._seen: dict[int, Any] = {}  # which keeps each alive, and so its id its own
-        self._rules: dict[type, Callable[[Any], Any]] = {}
         self._records: set[int] = set()  # the dicts that were made of fields
         self._room = converter.tc.heap.limit
 
     def find_standins(self) -> dict[int, Any]:
         seen = self._seen
+        rules: Rules = {}  # not in `self`, as a cycle would keep the stand-ins too long
         for place in self._places:  # which grows meanwhile
             items = place.items
             parts = [*items, *items.values()] if type(items) is dict else items
@@ -64,14 +65,14 @@ class Survey:
             for thing in parts:
                 if type(thing) not in PLAIN_LEAVES and id(thing) not in seen:
                     seen[id(thing)] = thing
-                    plain = thing if type(thing) in PLAIN else self._stand_in(thing, place)
+                    plain = thing if type(thing) in PLAIN else self._stand_in(thing, place, rules)
                     if type(plain) in (list, tuple, dict):
                         self._places.append(Place(plain, thing, place, id(plain) in self._records))
         self._rules.clear()  # which refer to this, and would keep all that it has seen
         return self._standins
 
-    def _stand_in(self, thing: Any, place: Place) -> Any:
-        plain, rules = thing, self._rules
+    def _stand_in(self, thing: Any, place: Place, rules: Rules) -> Any:
+        plain = thing
         for _ in range(MOST_HOOKS):
             kind = type(plain)
             if kind in PLAIN or issubclass(kind, Handle):

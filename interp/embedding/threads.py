@@ -41,10 +41,10 @@ class Claim:
         self._was_parked: list[int] = []
         self.only_thread = 0  # a worker's, as between its host functions it runs or has no globals
 
-    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
+    def acquire(self) -> bool:
         if self.only_thread not in (0, get_ident()):
             raise UsageError("a handle from a guest thread can be used only on that thread")
-        if not self._lock.acquire(blocking, timeout):
+        if not self._lock.acquire():
             return False
         self._was_parked.append(self._tc.is_parked)
         natives.unpark(self._tc)

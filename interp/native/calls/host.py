@@ -36,7 +36,12 @@ def enter_guest(thread: PyObject, arguments: Arguments, count: int) -> PyObject:
     The result replaces the callee.
     """
     tc, start = Thread(api.read_int(thread)), api.read_int(arguments[0])
-    length, floor = api.read_int(arguments[1]), api.read_int(arguments[2])
+    run_row(tc, start, api.read_int(arguments[1]), api.read_int(arguments[2]))
+    return api.kept(tc.crossing.none)
+
+
+@native(collects=True)
+def run_row(tc: Thread, start: int, length: int, floor: int) -> None:
     if start == 0 and floor:
         free = min(stack_pointer() - floor, MOST_STACK)
         tc.native.room = max(free - max(free // 4, HOST_STACK), LEAST_ROOM) // 2
@@ -45,8 +50,6 @@ def enter_guest(thread: PyObject, arguments: Arguments, count: int) -> PyObject:
     row[0] = call_from_host(tc, row, length)
     api.restore_gil(python)
     end_watching(tc, outer)
-    api.keep(tc.crossing.none)
-    return tc.crossing.none
 
 
 @native(collects=True)
@@ -60,6 +63,7 @@ def leave_guest(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int)
 @native(collects=True)
 def call_host(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int) -> Value:
     at, python = slot_number(tc, arguments), api.enter_python()
+    tc.crossing.has_left = True
     api.drop(call_with_gil(tc, tc.crossing.serve, builtin.extent, at, at + count))
     api.leave_python(python)
     if tc.is_parked:  # Ctrl-C came before the host could undo that

@@ -39,14 +39,17 @@ DOUBLE_BITS = 53
 
 @native
 def put(thread: PyObject, arguments: Arguments, count: int) -> PyObject:
-    """Takes a tuple, the number of the first slot to fill and perhaps stand-ins. Gives a Trouble.
+    """Takes a tuple, the number of the first slot to fill, and perhaps stand-ins."""
+    tc = Thread(api.read_int(thread))
+    row = tc.stack.first_slot + api.read_int(arguments[1])
+    return api.new_int(put_row(tc, arguments[0], row, arguments[2] if count > 2 else PyObject(0)))
 
-    Given stand-ins, it goes ahead even if a collection is due.
-    """
-    tc, things = Thread(api.read_int(thread)), arguments[0]
-    crossing, row = tc.crossing, tc.stack.first_slot + api.read_int(arguments[1])
-    crossing.standins = arguments[2] if count > 2 else PyObject(0)
-    crossing.trouble, is_due = Trouble.NONE, count == 2 and tc.heap.wants_collection
+
+@native
+def put_row(tc: Thread, things: PyObject, row: Ptr[Value], standins: PyObject) -> Trouble:
+    """Given stand-ins, it goes ahead even if a collection is due."""
+    crossing, is_due = tc.crossing, not standins and tc.heap.wants_collection
+    crossing.standins, crossing.trouble = standins, Trouble.NONE
     for index in range(api.tuple_size(things)):
         row[index] = convert(tc, api.tuple_item(things, index))
         if row[index] == FAIL:
@@ -62,7 +65,7 @@ def put(thread: PyObject, arguments: Arguments, count: int) -> PyObject:
             fail(tc, Trouble.FULL, original)
         at += 16
     forget_copies(crossing.copies)
-    return api.new_int(crossing.trouble)
+    return crossing.trouble
 
 
 @native(cold=True)
@@ -225,13 +228,22 @@ def value_of_handle(tc: Thread, handle: PyObject) -> Value:
     crossing = tc.crossing
     converter = api.get_attribute(handle, crossing.converter_name)
     api.drop(converter)
-    if converter != crossing.converter:
+    is_ours = converter == crossing.converter
+    cell = api.get_attribute(handle, crossing.cell_name) if is_ours else PyObject(0)
+    if not cell:
         api.clear_error()
         return fail(tc, Trouble.STRANGER, handle)
-    cell = api.get_attribute(handle, crossing.cell_name)
-    word = api.get_attribute(cell, crossing.value_name) if cell else cell
-    value = Value(api.read_int(word)) if word else FAIL
-    api.clear_error()
+    value = value_in_cell(tc, cell)
     api.drop(cell)
+    return value
+
+
+@inline
+def value_in_cell(tc: Thread, cell: PyObject) -> Value:
+    word = api.get_attribute(cell, tc.crossing.value_name)
+    if not word:
+        api.clear_error()
+        return FAIL
+    value = Value(api.read_int(word))
     api.drop(word)
     return value

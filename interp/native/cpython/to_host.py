@@ -68,11 +68,10 @@ def read_leaf(tc: Thread, value: Value) -> PyObject:
     if has_tag(value, Tag.INT) or is_kind(value, Kind.WIDE_INT):
         return api.new_int(as_int(value))
     if value == NIL or value == TRUE or value == FALSE or value == UNDEFINED:
-        thing = (
-            crossing.true if value == TRUE else crossing.false if value == FALSE else crossing.none
+        is_nil = value != TRUE and value != FALSE
+        return api.kept(
+            crossing.none if is_nil else crossing.true if value == TRUE else crossing.false
         )
-        api.keep(thing)
-        return thing
     word = api.new_int(value)
     thing = api.call(crossing.read_object, word, PyObject(0), PyObject(0), 0) if word else word
     api.drop(word)
@@ -134,8 +133,7 @@ def read_shared(tc: Thread, copies: Copies, value: Value) -> PyObject:
         if not note_copy(copies, value, address(thing)):
             api.drop(thing)
             return api.raise_no_memory()
-    api.keep(thing)
-    return thing
+    return api.kept(thing)
 
 
 @inline

@@ -6,6 +6,8 @@ from interp.lowering import Embedded, Struct
 from interp.native.heap.state import Buffer
 from interp.native.state.group import WordMap
 
+BUSY = -1  # in place of a bridge's free row: native code is running, and hasn't called the host
+
 
 class PyObject(Struct):
     references: int
@@ -56,7 +58,18 @@ class Crossing(Struct):
     serve: PyObject  # runs a host function
     machine: PyObject  # which sets this, the next and `none` itself
     answer: PyObject  # serves a Request
+    bridge: PyObject
+    row_name: PyObject
+    cells: PyObject  # the bridge's
+    released: PyObject  # the converter's
+    finish: PyObject  # a call that took the short way, and then met something unusual
     doubles: bool  # an int becomes one
+    claimant: int  # a pthread
+    claims: int
+    is_open: bool  # the short way is...
+    opener: int  # ...to the Python thread with this id...
+    floor: int  # ...whose stack goes down to here
+    has_left: bool  # the guest has called a host function since it came that way
     # During a copy to the guest
     standins: PyObject  # null, or a dict by `id`
     trouble: Trouble
