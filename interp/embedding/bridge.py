@@ -370,8 +370,6 @@ class Bridge:
                 result = self.away(function, arguments) if self.away else function(*arguments)
                 if trouble := converter.put((result,), end):
                     self._put_result(trouble, result, end)
-                if self._interrupt.value:  # or the guest might end without reaching another poll
-                    raise self.halt_error(self._interrupt.value)
             except Exception as error:
                 if (
                     isinstance(error, HALTS)

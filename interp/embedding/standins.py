@@ -68,7 +68,6 @@ class Survey:
                     plain = thing if type(thing) in PLAIN else self._stand_in(thing, place, rules)
                     if type(plain) in (list, tuple, dict):
                         self._places.append(Place(plain, thing, place, id(plain) in self._records))
-        self._rules.clear()  # which refer to this, and would keep all that it has seen
         return self._standins
 
     def _stand_in(self, thing: Any, place: Place, rules: Rules) -> Any:

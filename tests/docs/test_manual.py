@@ -183,6 +183,7 @@ def test_the_memory_commands(shell):
         ("docs/leaks.md", "seen 1001\n"),
         ("docs/profiling.md", "square 1 4\n"),
         ("docs/specialization.md", "['f']\n"),
+        ("docs/embedding.md", "[10.0, 5.0, 10.0, 5.0]\nnot ready 15.0\n"),
     ],
 )
 def test_python_examples(page, expected, capsys):

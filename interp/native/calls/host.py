@@ -15,7 +15,7 @@ from interp.native.gc.collector import collect
 from interp.native.gc.parking import unpark
 from interp.native.gc.roots import slot_number
 from interp.native.heap.objects import Builtin, object_at
-from interp.native.heap.values import NIL, UNDEFINED
+from interp.native.heap.values import FAIL, NIL, UNDEFINED
 from interp.native.ops.classes import class_of, field_at, method_at, new_bound, table_of
 from interp.native.ops.fields import holder_of_fields
 from interp.native.ops.shapes import is_field, member_of
@@ -57,6 +57,8 @@ def leave_guest(tc: Thread, builtin: Builtin, arguments: Ptr[Value], count: int)
     """Call a host function, which puts its result after the arguments."""
     arguments[count] = UNDEFINED
     call_host(tc, builtin, arguments, count)
+    if tc.interrupt and arguments[count] != FAIL:  # or the guest might end before another poll
+        return halt(tc, tc.interrupt)
     return halt(tc, Halt.HOST_FAILED) if arguments[count] == UNDEFINED else arguments[count]
 
 

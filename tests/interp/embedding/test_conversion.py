@@ -290,9 +290,11 @@ def test_guest_threads_convert_while_others_collect():
           }
           return sum;
         }
-        fun all() { var a = spawn(work, 1); var b = spawn(work, 2); return [work(0), wait(a), wait(b)]; }
+        fun both(a, b) { return [work(0), wait(a), wait(b)]; }
         """)
-        assert vm.call("all") == [150 * (n + 1) + sum(range(150)) for n in range(3)]
+        assert vm.eval("both(spawn(work, 1), spawn(work, 2))") == [
+            150 * (n + 1) + sum(range(150)) for n in range(3)
+        ]
         assert vm.heap_statistics().minor_collections > 20
 
 
