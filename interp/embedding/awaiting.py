@@ -45,6 +45,7 @@ class Call:
             try:
                 return self._context.run(self._work)
             finally:
+                del self._work  # which has the VM
                 with self._lock:
                     awaiter.running, self._is_running = outer, False
                     if self._is_stopped and not bridge.row:

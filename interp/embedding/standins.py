@@ -8,11 +8,10 @@ import dataclasses
 from collections import UserString
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from interp.bytecode.literals import Symbol
-from interp.embedding.customs import OUT_OF_MEMORY, PLAIN, PLAIN_LEAVES
+from interp.embedding.customs import OUT_OF_MEMORY, PLAIN, PLAIN_LEAVES, Customs, Hooks
 from interp.embedding.handles import Handle
 from interp.embedding.host_objects import HostObject, HostObjects
 from interp.errors import LimitError, UsageError
@@ -22,7 +21,8 @@ from interp.native.state.crossing import Trouble
 if TYPE_CHECKING:
     from interp.embedding.conversion import Converter
 
-Rules = dict[type, Callable[[Any], Any]]
+Rule = Callable[["Survey", Any], Any]
+MOST_RULES = 1024  # that are remembered, each of which keeps its class alive
 MOST_HOOKS = 100  # in a row, for one value
 MOST_STEPS = 20  # of a path that are shown
 CONTAINER_BYTES = 24  # the least that one takes in the heap, besides 8 for each item
@@ -36,7 +36,8 @@ PLAIN_FORMS: list[tuple[Any, Callable[[Any], Any]]] = [
 ]
 
 
-class Place(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Place:
     """A plain container, and how it was reached."""
 
     items: Any
@@ -47,7 +48,7 @@ class Place(NamedTuple):
 
 class Survey:
     def __init__(self, converter: "Converter", things: tuple[Any, ...], name: str) -> None:
-        self._converter, self._name = converter, name
+        self.converter, self._name = converter, name
         self._places = [Place(things, things, None)]
         self._standins: dict[int, Any] = {}
         self._seen: dict[int, Any] = {}  # which keeps each alive, and so its id its own
@@ -56,7 +57,6 @@ class Survey:
 
     def find_standins(self) -> dict[int, Any]:
         seen = self._seen
-        rules: Rules = {}  # not in `self`, as a cycle would keep the stand-ins too long
         for place in self._places:  # which grows meanwhile
             items = place.items
             parts = [*items, *items.values()] if type(items) is dict else items
@@ -65,24 +65,23 @@ class Survey:
             for thing in parts:
                 if type(thing) not in PLAIN_LEAVES and id(thing) not in seen:
                     seen[id(thing)] = thing
-                    plain = thing if type(thing) in PLAIN else self._stand_in(thing, place, rules)
+                    plain = thing if type(thing) in PLAIN else self._stand_in(thing, place)
                     if type(plain) in (list, tuple, dict):
                         self._places.append(Place(plain, thing, place, id(plain) in self._records))
         return self._standins
 
-    def _stand_in(self, thing: Any, place: Place, rules: Rules) -> Any:
-        plain = thing
+    def _stand_in(self, thing: Any, place: Place) -> Any:
+        plain, customs = thing, self.converter.customs
         for _ in range(MOST_HOOKS):
             kind = type(plain)
-            if kind in PLAIN or issubclass(kind, Handle):
+            if kind in PLAIN or isinstance(plain, Handle):
                 self._standins[id(thing)] = plain
                 return plain
-            if not (rule := rules.get(kind) or self._rule_for(kind)):
+            if not (rule := customs.rules.get(kind) or _learn_rule(kind, customs)):
                 reason = f"the guest has no value for a Python {kind.__name__}"
                 raise TypeError(f"{reason}, at {self._path(thing, place)}")
-            rules[kind] = rule
             try:
-                plain = rule(plain)
+                plain = rule(self, plain)
             except Exception as error:
                 error.add_note(f"This was in converting {self._path(thing, place)} for the guest.")
                 raise
@@ -97,53 +96,26 @@ class Survey:
         if self._room < 0:
             raise LimitError(OUT_OF_MEMORY, "max_heap")
 
-    def _rule_for(self, kind: Any) -> Callable[[Any], Any] | None:
-        hooks = self._converter.customs.hooks
-        if kind is HostObject:
-            return self._expose
-        if kind is Symbol:
-            return partial(self._hold, self._converter.machine.constant)
-        for base in (*kind.__mro__, *hooks):
-            if base is not object and base in hooks and issubclass(kind, base):
-                return hooks[base]
-        for base, make_plain in PLAIN_FORMS:
-            if issubclass(kind, base):
-                return make_plain
-        if issubclass(kind, Callable):  # type: ignore[arg-type]
-            return partial(self._hold, self._converter.bridge.wrap)
-        if issubclass(kind, Mapping):
-            return lambda table: dict(self._checked(table).items())
-        if issubclass(kind, UserString | memoryview):  # these are Sequences too
-            return str if issubclass(kind, UserString) else bytes
-        if issubclass(kind, Sequence | Set):
-            listed = _sorted if issubclass(kind, Set) else list
-            return lambda items: listed(self._checked(items))
-        if dataclasses.is_dataclass(kind):
-            return partial(self._record, [each.name for each in dataclasses.fields(kind)])
-        if hasattr(kind, "__attrs_attrs__"):
-            return partial(self._record, [each.name for each in kind.__attrs_attrs__])
-        return hooks.get(object)
-
-    def _checked(self, items: Any) -> Any:
+    def checked(self, items: Any) -> Any:
         if 8 * len(items) > self._room:
             raise LimitError(OUT_OF_MEMORY, "max_heap")
         return items
 
-    def _record(self, names: list[str], thing: Any) -> dict[str, Any]:
+    def record(self, names: list[str], thing: Any) -> dict[str, Any]:
         fields = {name: getattr(thing, name) for name in names}
         self._records.add(id(fields))
         return fields
 
-    def _hold(self, make: Callable[[Any], Any], thing: Any) -> Handle:
-        with self._converter.bridge:
-            return Handle(self._converter, make(thing))
+    def hold(self, make: Callable[[Any], Any], thing: Any) -> Handle:
+        with self.converter.bridge:
+            return Handle(self.converter, make(thing))
 
-    def _expose(self, exposed: HostObject) -> Handle:
-        bridge, customs = self._converter.bridge, self._converter.customs
+    def expose(self, exposed: HostObject) -> Handle:
+        bridge, customs = self.converter.bridge, self.converter.customs
         if bridge is not bridge.first:
             raise UsageError("only the guest's main thread can be given a HostObject")
         with bridge:
-            customs.objects = customs.objects or HostObjects(self._converter)
+            customs.objects = customs.objects or HostObjects(self.converter)
             return customs.objects.instance_for(exposed)
 
     def explain(self, trouble: Trouble, culprit: int) -> Exception:
@@ -167,6 +139,44 @@ class Survey:
             steps[MOST_STEPS // 2 : -MOST_STEPS // 2] = [hidden]
         number = next((at for at, each in enumerate(place.items) if each is thing), "?")
         return self._name.replace("{}", str(number)) + "".join(steps)
+
+
+def _learn_rule(kind: type, customs: Customs) -> Rule | None:
+    if len(customs.rules) >= MOST_RULES:
+        customs.rules.clear()
+    if rule := _rule_for(kind, customs.hooks):
+        customs.rules[kind] = rule
+    return rule
+
+
+def _rule_for(kind: Any, hooks: Hooks) -> Rule | None:
+    def by(function: Callable[[Any], Any]) -> Rule:
+        return lambda survey, thing: function(thing)
+
+    if kind is HostObject:
+        return Survey.expose
+    if kind is Symbol:
+        return lambda survey, it: survey.hold(survey.converter.machine.constant, it)
+    for base in (*kind.__mro__, *hooks):
+        if base is not object and base in hooks and issubclass(kind, base):
+            return by(hooks[base])
+    for base, make_plain in PLAIN_FORMS:
+        if issubclass(kind, base):
+            return by(make_plain)
+    if issubclass(kind, Callable):  # type: ignore[arg-type]
+        return lambda survey, it: survey.hold(survey.converter.bridge.wrap, it)
+    if issubclass(kind, Mapping):
+        return lambda survey, table: dict(survey.checked(table).items())
+    if issubclass(kind, UserString | memoryview):  # these are Sequences too
+        return by(str if issubclass(kind, UserString) else bytes)
+    if issubclass(kind, Sequence | Set):
+        listed = _sorted if issubclass(kind, Set) else list
+        return lambda survey, items: listed(survey.checked(items))
+    if (is_dataclass := dataclasses.is_dataclass(kind)) or hasattr(kind, "__attrs_attrs__"):
+        fields = dataclasses.fields(kind) if is_dataclass else kind.__attrs_attrs__
+        names = [each.name for each in fields]
+        return lambda survey, thing: survey.record(names, thing)
+    return by(hooks[object]) if object in hooks else None
 
 
 def _step(thing: Any, place: Place) -> str:
