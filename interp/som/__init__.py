@@ -45,6 +45,9 @@ class Som(Language):
     def compile_entry(self, text: str, file: str) -> Builder:
         return self._compile(text, file, [], is_entry=True)
 
+    def compile_expression(self, text: str, file: str) -> Builder:
+        return self.compile(text, file)  # as an entry would print its value
+
     def _compile(self, text: str, file: str, folders: list[str], is_entry: bool = False) -> Builder:
         path = ClassPath([*folders, *self.class_path])
         path.check_library()

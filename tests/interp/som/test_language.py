@@ -194,3 +194,9 @@ def test_an_override_that_is_bypassed_gets_a_warning():
         "<string>:3: warning: A>>ifNil: is bypassed, as #ifNil: with literal blocks is compiled"
         " to a test",
     ]
+
+
+def test_eval_gives_the_value_and_prints_nothing(capsys):
+    with VM(jit=False) as vm:
+        assert vm.eval("3 + 4", lang=OURS) == 7
+    assert capsys.readouterr().out == ""
