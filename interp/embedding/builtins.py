@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from interp.embedding.bridge import Bridge, HostFunction
+from interp.machine.machine import BOUNDARIES
 from interp.machine.natives import natives
 
 
@@ -12,8 +13,8 @@ def host_builtins(bridge: Bridge, args: list[str]) -> dict[str, tuple[HostFuncti
     console, converter, heap = bridge.console, bridge.converter, bridge.machine.thread.heap
 
     def write_error(value: Any, end: bytes = b"") -> None:
-        with bridge:
-            text = converter.text(converter.to_guest([value])[0])
+        with bridge:  # from its slot, as a host object mightn't cross back as it was
+            text = converter.text(bridge.words[bridge.row - BOUNDARIES])
         console.write_error(text + end)
 
     def reads(read: Callable[..., Any], *arguments: int) -> Any:

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator, MutableMapping, Sequence
+from functools import partial
 from operator import index as as_index
 from typing import TYPE_CHECKING, Any
 
@@ -167,10 +168,8 @@ class InstanceHandle(Handle):
         converter = self._converter
         with converter.bridge:
             converter.bridge.check_idle()
-            if known := converter.machine.shared.constants.get(name.encode()):
-                found = converter.apply(lambda tc, it: natives.member_for_host(tc, it, known), self)
-                if found != UNDEFINED:
-                    return converter.to_host(found, False)
+            if (found := converter.apply(partial(_member, converter, name), self)) != UNDEFINED:
+                return converter.to_host(found, False)
         raise AttributeError(f"{self} has no field or method {name!r}", name=name, obj=self)
 
     def __setattr__(self, name: str, item: Any) -> None:
@@ -213,6 +212,12 @@ class CoroutineHandle(Handle):
 
     def __iter__(self) -> Iterator[Any]:
         return self
+
+
+def _member(converter: "Converter", name: str, tc: Any, receiver: Value) -> Value:
+    """Asking for a name that no program has mustn't intern it."""
+    known = converter.machine.shared.constants.get(name.encode())
+    return natives.member_for_host(tc, receiver, known) if known else UNDEFINED
 
 
 _CLASSES: dict[int, type[Handle]] = {

@@ -174,6 +174,11 @@ def test_a_host_object_shows_only_its_listed_members(bank):
         HostObject(things, "append")
 
 
+def test_printing_a_host_object_shows_nothing_of_it(vm, capsys):
+    vm.call("print_error", HostObject({"pin": 1234}))
+    assert capsys.readouterr().err == "dict instance\n"
+
+
 def test_a_method_refuses_a_receiver_that_lacks_it(bank):
     bank["a"], bank["b"] = Account(), HostObject(Account(), ["balance"])
     text = "load_global b\npush 1\nload_global a\nclass_of\ninvoke_super add 1\nret"
