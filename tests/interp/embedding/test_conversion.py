@@ -8,6 +8,7 @@ import gc
 import io
 import math
 import re
+import signal
 import sys
 import threading
 import tracemalloc
@@ -340,6 +341,25 @@ def test_a_quick_call_claims_the_vm_and_can_be_interrupted():
         with pytest.raises(Interrupted):
             vm._bridge.call_quickly("spin", ())
         assert "in use on another thread" in str(meddling.exception())
+
+
+def test_a_quick_call_heeds_a_signal_an_earlier_interrupt_and_a_new_limit():
+    before = signal.signal(signal.SIGVTALRM, lambda *_: 1 / 0)
+    with open_vm() as vm:
+        vm.run("fun spin() { while (true) {} }")
+        try:
+            with pytest.raises(ZeroDivisionError):
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+                quickly(vm, "spin")
+        finally:
+            signal.signal(signal.SIGVTALRM, before)
+        quickly(vm, "same", 1), vm.interrupt()
+        with pytest.raises(Interrupted):
+            vm.call("spin")
+        quickly(vm, "same", 1)
+        vm.timeout = 0.02
+        with pytest.raises(LimitError):
+            vm.call("spin")
 
 
 def test_what_changes_between_quick_calls_is_seen():
