@@ -182,7 +182,8 @@ def attempt(work: Callable[[], object], runcore: Runcore | None = None) -> tuple
             runcore.error = error.message, file, line
         return FAILED, LIMIT_NAMES[error.limit] if type(error) is LimitError else "runtime error"
     except KeyboardInterrupt as stop:
-        say(str(stop.__cause__) if isinstance(stop.__cause__, RunError) else "Interrupted.")
+        cause = stop.__cause__
+        say(cause.with_notes() if isinstance(cause, RunError) else "Interrupted.")
         return (128 + SIGTERM, "terminated") if SIGTERM in stop.args else (130, "interrupted")
     except OSError as error:
         return output_failed(error), "output closed"

@@ -183,6 +183,14 @@ def test_a_signal_stops_the_run_and_the_dump_is_still_saved(work, flag, number, 
     assert json.dumps(ending) in Path("o").read_text()
 
 
+def test_ctrl_c_shows_where_each_thread_was():
+    source = 'fun spin() { print_error("go"); while (true) {} } wait(spawn(spin));'
+    with start(source, "--no-jit") as process:
+        assert process.stderr.readline() == b"go\n"
+        process.send_signal(signal.SIGINT)
+        assert b"Thread 1 (spin):\n[line 1] in spin()" in process.communicate(timeout=60)[1]
+
+
 def test_a_prompt_is_seen_before_the_answer_is_read():
     with start('write("name? "); print readline();') as process:
         assert process.stdout.read(6) == b"name? "
