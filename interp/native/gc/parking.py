@@ -121,7 +121,7 @@ def resume_others(tc: Mutator) -> None:
     acquire(heap.lock)
     heap.stopper, each = Mutator(0), heap.mutators
     while each:
-        each.room = each.room if address(each) == address(tc) else 0
+        each.room = min(each.room, tc.room)  # its retry may have had to wait for this collection
         if each.wants_to_run:
             each.is_parked, heap.others_running = 0, heap.others_running + 1
         each.wants_to_run, each.is_prepared, each = False, False, each.next
