@@ -120,7 +120,7 @@ class Threads:
             self.end_failed_call(error)
             return error, []
         failures = self._unawaited()
-        self._earlier_tasks, self._survivors = tc.group.tasks, tc.group.unfinished
+        self._forget_call()
         if not failures:
             return None
         name, (error, subs) = failures[0]
@@ -132,8 +132,6 @@ class Threads:
         """An uncaught throw stops the threads that its call spawned. Anything else stops all."""
         tc, stops_all = self._tc, not isinstance(error, GuestError) or not self._survivors
         places, waits = {each: each.place() for each in self.workers}, tc.task.waits
-        for each in self.workers:
-            each.stopped = None
         natives.stop_tasks(tc, 1 if stops_all else self._earlier_tasks + 1, False)
         if not stops_all:
             natives.settle(tc, 0)
@@ -153,7 +151,12 @@ class Threads:
             for stack in _first_few(stacks):
                 error.add_note(stack)
         self._note_failures(error, self._unawaited())
-        self._earlier_tasks, self._survivors = tc.group.tasks, tc.group.unfinished
+        self._forget_call()
+
+    def _forget_call(self) -> None:
+        self._earlier_tasks, self._survivors = self._tc.group.tasks, self._tc.group.unfinished
+        for each in self.workers:
+            each.stopped = None
 
     def _unawaited(self) -> list[tuple[str, Failure]]:
         """The errors of the tasks that nothing has waited for, in the order of their spawning."""
@@ -267,7 +270,7 @@ class Worker:
 
     def place(self) -> str:
         task = self.machine.thread.task
-        where = f", in {task.waits.name.lower()}()" * bool(task.is_blocked)
+        where = f", in {task.waits.name.lower()}()" * (task.is_blocked and task.waits != Waits.TASK)
         return "T" + thread_label(task.number, task.name)[1:] + where if task.number else ""
 
     def close(self) -> None:

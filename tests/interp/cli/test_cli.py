@@ -191,6 +191,12 @@ def test_ctrl_c_shows_where_each_thread_was():
         assert b"Thread 1 (spin):\n[line 1] in spin()" in process.communicate(timeout=60)[1]
 
 
+def test_the_time_limit_shows_where_each_thread_was():
+    source = "fun spin() { while (true) {} } wait(spawn(spin));"
+    with start(source, "--no-jit", "--timeout", "2") as process:
+        assert b"Thread 1 (spin):\n[line 1] in spin()" in process.communicate(timeout=60)[1]
+
+
 def test_a_prompt_is_seen_before_the_answer_is_read():
     with start('write("name? "); print readline();') as process:
         assert process.stdout.read(6) == b"name? "
