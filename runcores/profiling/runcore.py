@@ -295,20 +295,24 @@ class Profiler(Runcore):
 
         if not self.followers:
             return read_profile(self._recording())
-        threads = []
+        threads, tick = [], self._tick()  # one for all, so that adding them up rounds nothing
         for each in self._threads:
             each.program_file, machine = self.program_file, each.machine
             waited = machine.thread.task.waited / posix.SECOND
-            threads.append(Thread(machine.thread_name, read_profile(each._recording()), waited))
+            threads.append(Thread(machine.thread_name, read_profile(each._recording(tick)), waited))
         return of_threads(threads)
 
-    def _recording(self) -> "Recording":
+    def _tick(self) -> float:
+        """In seconds."""
+        if not self.exact:
+            return 1 / posix.SECOND
+        seconds, cycles = self._origin
+        return (time.perf_counter() - seconds) / (self._cycles() - cycles)
+
+    def _recording(self, tick: float = 0) -> "Recording":
         from runcores.profiling.decode.recording import Recording, read_instruments
 
-        now, tick = time.perf_counter(), 1 / posix.SECOND
-        if self.exact:
-            seconds, cycles = self._origin
-            tick = (now - seconds) / (self._cycles() - cycles)
+        now, tick = time.perf_counter(), tick or self._tick()
         subs = [*self.machine.subs, *self._hosts.values()]
         for number, host in enumerate(self._hosts.values(), len(self.machine.subs)):
             host.number = number

@@ -102,7 +102,7 @@ def test_conversion_is_a_frame_and_not_a_call(ticks):
         vm.run("fun relay(items) { return echo(items); }")
         vm.runcore.reset()
         for turns in range(1, 200):
-            vm.call("relay", ["a"] * 1000)
+            vm.call("relay", ["a"] * 100_000)
             report = report_of(vm)
             if wanted <= {
                 it.rpartition(" ")[0] for it in folded.render(report, "time").split("\n")
