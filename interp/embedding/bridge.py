@@ -140,7 +140,7 @@ class Bridge:
     def end_call(self) -> None:
         """Give up the claim. If the next call needs no `_start`, it may take the short way."""
         is_limited = self.timer or self.max_ops is not None or self.is_interrupted
-        if is_limited or self._is_watched or self.threads or self.closed:
+        if is_limited or self._is_watched or self.threads or self.away or self.closed:
             self.lock.release()
         else:
             self.lock.release(thread_stack.floor)
