@@ -68,6 +68,7 @@ class Bet(IntEnum):
     POSITIVE_DIVISOR = auto()
     SHORT_SHIFT = auto()
     IN_RANGE = auto()
+    NO_ROPE = auto()
     STORES_NUMBER = auto()
     ARGUMENT = auto()  # it fits the form that the callee takes it in
     PARAMETER = auto()  # the same, where the callee is entered
@@ -87,6 +88,7 @@ OTHERWISE = {
     Bet.POSITIVE_DIVISOR: "one out of that range",
     Bet.SHORT_SHIFT: "one out of that range",
     Bet.IN_RANGE: "one out of range",
+    Bet.NO_ROPE: "a rope",
 } | dict.fromkeys([Bet.ARGUMENT, Bet.RESULT, Bet.UNBOXED_VARIABLE], "a number that isn't")
 
 

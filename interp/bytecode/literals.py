@@ -30,8 +30,8 @@ Constant = bool | int | float | bytes | Symbol | None
 _WORDS: dict[str, Constant] = {"nil": None, "true": True, "false": False}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\\": "\\", '"': '"'}
 _ESCAPED = {character: "\\" + letter for letter, character in _ESCAPES.items()}
-_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u\{[0-9a-fA-F]{1,6}\}|.)")
-_NUMBER = re.compile(
+_ESCAPE = r"\\(x[0-9a-fA-F]{2}|u\{[0-9a-fA-F]{1,6}\}|.)"
+_NUMBER = (
     r"[-+]?(?:(?P<hex>0x[0-9a-f]+)n?|(?P<decimal>[0-9]+)n?"
     r"|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|nan)"
 )
@@ -45,7 +45,7 @@ def read_constant(word: str) -> Constant:
     lower = word.lower()
     if lower in _WORDS:
         return _WORDS[lower]
-    number = _NUMBER.fullmatch(lower)
+    number = re.fullmatch(_NUMBER, lower)
     if not number:
         raise ValueError(f"'{word}' is not a number, a string in double quotes, nil, true or false")
     if not number.lastgroup:
@@ -77,7 +77,7 @@ def _decimal(integer: int | str) -> SupportsInt:
 def read_string(word: str) -> bytes:
     if not word.endswith('"'):
         raise ValueError("only the name of a local, capture or sub can have an '@' number")
-    pieces = _ESCAPE.split(word[1:-1])  # plain text and escapes, by turns
+    pieces = re.split(_ESCAPE, word[1:-1])  # plain text and escapes, by turns
     try:
         return b"".join(_unescape(p) if i % 2 else p.encode() for i, p in enumerate(pieces))
     except UnicodeError:

@@ -159,6 +159,7 @@ def box_int(e: Emitter, node: Node, op: ir.Unary) -> str:
 
 
 @writes(ir.LOAD_BYTE)
+@writes(ir.LOAD_ANY_BYTE)
 def load_byte(e: Emitter, node: Node, op: ir.Binary) -> str:
     """Reading a rope may flatten it. That can't fail, so it needs no exit and no poll."""
     string, index = map(e.value, node.args)
@@ -183,8 +184,10 @@ def load_byte(e: Emitter, node: Node, op: ir.Binary) -> str:
     )
     shared = e.let(f"add i64 {e.let(f'and i64 {buffer}, {PAYLOAD}')}, {offset}")
     own = e.let(f"ptrtoint ptr {e.offset(header, offset_of(String, 'data'))} to i64")
-    flat = e.let(f"select i1 {has(VIEW_BIT)}, i64 {shared}, i64 {own}")
-    first = e.let(f"inttoptr i64 {e.rarely(has(ROPE), in_rope, flat)} to ptr")
+    start = e.let(f"select i1 {has(VIEW_BIT)}, i64 {shared}, i64 {own}")
+    if op is ir.LOAD_ANY_BYTE:
+        start = e.rarely(has(ROPE), in_rope, start)
+    first = e.let(f"inttoptr i64 {start} to ptr")
     byte = e.let(f"load i8, ptr {e.let(f'getelementptr i8, ptr {first}, i64 {index}')}")
     return e.let(f"zext i8 {byte} to i64")
 

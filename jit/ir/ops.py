@@ -13,7 +13,7 @@ from typing import Any
 
 from interp.lowering.processors import IS_ARM
 from interp.lowering.types import offset_of
-from interp.native.heap.objects import KIND_BITS, Array, Kind, Object, Variety, WideInt
+from interp.native.heap.objects import KIND_BITS, ROPE, Array, Kind, Object, Variety, WideInt
 from interp.native.heap.values import (
     FALSE,
     NIL,
@@ -307,7 +307,14 @@ LOAD_ITEM = Binary(
     reads=ITEMS,
     loads_word=True,
 )
-LOAD_BYTE = Binary("load_byte", (VALUE, INTEGER), INTEGER)
+IS_FLAT = Unary(  # a string that is no rope never becomes one
+    "is_flat",
+    (VALUE,),
+    TEST,
+    f"{{r}}a = load i8, ptr {{p}}\n{{r}}b = and i8 {{r}}a, {ROPE}\n{{r}} = icmp eq i8 {{r}}b, 0",
+)
+LOAD_BYTE = Binary("load_byte", (VALUE, INTEGER), INTEGER)  # of a string that is flat
+LOAD_ANY_BYTE = Binary("load_any_byte", (VALUE, INTEGER), INTEGER)
 
 # The frame, the thread, and other things that never move
 

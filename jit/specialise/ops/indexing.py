@@ -22,7 +22,7 @@ from jit.specialise.building.objects import (
     write_item,
 )
 from jit.specialise.building.runtime_calls import call_runtime
-from jit.specialise.ops.strings import character
+from jit.specialise.ops.strings import byte_at, character
 from jit.specialise.ops.table import specialises
 
 LENGTH_MEMORY = {Type.LIST: LENGTHS, Type.STRING: IMMUTABLE, Type.MAP: MAPS}
@@ -67,7 +67,7 @@ def get_index(b: Builder, container: Node, key: Node) -> Node | None:
             return read(b, array, word(Array, "items", ITEMS, index.value))
         return b.pure(ir.LOAD_ITEM, array, index)
     if index := _index_in(b, container, key, Type.STRING):
-        return character(b, b.pure(ir.LOAD_BYTE, container, index))
+        return character(b, byte_at(b, container, index))
     if expect(b, container, 0, Type.MAP):
         return call_runtime(b, map_get, PURE, [container, key])
     return None

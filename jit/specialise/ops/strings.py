@@ -9,8 +9,10 @@ from jit.ir import ops as ir
 from jit.ir.graph import Node
 from jit.ir.memory import IMMUTABLE
 from jit.ir.refs import RefKind
+from jit.records import Bet
 from jit.specialise.building.builder import Builder
 from jit.specialise.building.conversions import bounded, expected_types, require, typed
+from jit.specialise.building.guards import guard
 from jit.specialise.building.objects import extent_of
 from jit.specialise.building.runtime_calls import call_runtime
 
@@ -50,6 +52,14 @@ def character(b: Builder, byte: Node) -> Node:
     )
 
 
+def byte_at(b: Builder, string: Node, index: Node) -> Node:
+    """Even a call that is never made costs registers and compile time, so bet against a rope."""
+    if not b.may_bet(Bet.NO_ROPE):
+        return b.pure(ir.LOAD_ANY_BYTE, string, index)
+    guard(b, is_flat := b.pure(ir.IS_FLAT, string), Bet.NO_ROPE, "a string in one piece")
+    return b.pure(ir.LOAD_BYTE, string, b.pure(ir.CHECKED, index, is_flat))
+
+
 def equal(b: Builder, left: Node, right: Node) -> Node:
     same, alike = (
         b.compare(ir.EQ, left, right),
@@ -64,7 +74,7 @@ def rank(b: Builder, string: Node) -> Node:
         return b.pure(ir.SHL, string.args[1], b.word(1))
     if (text := text_of(string)) is not None:
         return b.word(2 * text[0] + (len(text) > 1) if text else -1)
-    length, first = _length(b, string), b.emit(ir.LOAD_BYTE, string, b.word(0))
+    length, first = _length(b, string), byte_at(b, string, b.word(0))
     longer = b.emit(ir.SELECT, b.compare(ir.UGT, length, 1), b.word(1), b.word(0))
     found = b.emit(ir.ADD, b.emit(ir.ADD, first, first), longer)
     return b.emit(ir.SELECT, b.compare(ir.EQ, length, 0), b.word(-1), found)
