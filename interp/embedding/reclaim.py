@@ -59,7 +59,7 @@ class Reclaim:
     def keeps_code(self) -> bool:
         """A report may name any sub, unit or class that there has ever been."""
         hooks, jit = self.machine.hooks, self._jit
-        is_watched = hooks.watches_frames or hooks.block or hooks.line or self.tc.events
+        is_watched = hooks._replace(check=None).functions or hooks.sampled or self.tc.events
         return bool(is_watched or (jit and jit.options.explains))
 
     def find(self) -> None:

@@ -336,6 +336,9 @@ class Census(runcores.Stepper):
     def on_call(self, frame):
         self.calls[frame.name] += 1
 
+    def on_resume(self, frame):
+        """That is no call."""
+
 
 @pytest.mark.parametrize("path", CORPUS, ids=lambda path: path.name)
 def test_the_corpus_adds_up_and_the_tiers_agree(path):
@@ -347,7 +350,8 @@ def test_the_corpus_adds_up_and_the_tiers_agree(path):
     for other in others:
         assert figures(other) == figures(plain)
     if not any(op.text.startswith("tail_call") for op in plain.profile.subs[0].ops):
-        assert plain.subs[0].total_ops == plain.total_ops
+        main = plain.threads[0][1] if plain.threads else plain
+        assert plain.subs[0].total_ops == main.total_ops
     for row in plain.subs:
         assert sum(line.ops for line in plain.lines if line.sub == row.sub) == row.ops
         assert row.ops <= row.total_ops <= plain.total_ops

@@ -173,5 +173,5 @@ def test_the_manual_s_examples_verify():
 
 
 def test_the_instruction_reference_is_current():
-    """To update it, paste the output of `python -m interp.bytecode.reference`."""
+    """To update it, paste the output of `python -m interp.bytecode.manual`."""
     assert (ROOT / "docs/instructions.md").read_text() == page(), "generate it again"
