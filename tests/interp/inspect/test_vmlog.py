@@ -180,13 +180,13 @@ def test_the_threads_records_are_merged_in_order():
 def test_a_running_thread_is_timed_as_it_stops_for_another():
     with VM(jit=False, timeout=60) as vm:
         collecting(vm)
-        vm.register("stopped", lambda: vm.heap_statistics().threads[1].stops > 0)
+        vm.register("stopped", lambda: vm.heap_statistics().threads[1].held_time > 0)
         with pytest.raises(GuestExit):
             vm.run("fun f() { while (true) {} } spawn(f); while (!stopped()) collect(); exit(0);")
         main, spinner = vm.heap_statistics().threads
         assert (main.stops, main.held_time) == (0, 0)
         assert 0 < spinner.max_stop_time <= spinner.total_stop_time
-        assert spinner.held_time > 0 == spinner.blocked_time
+        assert spinner.stops > 0 == spinner.blocked_time
 
 
 def test_a_busy_thread_overwrites_only_its_own_records():
