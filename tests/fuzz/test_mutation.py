@@ -17,8 +17,8 @@ TOKEN = re.compile(r'"[^"\n]*"|[\w.]+|\s+|.')
 STRANGERS = [*'"\\(){}[];:@#.,=-\0\n\r\ufeffé', "1e999", "9" * 30, "-1", "256", "nil", ".end"]
 
 
-def mutate(text, random):
-    text = re.sub(r"(?m)(//|#).*", "", text)
+def mutate(text, random, comments="(//|#).*"):
+    text = re.sub(comments, "", text)
     by_line = random.random() < 0.4
     parts = text.splitlines(keepends=True) if by_line else TOKEN.findall(text)
     for _ in range(random.choice([1, 1, 2, 5])):
