@@ -1,6 +1,6 @@
-"""What embedding costs: calls and data each way, a second VM, loading, and 1,000 VMs in a row.
+"""What embedding costs: calls and data each way, a second VM, loading, and memory over time.
 
-python programs/benchmarks/embedding.py [crossing] [compiling] [start] [load] [churn]
+python programs/benchmarks/embedding.py [crossing] [compiling] [start] [load] [churn] [reloads]
 
 It needs `interp` installed. If lupa is installed too, `crossing` times it beside us.
 """
@@ -61,9 +61,15 @@ RULES = [
         "local n = 0 for _, it in ipairs(o.items) do n = n + it.count end return n > {0}",
     ),
 ]
-LOX += "var rules = [];" + "".join(
-    f'push(rules, ["rule {n}", fun (o) {{ {RULES[n % 4][0].format(n)} }}]);\n' for n in range(40)
-)
+
+
+def lox_rules(version: int) -> str:
+    bodies = (RULES[n % 4][0].format(n + version) for n in range(40))
+    pushes = (f'push(rules, ["rule {n}", fun (o) {{ {it} }}]);' for n, it in enumerate(bodies))
+    return "\n".join(["var rules = [];", *pushes])
+
+
+LOX += lox_rules(0)
 LOX += """fun decide(o) {
   var met = [];
   for (var rule in rules) if (rule[1](o)) push(met, rule[0]);
@@ -214,6 +220,11 @@ def load() -> None:
     print(f"Loading 5,000 lines: {small:.2f} s; 50,000: {large:.2f} s ({large / small:.1f} times)")
 
 
+def resident_mib() -> float:
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
 def churn() -> None:
     rows = []
     for made in range(1, 1001):
@@ -221,14 +232,26 @@ def churn() -> None:
             vm.run(HOT + "f(20000);")
         if made in (100, 500, 1000):
             gc.collect()
-            pages = int(Path("/proc/self/statm").read_text().split()[1])
-            resident = pages * os.sysconf("SC_PAGE_SIZE") / 2**20
-            rows.append([made, resident, len(os.listdir("/proc/self/task"))])
+            rows.append([made, resident_mib(), len(os.listdir("/proc/self/task"))])
     print(tabulate(rows, ["VMs closed", "resident MiB", "threads"], "github", floatfmt=".1f"))
 
 
+def reloads() -> None:
+    """Each version's rules are new code, and run until they are compiled. It takes an hour."""
+    with VM(jit=JitOptions(blocking=True)) as vm:
+        vm.run(LOX + "fun heat(o) { for (var i = 0; i < 20000; i += 1) decide(o); }")
+        peak = 0.0
+        for version in range(1, 10_001):
+            vm.run(lox_rules(version))
+            vm.call("heat", ORDER)
+            peak = max(peak, resident_mib())
+            if version % 500 == 0:
+                print(f"Reloads {version - 499:,} to {version:,}: {peak:.1f} MiB", flush=True)
+                peak = 0.0
+
+
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (crossing, compiling, start, load, churn)}
+    sections = {each.__name__: each for each in (crossing, compiling, start, load, churn, reloads)}
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(__doc__)
     for name in sys.argv[1:] or sections:

@@ -163,10 +163,10 @@ SECTIONS = {
     "runcores": Section(
         "Runcores, with the JIT",
         [
-            Ratio("sample", "jit", 1.05),
+            Ratio("sample", "jit", 1.02),
             Ratio("sample-saved", "jit"),
-            Ratio("subprof", "jit", 1.5, 1.1),
-            Ratio("speshlog", "jit"),
+            Ratio("subprof", "jit", 1.2),
+            Ratio("speshlog", "jit", 1.1),
             Ratio("subprof-exact", "jit"),
         ],
     ),
