@@ -63,9 +63,11 @@ def _hollow_copy(file: int, copy: int) -> tuple[list[tuple[int, ...]], dict[int,
     """Copy what the loader reads, and give the segments and the dynamic table."""
 
     def transfer(offset: int, size: int) -> None:
-        os.lseek(copy, offset, os.SEEK_SET)
-        if os.sendfile(copy, file, offset, size) != size:
-            raise OSError("the library's copy was cut short")
+        end = os.lseek(copy, offset, os.SEEK_SET) + size
+        while offset < end:  # a signal, such as the sampler's, ends a transfer early
+            if not (sent := os.sendfile(copy, file, offset, end - offset)):
+                raise OSError("the library's file is cut short")
+            offset += sent
 
     at, sections_at, count, section_count = _HEADER.unpack(os.pread(file, _HEADER.size, 0))
     segments = list(_SEGMENT.iter_unpack(os.pread(file, count * _SEGMENT.size, at)))

@@ -13,8 +13,9 @@ from types import SimpleNamespace
 import pytest
 
 import runcores
-from interp import VM
+from interp import VM, JitOptions
 from interp.native.heap.state import Activity
+from jit.backend.line_table import line_table
 from jit.driver import worker
 from profiler.formats import text
 from profiler.terms import CUT, ROOT, Tier
@@ -103,6 +104,22 @@ def test_an_inlined_callee_is_a_frame_of_compiled_code():
     report = sampled(source, jit=True, until=seen)
     callers = {path[:-1] for path, _ in stacks(report) if path[-1][0] == "tiny"}
     assert callers == {(("main", 2),)}
+
+
+def test_work_that_only_the_next_turn_needs_keeps_its_place():
+    """LLVM moves the callee's divisions past the loop's poll, and by default drops their lines."""
+    source = f"""fun small(x, c) {{ {"x = c / x; " * 8}return x; }}
+    fun main(c) {{
+      var x = 1.7;
+      for (var i = 0; i < 5000; i = i + 1) {{ x = c / x; x = small(x, c); }}
+      return x;
+    }}
+    main(3.3);"""
+    with VM(runcore="sample", jit=JitOptions(blocking=True)) as vm:
+        vm.run(source)
+        loop = vm.jit.compilations[-1]
+        found = {loop.positions[number].places for _, number in line_table(loop.object_code)}
+    assert len([places for places in found if len(places) == 2]) >= 8
 
 
 @every_tier

@@ -51,9 +51,16 @@ before = theirs()
 assert ours(True) == ours(False)
 assert theirs() == before
 """
+SIGNALLED = """
+import signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 1e-4, 1e-4)  # while the library is copied
+assert ours(True) != ours(False)
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
 
 
-@pytest.mark.parametrize("script", [APART, SHARED], ids=["apart", "shared"])
+@pytest.mark.parametrize("script", [APART, SHARED, SIGNALLED], ids=["apart", "shared", "signalled"])
 def test_options_change_nobody_elses_code(script):
     result = subprocess.run(
         [sys.executable, "-B", "-c", START + script], capture_output=True, text=True, cwd=ROOT
