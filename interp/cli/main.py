@@ -37,6 +37,7 @@ def main() -> NoReturn:
         code = run(parse(sys.argv[1:]))
         if sys.stdout:
             sys.stdout.flush()
+        bundle.save_rest()
     except Refusal as refusal:
         code = refusal.args[0]
         say(f"interp: {refusal.args[1]}")
@@ -79,11 +80,11 @@ def run(options: Options) -> int:
     if options.program is None:
         from interp.cli.repl import repl
 
-        bundle.finish(save=False)
         return execute(options, runcore, lambda vm: repl(vm, language))
     caches = uses_cache(not options.no_code_cache, runcore)
     program = read_program(options.program, language, caches)
-    bundle.finish(save=options.runcore == "plain")
+    if options.runcore == "plain":
+        bundle.save_first()
     return execute(options, runcore, lambda vm: run_program(vm, program, language))
 
 

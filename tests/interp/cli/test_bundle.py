@@ -4,6 +4,8 @@ import inspect
 import os
 import sys
 from importlib import import_module, invalidate_caches
+from importlib.util import cache_from_source
+from unittest.mock import patch
 
 import pytest
 
@@ -28,28 +30,38 @@ def write_package(root, value):
     return inner
 
 
-def start_up():
+def start_up(save=bundle.save_first):
+    """The module, which notes whether it came from the bundle."""
     invalidate_caches()
     bundle.start()
     try:
-        return import_module("bundled.inner.leaf")
+        with patch.object(bundle, "_compile", wraps=bundle._compile) as compiled:
+            module = import_module("bundled.inner.leaf")
+        module.is_bundled = not compiled.called
+        return module
     finally:
-        bundle.finish()
+        save()
+        del sys.meta_path[0]
         for name in "bundled", "bundled.inner", "bundled.inner.leaf":
             sys.modules.pop(name, None)
 
 
-def is_bundled(module):
-    return type(module.__loader__).__module__ == bundle.__name__
+@pytest.mark.parametrize("save", [bundle.save_first, bundle.save_rest])
+def test_a_second_start_takes_the_same_module_from_the_bundle(package, save):
+    first, second = start_up(save), start_up(save)
+    assert not first.is_bundled and second.is_bundled
+    leaf = package / "leaf.py"
+    assert second.value() == 1 and inspect.getsource(second.value) == leaf.read_text()
+    assert (second.__file__, second.__package__) == (str(leaf), "bundled.inner")
+    assert second.__cached__ == cache_from_source(leaf)
 
 
-def test_a_second_start_takes_the_same_module_from_the_bundle(package):
-    finders = list(sys.meta_path)
-    first, second = start_up(), start_up()
-    assert not is_bundled(first) and is_bundled(second) and sys.meta_path == finders
-    assert second.value() == 1 and inspect.getsource(second.value) == inspect.getsource(first.value)
-    for name in "__file__", "__cached__", "__package__":
-        assert getattr(second, name) == getattr(first, name)
+def test_what_a_start_needs_moves_to_the_first_entry(package, tmp_path):
+    start_up(bundle.save_rest)
+    start_up(bundle.save_first)
+    (rest,) = tmp_path.glob("cache/interp/*-rest")
+    rest.unlink()
+    assert start_up().is_bundled
 
 
 def test_an_edit_of_the_same_size_is_seen_and_then_kept(package):
@@ -59,7 +71,7 @@ def test_an_edit_of_the_same_size_is_seen_and_then_kept(package):
     leaf.write_text(leaf.read_text().replace("1", "2"))
     os.utime(leaf, (later, later))
     assert start_up().value() == 2
-    assert is_bundled(again := start_up()) and again.value() == 2
+    assert (again := start_up()).is_bundled and again.value() == 2
 
 
 def test_a_deleted_module_is_not_found(package):
