@@ -210,7 +210,7 @@ def clear_caches(tc: Thread, found: Found) -> None:
         code = following
     libc.memset(address(tc.members), 0, MEMBER_CACHE * size_of(Member))
     clear(tc.sharing.twins)
-    tc.site = tc.failure.retrying = Step(0)
+    tc.failure.retrying = Step(0)  # `tc.site` stays: only hooks read it, and they keep all code
 
 
 @inline

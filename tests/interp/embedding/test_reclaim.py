@@ -210,3 +210,12 @@ def test_globals_can_be_listed_and_deleted(jit):
             vm["step"] = [2]
         with pytest.raises(KeyError):
             del vm["missing"]
+
+
+@both_tiers
+@pytest.mark.parametrize("runcore", ["plain", "subprof", "sample", "speshlog", "heapprof"])
+def test_a_host_function_calls_back_after_a_search_for_unreachable_code(runcore, jit):
+    with VM(runcore=runcore, jit=jit) as vm:
+        vm.register("host", lambda: (vm.collect(), vm.call("check", 1), vm.run(rules(2)))[1])
+        vm.run(rules(1) + "fun ask() { return host() + check(1); }")
+        assert vm.call("ask") == 10 + 11
