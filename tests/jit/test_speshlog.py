@@ -279,7 +279,7 @@ def test_damage_gets_a_message(explain, name):
 
 
 @settings(max_examples=100)
-@given(st.integers(0, len(DATA) - 1), st.integers(1, 255))
+@given(st.integers(0, len(DATA) - 2), st.integers(1, 255))  # the last may be any white space
 def test_any_changed_byte_is_noticed(at, change):
     with pytest.raises(LogError):
         read(DATA[:at] + bytes([DATA[at] ^ change]) + DATA[at + 1 :])

@@ -14,7 +14,7 @@ WORKOUT = (CLASSES / "Workout.som").read_text()
 
 def outcome(path, jit):
     stdout = io.StringIO()
-    with VM(jit=JITS[jit], stdout=stdout, max_ops=200_000, max_heap=32 << 20) as vm:
+    with VM(jit=JITS[jit], stdout=stdout, stderr=stdout, max_ops=200_000, max_heap=32 << 20) as vm:
         if vm.jit:
             vm.machine.thread.vm.tiering.hot_after = HOT_AFTER
         try:
