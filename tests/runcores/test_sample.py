@@ -241,9 +241,10 @@ def test_vms_on_different_threads_keep_their_own_samples():
 def test_the_hosts_signal_mask_is_put_back():
     everything = range(signal.SIGRTMIN, signal.SIGRTMAX)
     before = signal.pthread_sigmask(signal.SIG_BLOCK, everything)
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [])  # an emulator keeps some for itself
     try:
         assert sampled(SPIN + "fun main() { spin(200000); }").total_ticks
-        assert signal.pthread_sigmask(signal.SIG_BLOCK, []) >= set(everything)
+        assert signal.pthread_sigmask(signal.SIG_BLOCK, []) == blocked
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 

@@ -45,9 +45,12 @@ def counts(report, name):
 
 
 def edges(report):
-    """Calls and inclusive ops, by the names of the caller and the callee."""
+    """Calls and inclusive ops, by the names of the caller and the callee.
+
+    An edge that only a sample saw, such as a conversion, is left out: it comes by chance.
+    """
     found = {}
-    for call in report.calls:
+    for call in (each for each in report.calls if each.calls or each.ops):
         caller = report.name(call.caller, call.caller_level)
         key = caller, report.name(call.callee, call.callee_level)
         calls, ops = found.get(key, (0, 0))
