@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from interp import VM, UsageError
@@ -279,10 +279,12 @@ def test_damage_gets_a_message(explain, name):
 
 
 @settings(max_examples=100)
-@given(st.integers(0, len(DATA) - 2), st.integers(1, 255))  # the last may be any white space
+@given(st.integers(0, len(DATA) - 1), st.integers(1, 255))
 def test_any_changed_byte_is_noticed(at, change):
+    changed = DATA[:at] + bytes([DATA[at] ^ change]) + DATA[at + 1 :]
+    assume(changed.rstrip() != DATA.rstrip())  # other white space at the end is no damage
     with pytest.raises(LogError):
-        read(DATA[:at] + bytes([DATA[at] ^ change]) + DATA[at + 1 :])
+        read(changed)
 
 
 @settings(max_examples=100)

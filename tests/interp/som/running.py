@@ -16,13 +16,15 @@ TIERS = {  # a runcore and a JIT. Most compile only what is hot, which takes far
 }
 
 
-def output(source, tier="no-jit", lang=OURS, **options):
+def run(source, tier, lang=OURS, **options):
     runcore, jit = TIERS[tier]
-    stdout = io.StringIO()
-    with VM(
-        runcore=runcore, jit=JITS[jit], stdout=stdout, code_cache=tier == "cached", **options
-    ) as vm:
+    with VM(runcore=runcore, jit=JITS[jit], code_cache=tier == "cached", **options) as vm:
         if jit in ("jit", "blocking"):
             vm.machine.thread.vm.tiering.hot_after = HOT_AFTER
         vm.run(source, lang=lang)
+
+
+def output(source, tier="no-jit", lang=OURS, **options):
+    stdout = io.StringIO()
+    run(source, tier, lang, stdout=stdout, **options)
     return stdout.getvalue()
