@@ -87,7 +87,7 @@ class Bridge:
         self.owner_lock = ClaimLock(machine.thread)
         self.lock: Any = self.owner_lock  # it becomes a Claim, once there are other threads
         self.closed = False
-        self.refusal: Callable[[], BaseException] = lambda: UsageError("the VM is closed")
+        self.refusal: Callable[[str], BaseException] = UsageError  # exit and forks change it
         self.first = self  # of the VM's threads, which has the limits
         self.threads: Threads | None = None  # in the first, once there is a use for it
         self.away: Callable[..., Any] | None = None  # calls a host function, parked meanwhile
@@ -129,10 +129,10 @@ class Bridge:
     def __enter__(self) -> None:
         """Claim the VM for this thread."""
         if not self.lock.acquire():
-            raise UsageError("the VM is in use on another thread")
+            raise self.refusal("the VM is in use on another thread")
         if self.closed:
             self.lock.release()
-            raise self.refusal()
+            raise self.refusal("the VM is closed")
 
     def __exit__(self, *exception: object) -> None:
         self.lock.release()
@@ -155,7 +155,7 @@ class Bridge:
         """Run the host's own code, which may block, call the guest or even close the VM."""
         result = self.away(function, arguments) if self.away else function(*arguments)
         if self.closed:
-            raise UsageError("the VM is closed")
+            raise self.refusal("the VM is closed")
         return result
 
     # From Python to the guest

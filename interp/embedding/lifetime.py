@@ -57,8 +57,8 @@ def _jits(bridge: Bridge) -> list[Jit]:
     return [each for each in jits if each]
 
 
-def _refusal_at_exit(exiting: int) -> BaseException:
-    return UsageError("the VM is closed") if get_ident() == exiting else SystemExit()
+def _refusal_at_exit(exiting: int, reason: str) -> BaseException:
+    return UsageError(reason) if get_ident() == exiting else SystemExit()
 
 
 @atexit.register
@@ -141,7 +141,7 @@ def _lose(bridge: Bridge) -> None:
     if not bridge.owner_lock.is_owned():
         bridge.owner_lock.set_aside()
         bridge.lock = bridge.owner_lock
-    bridge.closed, bridge.refusal = True, partial(UsageError, LOST)
+    bridge.closed, bridge.refusal = True, lambda _: UsageError(LOST)
     bridge.machine.escape(UsageError(LOST))
     watchdog.remove(bridge)
 

@@ -210,3 +210,22 @@ def test_a_vm_that_another_thread_was_running_is_refused_in_the_child_and_exit_i
     """
     lost = "another thread was using this VM, or its job was paused, when the process forked"
     assert host(START + script) == [str({f"UsageError: {lost}"})]
+
+
+def test_a_thread_that_calls_while_exit_is_closing_the_vm_ends_silently():
+    script = """
+    from runcores import Runcore
+
+    class Slow(Runcore):
+        def tear_down(self):
+            closing.set()
+            caller.join()
+
+    def call():
+        closing.wait()
+        print(ending(vm.call, "len", ""))
+
+    closing, vm = threading.Event(), VM(runcore=Slow())
+    (caller := threading.Thread(target=call, daemon=True)).start()
+    """
+    assert host(START + script) == ["SystemExit()"]
