@@ -29,7 +29,7 @@ from interp.native.state.thread import NO_LIMIT, Halt, Request
 from jit.driver.worker import Jit
 
 Failure = tuple[RunError, list[LoadedSub]]
-PATIENCE = 1  # second, for a stopped thread that is still inside a host function
+PATIENCE = 10**9  # nanoseconds, for a stopped thread that is still inside a host function
 MOST_SHOWN = 20  # threads, in one error
 
 
@@ -136,9 +136,9 @@ class Threads:
         if not stops_all:
             natives.settle(tc, 0)
         if stops_all or tc.interrupt:
-            tc.interrupt = Halt.NONE
             natives.stop_tasks(tc, 1, False)
-            natives.settle(tc, PATIENCE * 10**9)
+            natives.settle(tc, PATIENCE)
+            tc.interrupt = Halt.NONE
         stacks = [
             "\n".join([f"{places[each]}:", *map(str, each.stopped.traceback)])
             for each in sorted(self.workers, key=lambda each: each.machine.thread.task.number)
@@ -173,6 +173,7 @@ class Threads:
             error.add_note(note)
 
     def join(self) -> None:
+        natives.settle(self._tc, PATIENCE)  # for any that was stopped, and is slow to end
         if self._tc.group.unfinished:
             error = Deadlock(DEADLOCK)
             self.end_failed_call(error)
@@ -191,8 +192,7 @@ class Threads:
         """False if some thread is still inside a host function, so that nothing can be freed."""
         is_stuck = self._tc.group.active > 1  # and the last call has waited for it already
         natives.stop_tasks(self._tc, 1, False)
-        self._tc.interrupt = Halt.NONE
-        natives.settle(self._tc, 10**9 // 20 if is_stuck else PATIENCE * 10**9)
+        natives.settle(self._tc, PATIENCE // 20 if is_stuck else PATIENCE)
         if self._tc.group.unfinished:
             return False
         natives.stop_tasks(self._tc, 0, True)
@@ -254,10 +254,12 @@ class Worker:
                     bridge.lock.away(self.machine.requests[Request.CATCH_UP], (0, 0))
                 with bridge:
                     bridge.call(self._threads.run_task, ())
-            except Interrupted as error:
-                self.stopped = error
-            except BaseException as error:  # a limit, an exit, or the host's own
-                first.escape(error)
+            except BaseException as error:
+                # Once a task is stopped, its call has an error already, and may even be over.
+                if isinstance(error, RunError if tc.task.is_stopped else Interrupted):
+                    self.stopped = error
+                else:  # a limit, an exit, or the host's own
+                    first.escape(error)
             finally:
                 natives.end_task(tc)
 

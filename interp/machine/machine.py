@@ -33,7 +33,7 @@ from interp.native.heap.values import Tag
 from interp.native.state.classes import MEMBER_CACHE, Member
 from interp.native.state.code import Step
 from interp.native.state.globals import Global, Mutability
-from interp.native.state.group import NEVER, Group
+from interp.native.state.group import Group
 from interp.native.state.hooks import Hooks
 from interp.native.state.log import LOG_SIZE, LogEntry
 from interp.native.state.thread import NO_LIMIT, Halt, Request, Thread, VMState
@@ -145,7 +145,7 @@ class Machine:
     def _open_group(self) -> None:
         group = self.thread.group
         group.lock, group.failures = self.allocate(LOCK_SIZE), self.new_root()
-        group.first, group.active, group.stops_from = address(self.thread), 1, NEVER
+        group.first, group.active = address(self.thread), 1
         self.intern([*CHARACTERS, *(it.encode() for it in (*LOX_TYPE_NAMES, *build.builtins()))])
         for name, (symbol, fewest, most, reenters) in build.builtins().items():
             entry = self.library.addresses[symbol]

@@ -9,7 +9,7 @@ from interp.native.state.classes import Shape
 from interp.native.state.code import Code
 from interp.native.state.globals import Global
 
-NEVER = 2**63 - 1  # Group.stops_from
+NEVER = 2**63 - 1  # as a deadline, a ticket or a count: no bound
 
 
 class Group(Struct):
@@ -23,7 +23,6 @@ class Group(Struct):
     active: int  # threads that are neither blocked nor idle
     tasks: int  # spawned so far
     unfinished: int
-    stops_from: int  # tasks from this number up are being stopped
     failures: Root  # the latest task that threw
     spare_ops: int  # of the op limit, that no thread has taken
     loads: int  # how often programs have been loaded or freed
@@ -83,6 +82,7 @@ class Work(Struct):
     name: Value
     sub: int  # the number of that task's function
     outcome: Outcome  # which is published as the worker becomes idle
+    is_stopped: bool  # it has been told to end, and so has any task that it goes on to spawn
     is_dismissed: bool
     is_blocked: int
     waits: Waits

@@ -7,7 +7,7 @@ from interp.native.heap.locks import LOCK_SIZE, acquire, release
 from interp.native.heap.objects import Outcome
 from interp.native.heap.state import Mutator
 from interp.native.heap.values import NIL, UNDEFINED
-from interp.native.state.group import NEVER, Waits
+from interp.native.state.group import Waits
 from interp.native.state.thread import Thread
 from interp.native.threads.parcels import forget_library
 from interp.native.threads.tasks import is_task, task_at
@@ -41,7 +41,7 @@ def forget_others(tc: Thread) -> None:
             forget_worker(each)
         each = next_thread(each)
     heap.stopper, heap.insisting, heap.others_running = Mutator(0), 0, -tc.is_parked
-    group.workers, group.unfinished, group.active, group.stops_from = 0, 0, 1, NEVER
+    group.workers, group.unfinished, group.active = 0, 0, 1
 
 
 @native

@@ -113,6 +113,7 @@ def hand_over(tc: Thread, task: Ptr[Value], sub: int) -> bool:
         group.tasks, group.unfinished, work = group.tasks + 1, group.unfinished + 1, worker.task
         task_at(task[0]).number = work.number = group.tasks
         work.own.value, work.name, work.sub = task[0], task_at(task[0]).name, sub
+        work.is_stopped = tc.task.is_stopped
         log_spawn(tc, work.number, work.name)
         wake(tc, worker)
     release(group.lock)
@@ -196,7 +197,7 @@ def run_task(tc: Thread, builtin: Builtin, slots: Ptr[Value], count: int) -> Val
     work = tc.task
     log_start(tc)
     acquire(tc.group.lock)
-    is_stopped = work.number >= tc.group.stops_from
+    is_stopped = work.is_stopped
     release(tc.group.lock)
     slots[0], task_at(work.own.value).parcel = task_at(work.own.value).parcel, NIL
     open_boundary(tc, tc.frame, slots, 1)
@@ -279,7 +280,7 @@ def latest_failure(tc: Thread) -> Value:
 
 @native(collects=True)
 def settle(tc: Thread, patience: int) -> None:
-    """Wait until no other thread is active, for at most so many nanoseconds if that isn't 0."""
+    """Wait until no other thread is active: for so many nanoseconds, or else until interrupted."""
     outer = -1 if patience else begin_watching(tc)
     acquire(tc.group.lock)
     if tc.group.active > 1:
@@ -289,7 +290,6 @@ def settle(tc: Thread, patience: int) -> None:
         sleep(tc, started + patience if patience else NEVER)
         tc.task.waited += now(tc) - started
         log_wake(tc, now(tc) - started)
-    tc.group.stops_from = NEVER
     release(tc.group.lock)
     end_watching(tc, outer)
 
@@ -298,10 +298,10 @@ def settle(tc: Thread, patience: int) -> None:
 def stop_tasks(tc: Thread, first: int, dismisses: bool) -> None:
     """Those from this number up. If it `dismisses` them, the idle workers end."""
     acquire(tc.group.lock)
-    tc.group.stops_from, each = first, newest_thread(tc)
+    each = newest_thread(tc)
     while each:
         if each != tc and each.task.number >= first:
-            each.task.is_dismissed = dismisses
+            each.task.is_stopped, each.task.is_dismissed = True, dismisses
             if dismisses or not is_blocked_in(each, Waits.TASK):
                 each.interrupt = Halt.INTERRUPTED
                 fence()
@@ -329,6 +329,6 @@ def throw_failure(tc: Thread, task: Value) -> None:
     pending = unpack(tc, task_at(task).parcel, False) if has_caught_up(tc) else FAIL
     tc.ignore_limit = False
     if pending == FAIL:
-        halt(tc, Halt.OUT_OF_MEMORY)
+        halt(tc, tc.interrupt if tc.interrupt else Halt.OUT_OF_MEMORY)
     else:
         throw_on(tc, pending)

@@ -64,12 +64,12 @@ def deactivate(tc: Thread, waits: Waits) -> None:
 
 @native(collects=True)
 def sleep(tc: Thread, deadline: int) -> None:
-    """Until it is woken or interrupted."""
+    """Until it is woken, or its deadline. With none, an interrupt ends the wait."""
     group, work = tc.group, tc.task
     spin_until_zero(pointer_to(work.is_blocked), group.lock)
     while work.is_blocked and address(tc) != group.first:
         wait(work.signal, group.lock)
-    while work.is_blocked and not tc.interrupt and now(tc) < deadline:
+    while work.is_blocked and (not tc.interrupt if deadline == NEVER else now(tc) < deadline):
         wait_for(work.signal, group.lock, NAP, tc.scratch)
         if work.is_blocked and tc.signals:
             release(group.lock)

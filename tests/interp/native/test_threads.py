@@ -3,6 +3,7 @@
 import io
 import os
 import threading
+import time
 
 import pytest
 
@@ -17,6 +18,7 @@ from interp import (
     LimitError,
     UsageError,
 )
+from runcores import Runcore
 from tests.support import engines
 
 TINY = HeapOptions(nursery=16 << 10, largest_nursery=16 << 10, tlab=1024)
@@ -264,6 +266,50 @@ def test_a_limit_stops_every_thread(main, limit, value):
         assert limit == "timeout" or 0.97 * value < vm.ops < value + 100
         vm.join()
         assert vm.call("wait", vm.call("spawn", vm["len"], "abc")) == 3
+
+
+class Slow(Runcore):
+    """Holds up each worker, as a busy machine might, before its task or after."""
+
+    def __init__(self, **delays):
+        self.delays = delays
+
+    def for_thread(self):
+        follower = Runcore()
+        for hook, delays in self.delays.items():
+            setattr(follower, hook, delays.pop(0))
+        return follower
+
+
+@pytest.mark.parametrize("timeout", [None, 0.3])
+def test_a_failed_call_waits_for_its_threads_whatever_else_ends_meanwhile(timeout, monkeypatch):
+    monkeypatch.setattr("interp.embedding.threads.PATIENCE", 60 * 10**9)
+    has_exited, ended = threading.Event(), []
+    stops = [
+        lambda: (has_exited.set(), time.sleep(0.1)),
+        lambda: (time.sleep(0.5), ended.append("spin")),
+    ]
+    with VM(jit=False, runcore=Slow(stop=stops)) as vm:
+        vm["has_exited"] = has_exited.wait
+        vm.run(SPIN + "fun fail() { spawn(exit, 3); spawn(spin); has_exited(); throw 1; }")
+        vm.timeout = timeout
+        with pytest.raises((GuestError, GuestExit, LimitError)):
+            vm.call("fail")
+        assert ended == ["spin"]
+        assert vm.call("len", "abc") == 3
+
+
+def test_a_thread_that_is_stopped_before_it_starts_never_runs(monkeypatch):
+    may_start, ran = threading.Event(), []
+    with VM(jit=False, runcore=Slow(start=[may_start.wait])) as vm:
+        vm["note"] = ran.append
+        monkeypatch.setattr("interp.embedding.threads.PATIENCE", 1)
+        with pytest.raises(GuestError):
+            vm.run("spawn(note, 1); throw 1;")
+        monkeypatch.setattr("interp.embedding.threads.PATIENCE", 60 * 10**9)
+        may_start.set()
+        vm.join()
+    assert ran == []
 
 
 def test_a_deadlock_says_where_each_receiver_of_one_channel_is():
