@@ -15,7 +15,7 @@ import re
 import time
 import traceback
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
 from random import Random
@@ -47,12 +47,15 @@ class Fault(NamedTuple):
     detail: str
 
 
+program_of = lru_cache(1)(engines.compile_text)  # each mode's VM loads the same program
+
+
 def _serve(connection):
     faulthandler.enable()
     while job := connection.recv():
         case, mode = job
         try:
-            program = engines.compile_text(case.text, case.file)
+            program = program_of(case.text, case.file)
             connection.send(engines.run(program, mode, case.max_ops, case.input))
         except Exception:
             connection.send(traceback.format_exc())
@@ -111,7 +114,7 @@ def compare(mode, expected, actual):
 
 def expect(case):
     """The reference's outcome, or None if the case is too large to use."""
-    program = engines.compile_text(case.text, case.file)
+    program = program_of(case.text, case.file)
     try:
         outcome = reference.run(program, case.max_ops or BUDGET, case.input)
     except reference.TooBig:

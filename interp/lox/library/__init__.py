@@ -10,6 +10,7 @@ The files here hold only `fun` and `var` declarations, and have two rules of the
 
 import os
 from collections.abc import Container, Iterator
+from functools import cache
 
 from interp.bytecode.builder import Builder
 from interp.bytecode.program import BUILTIN
@@ -94,6 +95,7 @@ class _File:
         generate_function(function, self.builder, sub)
 
 
+@cache
 def _cases(upper: bool) -> str:
     """Each character that Unicode changes and what it becomes, with spaces between them all."""
     change = str.upper if upper else str.lower

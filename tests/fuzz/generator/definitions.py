@@ -112,7 +112,8 @@ class Definitions:
             kinds += ["string"] * 2 if self.texts else []
             made = Statement(*map(self.declaration, kinds))
             made += [self.closure()] if self.chance(0.4) else []
-            loop = self.loop(2, self.one_of(12, 60, 250, 250, 600, TURNS))
+            is_brief = self.is_small and self.chance(0.9)  # but long enough to be compiled
+            loop = self.loop(2, 220 if is_brief else self.one_of(12, 60, 250, 250, 600, TURNS))
             return Statement(made, loop, self.report(self.variables[first:]))
 
         if self.top_level and self.chance(0.5):

@@ -7,6 +7,7 @@ from collections import defaultdict
 from copy import copy
 from typing import NamedTuple
 
+from interp.bytecode.ops import NONE
 from tests.fuzz.reference.classes import NOT_A_SUPERCLASS, new
 from tests.fuzz.reference.library import builtins
 from tests.fuzz.reference.operations import SIMPLE
@@ -213,15 +214,16 @@ class Run:
             stack.append(frame.locals[operand])
         elif name == "store":
             frame.locals[operand] = stack.pop()
-        elif name in CALLS or op.computes:
+        elif name == "push":
+            stack.append(operand)
+        elif op.computes or name in CALLS:
             cut = len(stack) - (instruction.pops if op.repeats else op.pops)
             inputs, stack[cut:] = stack[cut:], ()
             if name in CALLS:
                 return self.make_call(frame, name, operand, inputs)
             try:
-                result = self.compute(
-                    frame, name, [operand, *inputs] if op.operand.value else inputs
-                )
+                given = inputs if op.operand is NONE else [operand, *inputs]
+                result = self.compute(frame, name, given)
             except Error:
                 if frame.next == len(frame.code) or frame.code[frame.next].op.name != "jump_if_ok":
                     raise
@@ -238,8 +240,6 @@ class Run:
         elif name == "jump_table":
             index = stack.pop()
             frame.next += int(index) if whole(index) and 0 <= index < operand else operand
-        elif name == "push":
-            stack.append(operand)
         elif name == "pop":
             stack.pop()
         elif name in ("dup", "over", "pick"):
