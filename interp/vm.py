@@ -162,7 +162,7 @@ class VM(Limited):
     def eval(self, expression: str, *, lang: Lang = None, file: str = "<expression>") -> Any:
         """The value of an expression, which is in Lox unless `lang` is given."""
         if not isinstance(expression, str):
-            raise TypeError(f"an expression is a str, not a {type(expression).__name__}")
+            raise TypeError(f"an expression must be a str, not {type(expression).__name__}")
         language = self.languages.choose("lox" if lang is None else lang)
         file = self._programs.name_for(expression, file)
         return self.run(

@@ -29,7 +29,7 @@ class Call:
         self._awaiter, self._work, self._context = awaiter, work, copy_context()
         self.loop = asyncio.get_running_loop()
         self._outcome: Future[tuple[Any, BaseException | None]] = Future()
-        self._lock, self._is_running, self._is_stopped = Lock(), False, False
+        self._lock, self._is_running, self.is_stopped = Lock(), False, False
 
     def run(self) -> None:
         if self._outcome.set_running_or_notify_cancel():
@@ -48,7 +48,7 @@ class Call:
                 del self._work  # which has the VM
                 with self._lock:
                     awaiter.running, self._is_running = outer, False
-                    if self._is_stopped and not bridge.row:
+                    if self.is_stopped and not bridge.row:
                         bridge.machine.thread.interrupt = Halt.NONE
 
     async def result(self) -> Any:
@@ -73,7 +73,7 @@ class Call:
     def _stop(self) -> None:
         with self._lock:
             if self._is_running:
-                self._is_stopped = True
+                self.is_stopped = True
                 self._awaiter.bridge.machine.interrupt()
 
 
@@ -120,10 +120,10 @@ class Await:
             if tc.interrupt and not is_cancelled:
                 is_cancelled = True
                 self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+        if self.is_over and not tc.interrupt:
+            return self._task.result()
         if self.is_over and not self._task.cancelled():
             self._task.exception()  # so that the loop never reports it
-            if not tc.interrupt:
-                return self._task.result()
         raise bridge.halt_error(tc.interrupt)
 
     def _start(self, awaitable: Awaitable[Any]) -> None:

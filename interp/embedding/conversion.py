@@ -154,8 +154,8 @@ class Converter:
             return decode_immediate(value)
         if kind_and_extent(value)[0] == Kind.BIG_INT:
             return boxed_integer(value)
-        if self.customs.objects and (exposed := self.customs.objects.behind(value)):
-            return exposed.thing
+        if self.customs.objects and (entry := self.customs.objects.behind(value)):
+            return entry.given
         return Handle(self, value)
 
 

@@ -27,7 +27,7 @@ class Customs:
             if not (isinstance(kind, type) and callable(hook)):
                 raise TypeError(f"convert must map classes to functions, not {kind!r} to {hook!r}")
             if kind in PLAIN:
-                raise ValueError(f"convert can't change how a {kind.__name__} crosses")
+                raise ValueError(f"convert can't change how the type {kind.__name__} crosses")
         self.rules: dict[type, Callable[..., Any]] = {}  # how each other type has crossed
         self.objects: HostObjects | None = None  # once one has crossed
         self.awaiter: Awaiter | None = None  # once `acall` has been used

@@ -122,7 +122,10 @@ class ListHandle(_Container, Sequence[Any]):
             converter.apply(natives.set_index, self, self._place(index), held)
 
     def append(self, item: Any) -> None:
-        self._call_builtin("push", item)
+        converter = self._converter
+        with converter.bridge:
+            converter.bridge.check_idle()
+            self._call_builtin("push", Handle(converter, converter.to_guest([item])[0]))
 
 
 class MapHandle(_Container, MutableMapping[Any, Any]):
@@ -182,6 +185,9 @@ class InstanceHandle(Handle):
                 raise AttributeError(f"{self} can't have a field {name!r}")
             symbol = converter.machine.constant(Symbol(name))
             converter.apply(lambda tc, it, new: natives.set_named(tc, it, symbol, new), self, item)
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("a guest's fields can't be deleted")
 
     def __dir__(self) -> list[str]:
         from interp.embedding.summaries import member_names

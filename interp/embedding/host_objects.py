@@ -16,16 +16,17 @@ from interp.machine.words import kind_and_extent, string_bytes
 from interp.native.heap.objects import MAX_CAPACITY, Instance
 from interp.native.heap.state import Root
 from interp.native.heap.values import NIL, PAYLOAD, Tag, has_tag
+from interp.native.ops.fields import TOKEN_FIELD
 
 if TYPE_CHECKING:
     from interp.embedding.conversion import Converter
 
-TOKEN_FIELD, TOKEN_LENGTH = "(token)", 32
+TOKEN_LENGTH = 32
 FIRST_SWEEP = 1024  # objects
 
 
 class HostObject:
-    """Wraps `thing`, to cross without being copied. It comes back from the guest as `thing`."""
+    """Wraps `thing`, to cross without being copied."""
 
     __slots__ = ("members", "thing")
 
@@ -34,14 +35,29 @@ class HostObject:
         if isinstance(members, str) or not all(type(name) is str for name in self.members):
             raise TypeError(f"members must be a list of names, not {members!r}")
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, HostObject):
+            return NotImplemented
+        return other.thing is self.thing and other.members == self.members
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
     def __repr__(self) -> str:
-        return f"HostObject({self.thing!r}, {list(self.members)})"
+        """It may reach the guest in an exception's message, so it shows nothing of the thing."""
+        return f"HostObject(<{type(self.thing).__name__}>, {list(self.members)})"
 
 
 class Entry(NamedTuple):
     exposed: HostObject
+    is_hooked: bool  # the host gave the bare thing, which a hook wrapped, and would again
     token: Cell  # each of these is a weak root
     instance: Cell
+
+    @property
+    def given(self) -> Any:
+        """What comes back. A host function may pass that on, and it must stay closed."""
+        return self.exposed.thing if self.is_hooked else self.exposed
 
 
 class HostObjects:
@@ -50,14 +66,14 @@ class HostObjects:
     def __init__(self, converter: "Converter") -> None:
         self._converter = converter
         self._by_token: dict[bytes, Entry] = {}
-        self._by_thing: dict[tuple[int, tuple[str, ...]], Entry] = {}
+        self._by_thing: dict[tuple[HostObject, bool], Entry] = {}
         self._makers: dict[tuple[str, tuple[str, ...]], Cell] = {}
         self._spare: list[Cell] = []
         self._swept_at, self._sweep_above = 0, FIRST_SWEEP
 
-    def instance_for(self, exposed: HostObject) -> Handle:
+    def instance_for(self, exposed: HostObject, is_hooked: bool) -> Handle:
         """The same one as before, if the guest still has that."""
-        converter, key = self._converter, (id(exposed.thing), exposed.members)
+        converter, key = self._converter, (exposed, is_hooked)
         if len(self._by_token) >= self._sweep_above:  # the heap can't tell how large they are
             converter.collect(True)
         self.sweep()
@@ -67,18 +83,17 @@ class HostObjects:
         text = os.urandom(TOKEN_LENGTH // 2).hex().encode()
         token = Handle(converter, converter.to_guest([text])[0])
         instance: Handle = converter.bridge.call(maker, (token,))
-        entry = Entry(exposed, self._weak_root(token), self._weak_root(instance))
+        entry = Entry(exposed, is_hooked, self._weak_root(token), self._weak_root(instance))
         self._by_token[text] = self._by_thing[key] = entry
         return instance
 
-    def behind(self, value: Value) -> HostObject | None:
+    def behind(self, value: Value) -> Entry | None:
         if not has_tag(value, Tag.INSTANCE) or not kind_and_extent(value)[1] & MAX_CAPACITY:
             return None
         first = Instance(value & PAYLOAD).fields[0]
         if not has_tag(first, Tag.STRING) or kind_and_extent(first)[1] != TOKEN_LENGTH:
             return None
-        entry = self._by_token.get(string_bytes(first))
-        return entry and entry.exposed
+        return self._by_token.get(string_bytes(first))
 
     def sweep(self) -> None:
         """Drop the objects that the latest major collection found the guest to have dropped."""
@@ -88,9 +103,8 @@ class HostObjects:
         dead = [token for token, entry in self._by_token.items() if entry.token.value == NIL]
         dropped = [self._by_token.pop(token) for token in dead]
         for entry in dropped:
-            key = id(entry.exposed.thing), entry.exposed.members
-            if self._by_thing.get(key) is entry:
-                del self._by_thing[key]
+            if self._by_thing.get(entry[:2]) is entry:
+                del self._by_thing[entry[:2]]
             self._spare += entry.token, entry.instance
         self._swept_at, self._sweep_above = majors, max(FIRST_SWEEP, 2 * len(self._by_token))
         entry = None  # type: ignore[assignment]
@@ -114,7 +128,7 @@ class HostObjects:
             vm, users = self._converter.owner(), [partial(self._use, each) for each in members]
             for member, use in zip(members, users, strict=True):
                 use.__name__ = f"{name}.{member}"  # type: ignore[attr-defined]
-            maker = vm.load(_class_program(name, members))()(*users)
+            maker = vm.load(_class_program(name, members))()(users)
             self._makers[name, members] = self._converter.root(maker._value())
         return self._makers[name, members]
 
@@ -124,27 +138,28 @@ class HostObjects:
             raise TypeError(f"the receiver has no member {member!r}")
         found = getattr(entry.exposed.thing, member)
         if callable(found):
-            return self._converter.bridge.adapt(found)(*arguments)
-        if arguments:
+            found = self._converter.bridge.adapt(found)(*arguments)
+        elif arguments:
             raise TypeError(f"{member} is no method, so it takes no arguments")
-        return found
+        return entry.given if found is entry.exposed.thing else found
 
 
 def _class_program(name: str, members: tuple[str, ...]) -> Builder:
-    """It gives a function, which takes a host function for each member and gives the maker."""
-    builder, users = Builder("<host>"), [f"use{number}" for number in range(len(members))]
-    define, make = builder.sub(f"define {name}", users), builder.sub(name, ["token"], ["class"])
+    """It gives a function, from a list of a host function for each member, to the maker."""
+    builder = Builder("<host>")
+    define, make = builder.sub(f"define {name}", ["users"]), builder.sub(name, ["token"], ["class"])
     define.emit("class", name)
     define.emit("dup")
     define.emit("push", None)
     define.emit("field", TOKEN_FIELD)
-    for member, use in zip(members, users, strict=True):
+    for number, member in enumerate(members):
         method = builder.sub(
             member, ["this", "arguments"], ["use"], rest=True, qualified_name=f"{name}.{member}"
         )
         _emit(method, ("load_capture", "use"), ("load", "this"), ("get_field", TOKEN_FIELD))
         _emit(method, ("load", "arguments"), ("call", 2), ("ret",))
-        _emit(define, ("dup",), ("load", use), ("closure", method), ("method", member))
+        _emit(define, ("dup",), ("load", "users"), ("push", number), ("get_index",))
+        _emit(define, ("closure", method), ("method", member))
     _emit(make, ("load_capture", "class"), ("new",), ("dup",), ("load", "token"))
     _emit(make, ("set_field", TOKEN_FIELD), ("ret",))
     _emit(define, ("closure", make), ("ret",))

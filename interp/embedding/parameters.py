@@ -9,15 +9,18 @@ from types import MethodType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 Fix = Callable[[Any], Any]
+Fixes = dict[type, Fix]  # by the type that arrives, for each type that a hint has a use for
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping)
+# From Python 3.14, reading an annotation evaluates it. This leaves a missing name as text.
+_LENIENT: dict[str, Any] = {"annotation_format": 3} if sys.version_info >= (3, 14) else {}
 
 
 def with_ints(function: Callable[..., Any]) -> Callable[..., Any]:
     if isinstance(function, MethodType):  # each is new, but its function's plan is known
         return partial(_known_with_ints(function.__func__), function.__self__)
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = inspect.signature(function, **_LENIENT).parameters.values()
     except (TypeError, ValueError):  # as for some that are written in C
         return function
     inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
@@ -43,42 +46,71 @@ _known_with_ints = lru_cache(maxsize=1024)(with_ints)
 
 def _fix_for(hint: Any, name: str, scope: dict[str, Any]) -> Fix | None:
     """Or None, if no `int` is wanted."""
-    if isinstance(text := getattr(hint, "__forward_arg__", hint), str):
+    aliases: dict[Any, Fixes] = {}
+
+    def fixes_for(hint: Any) -> Fixes:
+        origin, parts = get_origin(hint), get_args(hint)
+        text = getattr(hint, "__forward_arg__", hint)
+        if isinstance(text, str) or hasattr(hint, "__value__"):  # the second is a `type` statement
+            if text not in aliases:  # one that mentions itself will find this, filled in by then
+                aliases[text] = {object: repr}  # so that meanwhile it seems to need fixing
+                aliases[text] |= fixes_for(_meaning(text, scope))
+                del aliases[text][object]
+            return aliases[text]
+        if hint is int:
+            return {float: partial(_whole, name)}
+        if origin is Annotated or hasattr(hint, "__supertype__"):  # the second is a NewType
+            return fixes_for(parts[0] if parts else hint.__supertype__)
+        if origin in (Union, UnionType):
+            return _merged([*map(fixes_for, parts)])
+        inner = [_as_one(fixes_for(each)) for each in parts if origin in _LISTS + _DICTS]
+        if any(inner):
+            key, item = inner[0] or _same, inner[-1] or _same
+            if origin in _LISTS:
+                return {list: lambda it: [*map(item, it)]}
+            return {dict: lambda it: {key(k): item(v) for k, v in it.items()}}
+        takers = {float: (float,), list: _LISTS, dict: _DICTS}
+        return {it: _same for it in takers if (origin or hint) in (Any, object, *takers[it])}
+
+    return _as_one(fixes_for(hint))
+
+
+def _meaning(alias: Any, scope: dict[str, Any]) -> Any:
+    """A name that is there for a type checker alone stands for a class that nothing has."""
+    unknown: dict[str, type] = {}
+    while True:
         try:
-            hint = eval(text, scope)
-        except (NameError, AttributeError, SyntaxError):  # it is there for a type checker alone
+            return eval(alias, scope, unknown) if isinstance(alias, str) else alias.__value__
+        except NameError as error:
+            if not isinstance(alias, str) or not error.name or error.name in unknown:
+                return None
+            unknown[error.name] = _Unknown
+        except (AttributeError, SyntaxError, TypeError):
             return None
-    origin, parts = get_origin(hint), get_args(hint)
-    if hint is int:
-        return partial(_whole, name)
-    if origin is Annotated or hasattr(hint, "__supertype__"):  # the second is a NewType
-        return _fix_for(parts[0] if parts else hint.__supertype__, name, scope)
-    if origin not in (Union, UnionType, *_LISTS, *_DICTS):
-        return None
-    fixes = [_fix_for(each, name, scope) or _same for each in parts if each is not hint]
-    if all(each is _same for each in fixes):
-        return None
-    if origin in _LISTS:
-        return lambda it: [*map(fixes[0], it)] if type(it) is list else it
-    if origin in _DICTS:
-        key, item = fixes
-        return lambda it: {key(k): item(v) for k, v in it.items()} if type(it) is dict else it
 
-    def fix_any(thing: Any) -> Any:
-        for fix in () if type(thing) is float and float in parts else fixes:
-            thing = fix(thing)
-        return thing
 
-    return fix_any
+class _Unknown:
+    def __class_getitem__(cls, parameters: Any) -> type:
+        return cls
+
+
+def _merged(alternatives: list[Fixes]) -> Fixes:
+    """A value that one of them takes as it is stays so."""
+    pairs = [pair for each in alternatives for pair in each.items() if pair[0] is not object]
+    return dict(reversed(pairs)) | {kind: fix for kind, fix in pairs if fix is _same}
+
+
+def _as_one(fixes: Fixes) -> Fix | None:
+    if all(each is _same for each in fixes.values()):
+        return None
+    return lambda it: fixes.get(type(it), _same)(it)
 
 
 def _same(thing: Any) -> Any:
     return thing
 
 
-def _whole(name: str, number: Any) -> Any:
-    if type(number) is not float:
-        return number
+def _whole(name: str, number: float) -> int:
     if not number.is_integer():
         raise TypeError(f"'{name}' takes whole numbers, not {number}")
     return int(number)

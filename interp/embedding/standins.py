@@ -4,6 +4,7 @@ This runs the host's own code, which may block or call the guest. So it is done 
 with no raw value in hand, and the thread parked.
 """
 
+import builtins
 import dataclasses
 from collections import UserString
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
@@ -53,6 +54,7 @@ class Survey:
         self._standins: dict[int, Any] = {}
         self._seen: dict[int, Any] = {}  # which keeps each alive, and so its id its own
         self._records: set[int] = set()  # the dicts that were made of fields
+        self._given: Any = None  # the one that is being converted, before any hook
         self._room = converter.tc.heap.limit
 
     def find_standins(self) -> dict[int, Any]:
@@ -72,13 +74,16 @@ class Survey:
 
     def _stand_in(self, thing: Any, place: Place) -> Any:
         plain, customs = thing, self.converter.customs
+        if self._can_be_stopped():
+            self.converter.bridge.check()
+        self._given = thing
         for _ in range(MOST_HOOKS):
             kind = type(plain)
             if kind in PLAIN or isinstance(plain, Handle):
                 self._standins[id(thing)] = plain
                 return plain
             if not (rule := customs.rules.get(kind) or _learn_rule(kind, customs)):
-                reason = f"the guest has no value for a Python {kind.__name__}"
+                reason = f"the guest has no value for a Python {_name_of(kind)}"
                 raise TypeError(f"{reason}, at {self._path(thing, place)}")
             try:
                 plain = rule(self, plain)
@@ -87,8 +92,14 @@ class Survey:
                 raise
             if type(plain) in (list, tuple, dict):
                 self._take_room(len(plain))
-        reason = f"converting a Python {type(thing).__name__} never gives plain data"
+        reason = f"the hook for a Python {_name_of(type(thing))} never gives plain data"
         raise TypeError(f"{reason}, at {self._path(thing, place)}")
+
+    def _can_be_stopped(self) -> bool:
+        """Between calls, an interrupt is meant for the next one."""
+        awaiter = self.converter.customs.awaiter
+        call = awaiter and awaiter.running
+        return self.converter.bridge.row > 0 or bool(call and call.is_stopped)
 
     def _take_room(self, count: int) -> None:
         """A lazy sequence may be endless, in length or in depth."""
@@ -116,7 +127,7 @@ class Survey:
             raise UsageError("only the guest's main thread can be given a HostObject")
         with bridge:
             customs.objects = customs.objects or HostObjects(self.converter)
-            return customs.objects.instance_for(exposed)
+            return customs.objects.instance_for(exposed, self._given is exposed.thing)
 
     def explain(self, trouble: Trouble, culprit: int) -> Exception:
         """For what native code refused even with the stand-ins."""
@@ -179,6 +190,12 @@ def _rule_for(kind: Any, hooks: Hooks) -> Rule | None:
     return by(hooks[object]) if object in hooks else None
 
 
+def _name_of(kind: type) -> str:
+    """With its module if it could be taken for a built-in type, as NumPy's `bool` could."""
+    is_clear = getattr(builtins, kind.__name__, kind) is kind
+    return kind.__name__ if is_clear else f"{kind.__module__}.{kind.__name__}"
+
+
 def _step(thing: Any, place: Place) -> str:
     items = place.items
     for key, item in items.items() if type(items) is dict else enumerate(items):
@@ -205,6 +222,6 @@ def _refusal(trouble: Trouble, plain: Any, path: str) -> Exception:
 
 def _sorted(items: Iterable[Any]) -> list[Any]:
     """A set's own order differs from run to run."""
-    with suppress(TypeError):
+    with suppress(TypeError, ArithmeticError):  # the second is for a Decimal NaN
         return sorted(items)
     return list(items)

@@ -3,7 +3,9 @@
 from interp.bytecode import ops
 from interp.lowering import (
     Value,
+    address,
     inline,
+    libc,
     likely,
     native,
     pointer_to,
@@ -39,14 +41,16 @@ from interp.native.ops.shapes import (
     shape_with_key,
     with_field,
 )
-from interp.native.ops.strings import length_of
+from interp.native.ops.strings import flat_bytes, length_of
 from interp.native.registry import ALLOCATES, PURE, Effects, Writes, fast_path, op
-from interp.native.state.classes import NOWHERE, Member
+from interp.native.state.classes import NOWHERE, Member, Shape
 from interp.native.state.code import Step
 from interp.native.state.thread import Thread
 
 NO_PROPERTIES = "Only instances have properties."
 NO_FIELDS = "Only instances have fields."
+TOKEN_FIELD = "(host token)"  # a host object's only one
+TOKEN_FIELD_LENGTH = len(TOKEN_FIELD)
 
 
 @inline
@@ -105,6 +109,8 @@ def put_field(tc: Thread, step: Step, receiver: Value, name: Value, value: Value
     key = held.extent
     member = member_of(tc, key, name)
     if member.place == NOWHERE:
+        if is_host_object(shape_with_key(tc, key)):
+            return error(tc, "Can't set the field '%v' of a host object.", name)
         grown = with_field(tc, shape_with_key(tc, key), name)
         if not grown:
             return no_memory(tc)
@@ -118,6 +124,14 @@ def put_field(tc: Thread, step: Step, receiver: Value, name: Value, value: Value
         step.shape_key, step.member, step.grown_key = key, index, held.extent
     store(tc, field_at(instance, index), value)
     return NIL
+
+
+@inline
+def is_host_object(shape: Shape) -> bool:
+    if shape.count != 1 or length_of(shape.name) != TOKEN_FIELD_LENGTH:
+        return False
+    name = address(flat_bytes(shape.name))
+    return libc.memcmp(name, address(TOKEN_FIELD), TOKEN_FIELD_LENGTH) == 0
 
 
 @native

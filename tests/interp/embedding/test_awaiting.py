@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import time
 
 import pytest
 
@@ -119,3 +120,28 @@ def test_a_call_can_be_cancelled_at_any_moment(vm):
 def test_a_timeout_ends_an_await():
     with open_vm(timeout=0.2) as vm, pytest.raises(LimitError, match="Time limit"):
         run(lambda: vm.acall("apply", asyncio.sleep, 60))
+
+
+def test_a_cancelled_future_reaches_the_caller_as_it_would_in_python(vm):
+    async def main():
+        future = asyncio.get_running_loop().create_future()
+        future.cancel("given up")
+        with pytest.raises(asyncio.CancelledError, match="given up"):
+            await vm.acall("attempt", lambda: future)
+        return await vm.acall("same", 1)
+
+    assert run(main) == 1
+
+
+def test_cancelling_ends_the_conversion_of_the_arguments():
+    async def main():
+        task = asyncio.create_task(vm.acall("same", [complex(n) for n in range(10_000)]))
+        while not hooked:
+            await asyncio.sleep(0.01)
+        task.cancel()
+        await asyncio.wait([task])
+        return await vm.acall("same", 1)
+
+    hooked = []
+    with open_vm(convert={complex: lambda it: hooked.append(time.sleep(0.01))}) as vm:
+        assert run(main) == 1 and len(hooked) < 10_000

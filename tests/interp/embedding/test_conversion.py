@@ -11,10 +11,11 @@ import re
 import signal
 import sys
 import threading
+import time
 import tracemalloc
 import types
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Optional
+from typing import Annotated, Any, Optional
 
 import attrs
 import pytest
@@ -227,6 +228,58 @@ def test_annotated_parameters_get_ints_on_request(vm):
         assert vm.eval('[at(1), most(1, 2), show("a", nil, 0.5, nil, nil)]')[:2] == ["b", 2]
         with pytest.raises(GuestError, match="'index' takes whole numbers, not 1.5"):
             vm.eval("at(1.5)")
+
+
+Tree = int | list["Tree"] | dict[str, "Tree"]
+
+
+@pytest.mark.parametrize(
+    ("hint", "given", "expected"),
+    [
+        (list[int] | list[float], "[1.5, 2]", [1.5, 2.0]),
+        (list[int] | float, "[2]", [2]),
+        (int | Any, "1.5", 1.5),
+        (int | str, "2", 2),
+        ("int | Unknown[str]", "2", 2),
+        ("list[int | Unknown] | None", "[2, nil]", [2, None]),
+        ("Tree", '[1, {"a": [2]}]', [1, {"a": [2]}]),
+        ("no such thing", "2", 2.0),
+    ],
+)
+def test_what_an_annotation_asks_for(hint, given, expected):
+    def show(it):
+        return repr(it)
+
+    show.__annotations__ = {"it": hint}
+    with open_vm(annotations=True) as vm:
+        vm["show"] = show
+        assert vm.eval(f"show({given})") == repr(expected)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_lazy_annotations_may_name_what_only_a_type_checker_knows():
+    scope = {}
+    exec("type Id = int\ndef f(a: Id, b: int | Missing) -> Missing: return repr((a, b))", scope)
+    with open_vm(annotations=True) as vm:
+        vm["f"] = scope["f"]
+        assert vm.eval("f(1, 2)") == "(1, 2)"
+
+
+def test_a_time_limit_ends_a_conversion_between_two_hooks():
+    def slow(number):
+        hooked.append(time.sleep(0.01))
+        return 0
+
+    hooked = []
+    with open_vm(convert={complex: slow}) as vm:
+        vm["numbers"] = lambda: [complex(n) for n in range(10_000)]
+        with vm.limits(timeout=0.05), pytest.raises(LimitError):
+            vm.eval("numbers()")
+        assert len(hooked) < 10_000
+        vm.interrupt()
+        vm["one"] = 1j  # which is no call, so the interrupt goes on waiting for one
+        with pytest.raises(Interrupted):
+            vm.eval("same(one)")
 
 
 def test_no_reference_is_kept_or_lost():

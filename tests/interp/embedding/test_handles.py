@@ -1,5 +1,6 @@
 """The guest's objects in Python, Python's in the guest, and `eval`."""
 
+import dataclasses
 import weakref
 from collections.abc import Iterator, MutableMapping, Sequence
 
@@ -169,7 +170,7 @@ def test_a_host_object_shows_only_its_listed_members(bank):
             bank.eval(text)
     things = [1j, object()]
     assert all(a is b for a, b in zip(bank.call("same", things), things, strict=True))
-    assert bank.call("same", HostObject(things)) is things
+    assert bank.call("same", HostObject(things)).thing is things
     with pytest.raises(TypeError, match="list of names"):
         HostObject(things, "append")
 
@@ -177,6 +178,45 @@ def test_a_host_object_shows_only_its_listed_members(bank):
 def test_printing_a_host_object_shows_nothing_of_it(vm, capsys):
     vm.call("print_error", HostObject({"pin": 1234}))
     assert capsys.readouterr().err == "dict instance\n"
+
+
+@dataclasses.dataclass
+class Card:
+    pin: str = "1234"
+
+    def itself(self):
+        return self
+
+
+@pytest.mark.parametrize("thing", [Card(), {"pin": "1234"}, ["1234"], "1234", lambda: "1234"])
+def test_a_host_object_stays_closed_whatever_it_passes_through(vm, thing):
+    vm["a"] = wrapped = HostObject(thing)
+    vm["lookup"], vm["head"], vm["place"] = {}.get, lambda items: items[0], [].index
+    assert vm.eval("[lookup(0, a) == a, head([a]) == a]") == [True, True]
+    assert vm["a"] == HostObject(thing) != HostObject(thing, ["pin"])
+    vm.run("var keyed = {a: 1};")
+    assert dict(vm.handle("keyed")) == vm["keyed"] == {wrapped: 1}
+    with pytest.raises(GuestError) as caught:
+        vm.eval("place(a)")
+    assert "1234" not in caught.value.message
+
+
+def test_a_member_that_gives_the_object_gives_the_same_instance(vm):
+    vm["card"] = HostObject(Card(), ["itself", *(f"unused{n}" for n in range(300))])
+    assert vm.eval("card.itself() == card")
+
+
+@pytest.mark.parametrize("jit", [False, JitOptions(eager=True, strict=True)])
+def test_a_guest_cannot_change_a_host_object(jit):
+    with open_vm(jit=jit) as vm:
+        vm["a"] = HostObject(Account(7), ["balance"])
+        vm.run(
+            "class C {} fun set(it) { it.balance = 5; } for (var i = 0; i < 9; i += 1) set(C());"
+        )
+        for text in "set(a)", "wait(spawn(set, a))":
+            with pytest.raises(GuestError, match="Can't set the field 'balance' of a host object"):
+                vm.eval(text)
+        assert vm.eval("a.balance()") == 7
 
 
 def test_a_method_refuses_a_receiver_that_lacks_it(bank):
