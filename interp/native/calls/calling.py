@@ -89,7 +89,8 @@ def call_reentrant(tc: Thread, caller: Frame, step: Step, callee: Value) -> Valu
 def call_any(tc: Thread, caller: Frame, step: Step, row: Ptr[Value], count: int) -> Value:
     """Make a call for compiled code or, with no step, for a built-in or the host.
 
-    The caller's pc is set. A failure has become a throw or a halt by the time this returns.
+    The caller's pc is set. A failure has become a throw or a halt by the time this returns,
+    except that with no step an error is left for one, whose language may have its own words.
     """
     tc.frame = caller
     callee = resolve(tc, step, row) if step else resolve_value(tc, step, row[0], row, count - 1)
@@ -119,7 +120,7 @@ def end_call(tc: Thread, caller: Frame, step: Step, result: Value) -> Value:
         invalidate(tc, caller + 1)
     if result != FAIL and step and caller.pc & LAZY_DEOPT:
         tc.failure.status, tc.result, result = Status.RETURNED, result, FAIL
-    if result == FAIL:
+    if result == FAIL and (step or tc.failure.status != Status.ERROR):
         start_throwing(tc, step)
     return result
 
@@ -130,9 +131,7 @@ def call_back(tc: Thread, row: Ptr[Value], count: int) -> Value:
     frame, site = tc.frame, tc.site
     if address(frame + 1) >= tc.frame_limit:
         if frame + 1 >= tc.stack.last_frame:
-            error(tc, STACK_OVERFLOW)
-            start_throwing(tc, Step(0))
-            return FAIL
+            return error(tc, STACK_OVERFLOW)
         open_boundary(tc, frame + 1, row, count)
         stopped = poll(tc) == FAIL
         tc.frame = frame

@@ -6,6 +6,7 @@ Arguments and results cross in the VM stack's slots. The guest runs without the 
 from interp.lowering import Ptr, Value, address, native
 from interp.lowering.intrinsics import stack_pointer
 from interp.native.calls.calling import call_back, open_boundary
+from interp.native.calls.polling import start_throwing
 from interp.native.calls.requests import call_with_gil
 from interp.native.calls.signals import begin_watching, end_watching
 from interp.native.cpython import api
@@ -20,8 +21,9 @@ from interp.native.ops.classes import class_of, field_at, method_at, new_bound, 
 from interp.native.ops.fields import holder_of_fields
 from interp.native.ops.shapes import is_field, member_of
 from interp.native.ops.tables import find_method
+from interp.native.state.code import Step
 from interp.native.state.crossing import PyObject
-from interp.native.state.thread import Halt, Thread
+from interp.native.state.thread import Halt, Status, Thread
 from interp.native.tiering.tiers import invalidate
 
 HOST_STACK = 128 << 10  # at least this much native stack is left for Python and LLVM
@@ -85,6 +87,8 @@ def call_from_host(tc: Thread, row: Ptr[Value], count: int) -> Value:
     if tc.broken:
         invalidate(tc, tc.frame)
     result = call_back(tc, row, count)
+    if result == FAIL and tc.failure.status == Status.ERROR:
+        start_throwing(tc, Step(0))
     tc.frame = below
     return result
 
