@@ -53,6 +53,17 @@ def define_once(line: int, name: str, value: Node) -> Node:
     return Try(line, [Discard(line, load_global(line, name))], line, Variable("(unset)"), [store])
 
 
+def run_unless_done(line: int, mark: str, version: str, run: Node) -> Node:
+    """The global `mark` has the version that last ran to its end in this VM."""
+    differs = Apply(line, "ne", (load_global(line, mark), constant(line, version.encode())))
+    check = If(line, [(differs, [Apply(line, "throw", (constant(line, None),))])], [])
+    begin, end = (
+        Apply(line, "store_global", (constant(line, it),), (mark,))
+        for it in (None, version.encode())
+    )
+    return Try(line, [check], line, Variable("(unset)"), [begin, Discard(line, run), end])
+
+
 def echo(statement: Discard) -> list[Node]:
     line, variable = statement.line, Variable("(echo)")
     value = Read(line, variable)

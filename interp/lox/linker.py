@@ -1,12 +1,14 @@
 """Makes one program of a file, the files that it imports, and what they need of the library.
 
 The main file's globals are the VM's own. An imported file's are named `REAL PATH::name`, which
-is the same for every program that imports it, so a VM runs it once and they all share its state.
+is the same for every program that imports it, so they share its state. A VM runs it again
+only if it has changed, or a file that it imports has.
 """
 
 import os
 import stat
 from functools import partial
+from importlib.util import source_hash
 
 from interp.bytecode.builder import Builder
 from interp.bytecode.errors import CompileError
@@ -29,6 +31,8 @@ class Linker:
         self.builder = Builder(file, text)
         self.modules: dict[str, Module] = {}  # by real path
         self.reading: dict[str, Parser] = {}  # the same, outermost first
+        self.versions: dict[str, bytes] = {}  # the same
+        self.imports: dict[str, list[str]] = {}  # the real paths of what each file imports
         self.free: list[Apply] = []  # in imported files
         self.has_long_list = False
 
@@ -61,6 +65,7 @@ class Linker:
 
     def load(self, importer: str, written: str, nesting: int) -> tuple[Module, list[Node]]:
         path, real = _locate(importer, written)
+        self.imports.setdefault(importer, []).append(real)
         if real in self.modules:
             return self.modules[real], []
         file = clean_file_name(path)
@@ -82,7 +87,11 @@ class Linker:
         self.has_long_list |= parser.globals.has_long_list
         module = self.modules[real] = parser.globals.exports(file, prefix)
         run = Apply(outer.line, "call", (Script(outer.line, file, body),), (0,))
-        return module, [desugar.define_once(outer.line, prefix + "(imported)", run)]
+        inner = b"".join(self.versions[each] for each in self.imports.get(path, ()))
+        version = self.versions[real] = source_hash(text.encode(errors="surrogatepass") + inner)
+        return module, [
+            desugar.run_unless_done(outer.line, prefix + "#version", version.hex(), run)
+        ]
 
 
 def _locate(importer: str, written: str) -> tuple[str, str]:
