@@ -153,8 +153,7 @@ class VM(Limited):
         If it is `atomic` and fails, every global gets back the value that it had.
         """
         if atomic:
-            with self._programs.all_or_nothing():
-                return self.run(source, lang=lang, file=file)
+            return self._programs.all_or_nothing(partial(self.run, source, lang=lang, file=file))
         main = self.load(source, lang=lang, file=file)
         with self.interruptible():
             return main()
@@ -219,6 +218,7 @@ class VM(Limited):
             raise ValueError(f"arity must be from 0 to {MAX_ARGUMENTS}")
         with self._bridge:
             self._bridge.check_idle()
+            self._bridge.converter.make_room_for_code()
             host = HostFunction(function, copy, flushes=True)
             self.machine.set_global(name, self._bridge.new_function(name, host, arity))
 
@@ -236,6 +236,8 @@ class VM(Limited):
     def __setitem__(self, name: str, value: Any) -> None:
         with self._bridge:
             self._bridge.check_idle()
+            if name not in self.machine.globals:
+                self._bridge.converter.make_room_for_code()
             self.machine.set_global(name, self._bridge.converter.to_guest([value], name)[0])
 
     def __delitem__(self, name: str) -> None:
@@ -244,6 +246,8 @@ class VM(Limited):
             if name not in self:
                 raise KeyError(name)
             self._programs.delete(name)
+
+    __iter__ = None  # or Python would try `vm[0]`
 
     def globals(self) -> list[str]:
         """The names of those that are set, in order, without the built-ins."""
@@ -277,9 +281,9 @@ class VM(Limited):
                 value = converter.to_host(Value(value._cell.value)) if is_ours else value
                 return languages.show(language, value)
             if is_ours:
-                return decode(converter.text(Value(value._cell.value)))
+                return decode(converter.whole_text(Value(value._cell.value)))
             self._bridge.check_idle()
-            return decode(converter.text(converter.to_guest([value])[0]))
+            return decode(converter.whole_text(converter.to_guest([value])[0]))
 
     @property
     def ops(self) -> int:

@@ -92,6 +92,13 @@ class Op:
     def __repr__(self) -> str:
         return self.name
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _op_named, (self.name,)  # there is one of each, also in another process
+
+
+def _op_named(name: str) -> Op:
+    return OPS[name]
+
 
 def section(title: str, note: str = "") -> None:
     """Starts a part of the manual's page."""

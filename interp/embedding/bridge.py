@@ -200,7 +200,8 @@ class Bridge:
             if self.machine.escaped is error:
                 self.machine.escaped = None
             ending = type(error)
-        except BaseException:  # a signal's handler may raise anywhere
+        except BaseException as raised:  # a signal's handler may raise anywhere
+            ending = Interrupted if isinstance(raised, Interrupted) else None
             if self.threads and not row:
                 self.threads.end_failed_call(Interrupted(""))
             raise

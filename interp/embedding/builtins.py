@@ -14,7 +14,7 @@ def host_builtins(bridge: Bridge, args: list[str]) -> dict[str, tuple[HostFuncti
 
     def write_error(value: Any, end: bytes = b"") -> None:
         with bridge:  # from its slot, as a host object mightn't cross back as it was
-            text = converter.text(bridge.words[bridge.row - BOUNDARIES])
+            text = converter.whole_text(bridge.words[bridge.row - BOUNDARIES])
         console.write_error(text + end)
 
     def reads(read: Callable[..., Any], *arguments: int) -> Any:

@@ -60,6 +60,8 @@ class Compiled(NamedTuple):
 
 def precompile(text: str, *, lang: str | Language = "lox", file: str = "<string>") -> Compiled:
     """Compile and verify source text, without a VM."""
+    if not isinstance(text, str):
+        raise TypeError(f"the text must be a str, not {type(text).__name__}")
     program = compile_source(
         text, file, registry.make(registry.find(lang)) if isinstance(lang, str) else lang
     )

@@ -17,8 +17,10 @@ from interp.machine.natives import natives, with_gil
 from interp.machine.words import boxed_integer, decode_immediate, is_pointer, kind_and_extent
 from interp.native.heap import objects, values
 from interp.native.heap.objects import Kind
+from interp.native.heap.state import Heap
 from interp.native.heap.values import FAIL, Tag
-from interp.native.state.crossing import PyObject, Trouble
+from interp.native.state.crossing import TEXT_STEP, PyObject, Trouble
+from interp.native.state.thread import Halt
 
 if TYPE_CHECKING:
     from interp.embedding.bridge import Bridge
@@ -51,7 +53,7 @@ class Converter:
         self._own = {  # the other fields of the Crossing
             **{"converter": self, "read_object": self._read_object, "released": self.released},
             **{"bridge": bridge, "serve": bridge.serve, "finish": bridge.finish},
-            **{"machine": machine, "cells": bridge.cells},
+            **{"machine": machine, "cells": bridge.cells, "check_text": self._check_text},
         }
         if address(PyObject(id(_TO_BYTES)).type) != id(partial):
             raise UsageError(
@@ -107,13 +109,30 @@ class Converter:
         self.clear_released()
         natives.collect_for_host(self.tc, major)
 
+    def make_room_for_code(self) -> None:
+        """A guest that allocates nothing never collects, so whoever adds code must."""
+        heap = self.tc.heap
+        if heap.wants_reclaim or _is_full(heap):
+            self.collect(True)
+            if _is_full(heap):
+                raise LimitError(OUT_OF_MEMORY, "max_heap")
+
     def text(self, value: Value) -> bytes:
-        """What `print` shows."""
+        """For a message: what `print` shows, or else `[...]` for a list that it can't."""
         out = self.tc.text
         out.used = 0
         if natives.put_value(self.tc, out, value) == FAIL:
             natives.put_simple(self.tc, out, value)
         return ctypes.string_at(out.data, max(out.used, 0))
+
+    def whole_text(self, value: Value) -> bytes:
+        tc, out = self.tc, self.tc.text
+        if not self.bridge.row:  # an interrupt that is waiting is the next call's
+            tc.interrupt = Halt.NONE
+        out.used = 0
+        if natives.put_value(tc, out, value) == FAIL:
+            raise self.bridge.halt_error(tc.interrupt or Halt.OUT_OF_MEMORY)
+        return ctypes.string_at(out.data, out.used)
 
     def to_guest(self, things: Sequence[Any], name: str = "value") -> list[Value]:
         """This may collect first, so it must be given all that is needed at once."""
@@ -149,6 +168,13 @@ class Converter:
                 self.collect(True)
         raise LimitError(OUT_OF_MEMORY, "max_heap")
 
+    def _check_text(self, size: int) -> None:
+        """Guest strings can share their bytes, so their copies may be far larger than the heap."""
+        if self.bridge.row:
+            self.bridge.check()
+        if size > self.tc.heap.limit + TEXT_STEP:
+            raise LimitError(OUT_OF_MEMORY, "max_heap")
+
     def _read_object(self, value: Value) -> Any:
         if not is_pointer(value):
             return decode_immediate(value)
@@ -157,6 +183,11 @@ class Converter:
         if self.customs.objects and (entry := self.customs.objects.behind(value)):
             return entry.given
         return Handle(self, value)
+
+
+def _is_full(heap: Heap) -> bool:
+    objects = heap.old_top - heap.old + heap.large_bytes + heap.immortal_bytes
+    return heap.code_bytes > 0 and objects + heap.code_bytes > heap.limit
 
 
 def encode(thing: str | bytes | bytearray) -> bytes:

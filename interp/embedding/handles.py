@@ -25,7 +25,7 @@ _set = object.__setattr__
 class Handle:
     """A guest object. It stays alive, wherever the collector moves it, for as long as this does."""
 
-    __slots__ = ("_cell", "_converter", "_hash", "_vm")
+    __slots__ = ("__del__", "_cell", "_converter", "_hash", "_vm")
     _cell: Cell
     _converter: "Converter"
     _hash: int
@@ -37,6 +37,9 @@ class Handle:
         self = object.__new__(CoroutineHandle if is_coroutine else _CLASSES.get(kind, Handle))
         _set(self, "_converter", converter)
         _set(self, "_cell", converter.root(value))
+        # It may be dropped on any thread, even during a collection, so its root is cleared later.
+        # A `__del__` in Python would swallow what a signal's handler raised in it.
+        _set(self, "__del__", partial(converter.released.append, self._cell))
         _set(self, "_vm", converter.owner())
         _set(self, "_hash", converter.identity(value))
         return self
@@ -72,10 +75,6 @@ class Handle:
 
     def __reduce__(self) -> Any:
         raise TypeError("a handle can't be copied or pickled")  # two would release one root
-
-    def __del__(self) -> None:
-        # This may be any thread, in the middle of a collection, so the root is cleared later.
-        self._converter.released.append(self._cell)
 
     def _value(self) -> Value:
         return Value(self._cell.value)

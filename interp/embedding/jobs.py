@@ -6,16 +6,19 @@ that thread, so every frame stays as it is: compiled ones, coroutines' and host 
 
 from collections.abc import Callable
 from contextvars import copy_context
-from threading import Condition
+from threading import Condition, RLock, current_thread, main_thread
 from typing import Any, Self
 
 from interp.embedding.bridge import Bridge
 from interp.embedding.limits import NOT_COUNTING, check_limits
+from interp.embedding.stopping import heed_asyncio
 from interp.errors import Interrupted, LimitError, UsageError
+from interp.machine.signals import see_through
 from interp.machine.threads import start_thread
 from interp.native.heap.state import Activity
 from interp.native.state.thread import Request
 
+NAP = 0.05  # seconds
 UNPAUSABLE = "A job can't be paused while other threads of its guest are running."
 
 
@@ -26,7 +29,8 @@ class Job:
         if bridge.max_ops is None:
             raise UsageError(NOT_COUNTING)
         self._bridge, self._call, self._context = bridge, call, copy_context()
-        self._changed, self.budget = Condition(), 0
+        self._lock = RLock()  # unlike a Condition's, its `with` is safe from a signal's handler
+        self._changed, self.budget = Condition(self._lock), 0
         self._has_thread = self._has_turn = self._is_cancelled = False
         self.is_paused = self.done = False
         self._result: Any = None
@@ -40,7 +44,8 @@ class Job:
             self._check_turn()
             self.budget = (bridge.max_ops or 0) if max_ops is None else max_ops
             try:
-                self._take_turn()
+                if self.budget:
+                    self._take_turn(heed_asyncio if current_thread() is main_thread() else bool)
             except BaseException:  # from a signal's handler
                 self.cancel()
                 raise
@@ -58,14 +63,22 @@ class Job:
 
     def cancel(self) -> None:
         """End it with Interrupted, unless it is done. The guest's `finally` blocks don't run."""
-        if self._has_thread and not self.done and not self._bridge.closed:
-            self._is_cancelled = True
-            self._bridge.interrupt()
-            while not self.done:
-                self._take_turn()
-            self._bridge.is_interrupted = False
-        elif not self.done:
-            self.done, self._error = True, Interrupted("Interrupted.")
+        if self._bridge.job is self and not self.is_paused and self._bridge.owner_lock.is_owned():
+            self._bridge.interrupt()  # one of its own host functions can't wait for it
+        else:
+            see_through(self._cancel)
+
+    def _cancel(self) -> None:
+        with self._lock:
+            if not self.done and (self._bridge.closed or not self._has_thread):
+                self.done, self._error = True, Interrupted("Interrupted.")
+            if not self.done:
+                self._is_cancelled = True
+                self._bridge.interrupt()
+                while not self.done:
+                    self._take_turn(bool)
+            if self._is_cancelled:
+                self._bridge.is_interrupted = self._is_cancelled = False
 
     def __enter__(self) -> Self:
         return self
@@ -82,16 +95,17 @@ class Job:
         if self._bridge.owner_lock.is_owned():
             raise UsageError("a job can't run inside `interruptible()`")
 
-    def _take_turn(self) -> None:
-        with self._changed:
+    def _take_turn(self, check: Callable[[], object]) -> None:
+        with self._lock:
             if not self._has_thread:
                 start_thread("job", self._work)
             self._has_thread, self._has_turn = True, not self.done
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._has_turn)
+            while not self._changed.wait_for(lambda: not self._has_turn, NAP):
+                check()
 
     def _end_turn(self) -> None:
-        with self._changed:
+        with self._lock:
             self._has_turn = False
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._has_turn or self.done)
@@ -99,15 +113,16 @@ class Job:
     # On its own thread
 
     def _work(self) -> None:
-        with self._changed:  # which `_take_turn` has until it waits
-            pass
+        with self._lock:  # which `_take_turn` has until it waits, unless a signal cuts it short
+            if not self._has_thread:
+                return
         try:
             self._result = self._context.run(self._call_with_pauses)
         except BaseException as error:
             if isinstance(error, LimitError) and error.limit == "max_ops":
                 error.add_note(UNPAUSABLE)
             self._error = error
-        with self._changed:
+        with self._lock:
             self.done, self._call = True, bool  # which lets go of the arguments
             self._end_turn()
 

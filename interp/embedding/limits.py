@@ -1,7 +1,7 @@
 """The part of `VM` that limits its calls, and stops them. See docs/limits.md."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from interp.embedding.stopping import SIGINT, Timer, catching_signals, watchdog
 from interp.errors import Interrupted, UsageError
 from interp.machine.heap_sizes import MOST_HEAP, ceiling, set_limit
 from interp.machine.machine import Machine
-from interp.machine.signals import armed
+from interp.machine.signals import armed, see_through
 from interp.native.state.thread import NO_LIMIT, Halt
 
 SMALLEST_HEAP = 64 << 10
@@ -32,6 +32,8 @@ def check_limits(
     for name, limit in ("max_ops", max_ops), ("max_heap", max_heap):
         if not isinstance(limit, int | None):
             raise TypeError(f"{name} must be an int, not {limit!r}")
+    if not (timeout is None or hasattr(timeout, "__float__")):
+        raise TypeError(f"timeout must be a number, not {timeout!r}")
     if max_ops is not None and max_ops < 0:
         raise ValueError("max_ops can't be negative")
     if timeout is not None and not timeout > 0:
@@ -72,8 +74,9 @@ class Limited:
     @timeout.setter
     def timeout(self, seconds: float | None) -> None:
         with self._changing(timeout=seconds) as bridge:
-            bridge.timer = None
-            if seconds is not None:
+            if seconds is None:
+                bridge.timer = None
+            else:
                 timer = Timer(seconds, partial(self.machine.interrupt, Halt.TIMED_OUT))
                 bridge.timer = watchdog.timers[bridge] = timer
 
@@ -104,16 +107,21 @@ class Limited:
         """Other limits for the calls in a `with` block. Those that aren't named stay the same."""
         if unknown := limits.keys() - NAMES:
             raise TypeError(f"there is no limit named {min(unknown)}: try {', '.join(NAMES)}")
-        with ExitStack() as undo:
-            for name, limit in limits.items():
-                before = getattr(self, name)
-                setattr(self, name, limit)
-                undo.callback(self._restore, name, before)
-            yield
+        check_limits(**limits)
+        before: dict[str, Any] = {}
 
-    def _restore(self, name: str, limit: Any) -> None:
-        if not self._bridge.closed:
-            setattr(self, name, limit)
+        def restore() -> None:
+            for name in () if self._bridge.closed else before:
+                if getattr(self, name) != before[name]:
+                    setattr(self, name, before[name])
+
+        try:
+            for name, limit in limits.items():
+                before[name] = getattr(self, name)
+                setattr(self, name, limit)
+            yield
+        finally:
+            see_through(restore)
 
     def interrupt(self) -> None:
         """Stop the call in progress, or else the next, with Interrupted. Any thread may do this."""

@@ -1,18 +1,20 @@
 """The programs and globals that a host has put in a VM: loading them, and taking them away."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from interp.bytecode.builder import Builder
 from interp.bytecode.program import BUILTIN, Program
 from interp.embedding.bridge import Bridge
-from interp.embedding.conversion import OUT_OF_MEMORY, Handle
+from interp.embedding.conversion import Handle
 from interp.errors import LimitError
 from interp.language import Language
 from interp.lowering import Value
 from interp.machine.loader import Loader
 from interp.machine.machine import Machine
 from interp.machine.natives import address_of, natives
+from interp.machine.signals import see_through
 from interp.native.heap.values import UNDEFINED
 from interp.native.state.thread import Request
 from jit.driver.worker import Jit
@@ -48,17 +50,12 @@ class Programs:
         bridge.languages.loaded(loaded.subs, language)
         bridge.runcore.loaded(loaded.subs)
         main = Handle(bridge.converter, loaded.closures[0])
-        if self._heap.wants_reclaim or self._is_full():
-            bridge.converter.collect(True)
-            if self._is_full():
-                del main  # or else the error would keep it
-                raise LimitError(OUT_OF_MEMORY, "max_heap")
+        try:
+            bridge.converter.make_room_for_code()
+        except LimitError:
+            del main  # or else the error would keep it
+            raise
         return main
-
-    def _is_full(self) -> bool:
-        heap = self._heap
-        objects = heap.old_top - heap.old + heap.large_bytes + heap.immortal_bytes
-        return heap.code_bytes > 0 and objects + heap.code_bytes > heap.limit
 
     def _reclaim(self, a: int, b: int) -> int:
         try:
@@ -74,44 +71,67 @@ class Programs:
             self.machine.escape(error)
         return 0
 
-    def names(self) -> list[str]:
-        """Leaves out the built-ins, unless they have been given other values."""
+    def _builtins(self) -> dict[str, Value]:
+        """Their own values, whatever their names have been given since."""
         machine, hosts = self.machine, self.bridge.functions.values()
         own = {name: it.value for name, it in machine.globals.items() if name.startswith(PREFIX)}
-        registered = {each.value for each in hosts if each.flushes}
-        own = {name: it for name, it in (machine.originals | own).items() if it not in registered}
+        others = {UNDEFINED, *(each.value for each in hosts if each.flushes)}
+        own = machine.originals | own
+        return {name.removeprefix(PREFIX): it for name, it in own.items() if it not in others}
+
+    def names(self) -> list[str]:
+        """Leaves out the built-ins, unless they have been given other values."""
+        builtins = self._builtins()
         return sorted(
             name
-            for name, variable in machine.globals.items()
-            if _is_own(name) and variable.value not in (UNDEFINED, own.get(PREFIX + name))
+            for name, variable in self.machine.globals.items()
+            if _is_own(name) and variable.value not in (UNDEFINED, builtins.get(name))
         )
 
     def delete(self, name: str) -> None:
+        """A built-in that it has hidden comes back."""
+        machine = self.machine
+        may_hide = PREFIX + name in machine.globals or PREFIX + name in machine.originals
+        hidden = self._builtins().get(name) if may_hide else None
+        if hidden is None or hidden == machine.globals[name].value:
+            self._unset(name)
+        else:
+            machine.set_global(name, hidden)
+
+    def _unset(self, name: str) -> None:
         """Compiled code doesn't check that a global is set, so what uses this one must go."""
         self.cells.pop(name, None)
-        self.machine.unset(self.machine.globals[name])
         self.machine.shared.deletions += 1
+        try:
+            self.machine.unset(self.machine.globals[name])
+        finally:
+            see_through(partial(self._drop_users_of, name))
+
+    def _drop_users_of(self, name: str) -> None:
         if self.jit:
             self.jit.drop_users_of(name)
             self.machine.thread.broken = True
 
-    @contextmanager
-    def all_or_nothing(self) -> Iterator[None]:
-        """If the block fails, each global gets back the value that it had."""
+    def all_or_nothing(self, work: Callable[[], Any]) -> Any:
+        """If it fails, each global gets back the value that it had."""
         machine, converter = self.machine, self.bridge.converter
+
+        def undo() -> None:
+            for name in filter(_is_own, machine.globals.keys() | before.keys()):
+                value = Value(before[name].value) if name in before else UNDEFINED
+                if value == UNDEFINED != machine.globals[name].value:
+                    self._unset(name)
+                elif value != machine.global_named(name).value:
+                    machine.set_global(name, value)
+
         with self.bridge:
             self.bridge.check_idle()
             values = {name: it.value for name, it in machine.globals.items() if _is_own(name)}
             before = {name: converter.root(it) for name, it in values.items() if it != UNDEFINED}
             try:
-                yield
+                return work()
             except BaseException:
-                for name in filter(_is_own, machine.globals.keys() | before.keys()):
-                    value = Value(before[name].value) if name in before else UNDEFINED
-                    if value == UNDEFINED != machine.globals[name].value:
-                        self.delete(name)
-                    elif value != machine.global_named(name).value:
-                        machine.set_global(name, value)
+                see_through(undo)
                 raise
             finally:
                 converter.released += before.values()
@@ -131,4 +151,4 @@ def field_getter(name: str) -> Builder:
 
 def _is_own(name: str) -> bool:
     """And not the VM's, for a rule, a constant or a built-in."""
-    return "(" not in name and not name.startswith(PREFIX)
+    return "::(" not in name and not name.startswith(("(", PREFIX))

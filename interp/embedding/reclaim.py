@@ -15,7 +15,7 @@ from interp.embedding.bridge import HOST_FUNCTION_BYTES, Bridge
 from interp.lowering import Value, address, size_of
 from interp.machine import build
 from interp.machine.loader import Loader
-from interp.machine.machine import CODE_ALLOWANCE, Machine
+from interp.machine.machine import CODE_ALLOWANCE, GLOBAL_BYTES, Machine
 from interp.machine.natives import natives
 from interp.machine.subs import LoadedProgram
 from interp.native import reclaim as native
@@ -158,6 +158,7 @@ class Reclaim:
                 machine.unset(variable)
             if variable.state is Mutability.UNSET and name not in numbered and "(rule " not in name:
                 machine.spare_roots.append(machine.globals.pop(name))
+                machine.count_code(-GLOBAL_BYTES)
 
     def unlist_host_functions(self) -> None:
         """`builtin::name` keeps the first function that was registered under a name in use."""

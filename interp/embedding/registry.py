@@ -9,6 +9,7 @@ from interp import plugins
 from interp.bytecode.errors import Error
 from interp.errors import UsageError
 from interp.language import Language
+from interp.machine.signals import is_from_signal
 
 ENTRY_POINTS = "interp.languages"  # the group in which a package announces its languages
 BUNDLED = {"asm": "interp.bundled:Assembly", "lox": "interp.bundled:Lox", "som": "interp.som:Som"}
@@ -39,6 +40,8 @@ def load(place: str, name: str = "") -> type[Language]:
     try:
         kind: type[Language] = plugins.load(place, Language, "interp", name)
     except LookupError as error:
+        if error.__cause__ and is_from_signal(error.__cause__):
+            raise error.__cause__ from None
         raise NoSuchLanguage(*error.args) from error.__cause__
     suffixes: Any = kind.suffixes
     if not isinstance(suffixes, list | tuple) or any(str(it)[:1] != "." for it in suffixes):
@@ -98,8 +101,6 @@ def blaming(language: Language | type[Language], member: str) -> Iterator[None]:
         raise
     except Exception as error:
         from traceback import extract_tb
-
-        from interp.machine.signals import is_from_signal
 
         if is_from_signal(error):
             raise

@@ -119,6 +119,7 @@ class Survey:
 
     def hold(self, make: Callable[[Any], Any], thing: Any) -> Handle:
         with self.converter.bridge:
+            self.converter.make_room_for_code()
             return Handle(self.converter, make(thing))
 
     def expose(self, exposed: HostObject) -> Handle:

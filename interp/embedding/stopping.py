@@ -89,16 +89,22 @@ watchdog = Watchdog()
 
 
 def heed_signals(tc: Thread, numbers: int, _: int) -> int:
-    """Their handlers have run. That of `asyncio.run` only cancels a task, which no call notices."""
+    """Their handlers have run."""
     (arm if numbers else disarm)(tc)
+    if numbers:
+        heed_asyncio(numbers)
+    return 0
+
+
+def heed_asyncio(numbers: int = 0) -> None:
+    """At Ctrl-C, `asyncio.run` only cancels a task, which a call that blocks it wouldn't notice."""
     runner: Any = getattr(getattr(signal.getsignal(SIGINT), "func", None), "__self__", None)
-    if numbers and getattr(runner, "_interrupt_count", 0):
+    if getattr(runner, "_interrupt_count", 0):
         from asyncio import current_task
 
         # If it came before the arming, then this task has yet to hear of it.
         if numbers >> SIGINT & 1 or getattr(current_task(runner.get_loop()), "_must_cancel", False):
             raise KeyboardInterrupt
-    return 0
 
 
 def _set_handler(number: int, handler: Any, action: Any) -> None:

@@ -30,6 +30,7 @@ from jit.driver.worker import Jit
 
 Failure = tuple[RunError, list[LoadedSub]]
 PATIENCE = 10**9  # nanoseconds, for a stopped thread that is still inside a host function
+STUCK = "was stopped, but has yet to end. Each call waits while it is in a host function."
 MOST_SHOWN = 20  # threads, in one error
 
 
@@ -150,6 +151,9 @@ class Threads:
         elif not isinstance(error, GuestError):
             for stack in _first_few(stacks):
                 error.add_note(stack)
+        for each in self.workers:
+            if each.machine.thread.task.is_stopped and not each.machine.thread.task.is_blocked:
+                error.add_note(f"{each.place()} {STUCK}")
         self._note_failures(error, self._unawaited())
         self._forget_call()
 
@@ -246,6 +250,9 @@ class Worker:
 
     def _work(self) -> None:
         tc, bridge, first = self.machine.thread, self.bridge, self._threads.machine
+        with first.shared.loading:  # a signal's handler may have cut its making short
+            if self not in self._threads.workers:
+                return
         bridge.lock.only_thread = get_ident()
         while natives.await_task(tc):
             try:
@@ -285,7 +292,7 @@ class Worker:
 
     def text(self, value: Any) -> str:
         with self.bridge:
-            return decode(self.bridge.converter.text(Value(value._cell.value)))
+            return decode(self.bridge.converter.whole_text(Value(value._cell.value)))
 
 
 def _first_few(texts: list[str]) -> list[str]:

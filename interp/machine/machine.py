@@ -43,6 +43,7 @@ from interp.native.types import LOX_TYPE_NAMES
 S = TypeVar("S", bound=Struct)
 PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 BOUNDARIES = 260  # a call's row, and a few slots more
+GLOBAL_BYTES = 400  # a guess at what one takes, with its name
 CODE_ALLOWANCE = 8 << 20
 CHARACTERS = [bytes([byte]) for byte in range(256)]
 _STRING_BITS, _pack_string = int(Kind.STRING | INTERNED), row_format(String, "bits extent").pack
@@ -348,6 +349,7 @@ class Machine:
 
     def global_named(self, name: str) -> Global:
         if name not in self.globals:
+            self.count_code(GLOBAL_BYTES)
             self.globals[name] = self.new_root()
             self.globals[name].name = self.constant(name.removeprefix(f"{BUILTIN}::").encode())
             if name in self.originals:

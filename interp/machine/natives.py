@@ -35,6 +35,7 @@ class _Natives:
     reserve = _In("heap.memory")
     fence = _In("heap.locks", keeps_gil=True)
     free_buffer = _In("heap.memory")
+    has_headroom = _In("heap.ranges")
     map_stack = _In("heap.ranges")
     allocate_immortal = _In("heap.allocation")
     open_heap = _In("gc.collector")

@@ -4,7 +4,7 @@ import _signal as signal  # type: ignore[import-not-found]  # `signal` adds only
 import ctypes
 import os
 from _thread import get_ident, get_native_id
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
@@ -93,6 +93,16 @@ def is_from_signal(error: BaseException) -> bool:
     handlers = filter(callable, map(signal.getsignal, range(1, signal.NSIG)))
     codes = {getattr(_function_of(each), "__code__", None) for each in handlers}
     return any(each.f_code in codes or _was_given_its_caller(each) for each in frames)
+
+
+def see_through(undo: Callable[[], object]) -> None:
+    """Start it again if a signal's handler raises meanwhile, and raise that afterwards."""
+    try:
+        undo()
+    except BaseException as error:
+        if is_from_signal(error):
+            see_through(undo)
+        raise
 
 
 def _was_given_its_caller(frame: FrameType) -> bool:

@@ -184,11 +184,12 @@ class Pipeline:
                 self._compile(entry)
 
     def _compile(self, entry: Place) -> None:
-        before_loading = time.thread_time()
-        compiler, cpu = self.compiler, time.thread_time()
+        before_loading = cpu = time.thread_time()
         record = Compilation(entry, "certain", "")
         record.started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
-        with self.surviving(record):
+        with self.surviving(record):  # even loading LLVM may fail, for want of addresses
+            compiler, cpu = self.compiler, time.thread_time()
+            record.started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
             plan = self.planner.plan(entry, self.cause(entry))
             record.kind, record.reason, record.parameters = plan.kind, plan.reason, plan.parameters
             artifact = compiler.compile(plan, record)

@@ -4,13 +4,14 @@ import atexit
 import os
 import time
 from _thread import allocate_lock
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from interp.lowering import Ptr, size_of
 from interp.lowering.forks import no_fork
 from interp.machine.machine import Machine
+from interp.machine.natives import natives
 from interp.machine.threads import start_thread
 from interp.native.heap.values import NIL
 from interp.native.state.code import WATCH_FOREVER
@@ -30,7 +31,36 @@ WARM_AFTER = 2  # calls or turns of a loop
 HOT_AFTER = 1024
 TICK = 32
 GLANCE = 0.001  # seconds for which to watch the heat rise
+THREAD_ADDRESSES = 72 << 20  # for its stack, and the C library's arena
 OBSERVATIONS = 24  # of each step, before only its slow paths log
+
+
+class Helper:
+    """The worker's pipe and thread. A signal's handler may cut `start` short, so it can recur."""
+
+    def __init__(self) -> None:
+        self.reading, self.writing = os.pipe()
+        os.set_blocking(self.writing, False)
+        self.is_closing, self._taken = False, allocate_lock()
+        self._thread: Thread | None = None
+
+    def start(self, work: "Callable[[Helper], None]") -> None:
+        def run() -> None:
+            if self._taken.acquire(blocking=False):
+                try:
+                    work(self)
+                finally:
+                    self._taken.release()
+
+        self._thread = start_thread("jit", run)
+
+    def stop(self) -> None:
+        self.is_closing = True
+        with suppress(BlockingIOError):  # closing the pipe wouldn't do, as a child may have a copy
+            os.write(self.writing, b"!")
+        self._taken.acquire()
+        if self._thread:
+            self._thread.join()
 
 
 class Jit:
@@ -42,10 +72,10 @@ class Jit:
         self.machine, self.options = machine, options
         self.shelf = shelf or Shelf()
         self.compilations: list[Compilation] = []
-        self.closing = self._cancelled = False
+        self._cancelled = False
         self.busy_until = -inf  # when the worker last compiled, and so wanted the GIL
         self._pipeline: Pipeline | None = None
-        self._thread: Thread | None = None
+        self._helper: Helper | None = None
         self._turn, self._working = allocate_lock(), allocate_lock()
         tiering, eager = machine.thread.vm.tiering, options.eager
         tiering.warm_after, tiering.hot_after, tiering.tick = (
@@ -74,27 +104,27 @@ class Jit:
 
     def _wake(self, *_: int) -> int:
         """Runs on the program's thread. Once there is a worker, native code wakes it directly."""
-        if self.in_background and (self.machine.is_first or self.shelf.grants_helper()):
-            self._reading, writing = os.pipe()
-            os.set_blocking(writing, False)
-            self._thread = start_thread("jit", self._work)
-            self.machine.thread.vm.tiering.wake_file = writing
+        may_have_one = self.in_background and natives.has_headroom(THREAD_ADDRESSES)
+        if self._helper or may_have_one and (self.machine.is_first or self.shelf.grants_helper()):
+            helper = self._helper = self._helper or Helper()
             atexit.register(self._leave)
+            helper.start(self._work)
+            self.machine.thread.vm.tiering.wake_file = helper.writing
         else:
             with no_fork:
                 self.pipeline.compile_requested()
         return NIL
 
-    def _work(self) -> None:
+    def _work(self, helper: Helper) -> None:
         with no_fork, self._working:
             self.busy_until, pipeline = inf, self.pipeline
-        while not (self.closing or self._cancelled):
+        while not (helper.is_closing or self._cancelled):
             with no_fork:
                 entry = self._take_turn(pipeline)
             if not entry and pipeline.scheduler.waiting:
                 time.sleep(GLANCE)
             elif not entry:
-                os.read(self._reading, 1 << 16)
+                os.read(helper.reading, 1 << 16)
 
     def _take_turn(self, pipeline: "Pipeline") -> object:
         """Gives the entry that it has compiled, if any."""
@@ -131,16 +161,15 @@ class Jit:
 
     def finish(self) -> None:
         """Stop the worker, once the compile in progress is done."""
-        if self._thread:
-            tc, self.closing = self.machine.thread, True
-            # Closing the pipe wouldn't wake it while a forked child has a copy.
-            with suppress(BlockingIOError):
-                os.write(tc.vm.tiering.wake_file, b"!")
-            self._thread.join()
-            os.close(tc.vm.tiering.wake_file)
-            os.close(self._reading)
-            tc.vm.tiering.wake_file, self._thread, self.closing = 0, None, False
-            atexit.unregister(self._leave)
+        if self._helper:
+            self._helper.stop()
+            self._drop_helper(self._helper)
+
+    def _drop_helper(self, helper: Helper) -> None:
+        self.machine.thread.vm.tiering.wake_file, self._helper = 0, None
+        os.close(helper.writing)
+        os.close(helper.reading)
+        atexit.unregister(self._leave)
 
     def _leave(self) -> None:
         """Exiting with a thread inside LLVM may crash."""
@@ -151,12 +180,8 @@ class Jit:
     def forget_thread(self) -> None:
         """In a forked child, which starts a worker of its own once there is anything to do."""
         self._turn, self._working = allocate_lock(), allocate_lock()
-        if self._thread:
-            tiering = self.machine.thread.vm.tiering
-            os.close(tiering.wake_file)
-            os.close(self._reading)
-            tiering.wake_file, self._thread, self.closing = 0, None, False
-            atexit.unregister(self._leave)
+        if self._helper:
+            self._drop_helper(self._helper)
             if self.machine.is_first and self._has_requests():
                 self._wake()  # nothing asks twice
 

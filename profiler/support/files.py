@@ -29,12 +29,16 @@ def check_writable(path: StrPath) -> None:
 
 
 def write_atomically(path: StrPath, data: bytes) -> None:
-    check_writable(path)
-    if is_special(path):
-        with open(path, "ab") as stream:
-            stream.write(data)
-        return
-    replace_file(os.path.realpath(path), data)  # through a symbolic link, rather than over it
+    try:
+        check_writable(path)
+        if is_special(path):
+            with open(path, "ab") as stream:
+                stream.write(data)
+        else:
+            replace_file(os.path.realpath(path), data)  # through a symbolic link, not over it
+    except OSError as error:  # which names no file, or the scratch one
+        error.filename = os.fspath(path)
+        raise
 
 
 def replace_file(target: str, data: bytes, durable: bool = True) -> None:

@@ -156,11 +156,11 @@ def test_a_mutated_dump_is_refused_or_every_report_works(edits):
 
 def test_a_failed_save_leaves_the_old_dump(tmp_path, monkeypatch):
     def full(_):
-        raise OSError("no space")
+        raise OSError(28, "no space")
 
     (tmp_path / "dump").write_text("old")
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="no space"):
+    with pytest.raises(OSError, match="no space: .*dump"):
         dump.save(profiles.recursive(), tmp_path / "dump")
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"dump": "old"}
 

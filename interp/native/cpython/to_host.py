@@ -25,7 +25,7 @@ from interp.native.ops.maps import is_map
 from interp.native.ops.numbers import as_int
 from interp.native.ops.strings import copy_text, flat_bytes, is_rope, is_string, length_of
 from interp.native.ops.word_maps import look_up
-from interp.native.state.crossing import Copies, PyObject
+from interp.native.state.crossing import TEXT_STEP, Copies, PyObject
 from interp.native.state.thread import Thread
 
 
@@ -72,8 +72,13 @@ def read_leaf(tc: Thread, value: Value) -> PyObject:
         return api.kept(
             crossing.none if is_nil else crossing.true if value == TRUE else crossing.false
         )
-    word = api.new_int(value)
-    thing = api.call(crossing.read_object, word, PyObject(0), PyObject(0), 0) if word else word
+    return call_with(crossing.read_object, value)
+
+
+@inline
+def call_with(function: PyObject, number: int) -> PyObject:
+    word = api.new_int(number)
+    thing = api.call(function, word, PyObject(0), PyObject(0), 0) if word else word
     api.drop(word)
     return thing
 
@@ -126,7 +131,7 @@ def read_shared(tc: Thread, copies: Copies, value: Value) -> PyObject:
     if not thing:
         if is_list(value):
             thing = api.new_list(length_of(value))
-        else:
+        elif not is_string(value) or may_copy_text(tc, copies, length_of(value)):
             thing = api.new_dict() if is_map(value) else read_leaf(tc, value)
         if not thing:
             return thing
@@ -134,6 +139,16 @@ def read_shared(tc: Thread, copies: Copies, value: Value) -> PyObject:
             api.drop(thing)
             return api.raise_no_memory()
     return api.kept(thing)
+
+
+@inline
+def may_copy_text(tc: Thread, copies: Copies, size: int) -> bool:
+    before, copies.text = copies.text, copies.text + size
+    if before // TEXT_STEP == copies.text // TEXT_STEP:
+        return True
+    answer = call_with(tc.crossing.check_text, copies.text)
+    api.drop(answer)
+    return address(answer) != 0
 
 
 @inline

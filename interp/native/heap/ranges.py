@@ -18,7 +18,7 @@ from interp.native.heap.memory import (
 )
 from interp.native.heap.state import NARROW_FRAME, Frame, Heap, Mutator, Range
 
-HEADROOM = 256 << 20  # addresses that are left for the host's threads and for LLVM
+HEADROOM = 384 << 20  # addresses that are left for the host's threads and for LLVM
 STEP = 1 << 18
 EXACTLY_THERE = 0x100000  # MAP_FIXED_NOREPLACE
 FIRST_DEPTH = 512

@@ -7,6 +7,7 @@ from interp.native.heap.state import Buffer
 from interp.native.state.group import WordMap
 
 BUSY = -1  # in place of a bridge's free row: native code is running, and hasn't called the host
+TEXT_STEP = 16 << 20  # bytes of strings that are copied to Python between checks of the limits
 
 
 class PyObject(Struct):
@@ -32,6 +33,7 @@ class Copies(Struct):
 
     made: Embedded[WordMap]  # from originals to copies
     queue: Embedded[Buffer]  # the same pairs, in order
+    text: int  # bytes of strings so far, in a copy to Python
 
 
 class Crossing(Struct):
@@ -55,6 +57,7 @@ class Crossing(Struct):
     cell_name: PyObject
     value_name: PyObject
     read_object: PyObject  # takes a word that isn't plain data
+    check_text: PyObject  # takes `Copies.text`, and may raise
     serve: PyObject  # runs a host function
     machine: PyObject  # which sets this, the next and `none` itself
     answer: PyObject  # serves a Request

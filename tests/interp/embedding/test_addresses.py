@@ -35,6 +35,8 @@ def test_a_hundred_idle_vms_fit_and_the_one_too_many_says_what_ran_out():
         print(len(made) > 100, error)
     made.pop().close()
     print(VM().call("len", "ab"))
+    for vm in made[:40]:  # too many for each JIT to have a thread
+        vm.run("for (var i = 0; i < 1e5; i += 1) {}")
     """
     assert host(LIMITED.format(6_000_000) + script) == [
         "True the process has used up its 5,859 MiB of address space (ulimit -v)",
@@ -48,7 +50,7 @@ def test_the_stack_and_the_heap_grow_in_steps_until_the_addresses_run_out():
     vm.run({GROWING!r})
     print(vm.call("all"))
     used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (used + (270 << 20),) * 2)
+    resource.setrlimit(resource.RLIMIT_AS, (used + (398 << 20),) * 2)
     for work in ("deep", 150000), ("chain", 1e9), ("List", 1e8, 0):
         try:
             vm.call(*work)

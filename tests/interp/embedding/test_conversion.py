@@ -282,6 +282,28 @@ def test_a_time_limit_ends_a_conversion_between_two_hooks():
             vm.eval("same(one)")
 
 
+def test_strings_that_share_their_bytes_are_copied_within_the_limits():
+    with open_vm(max_heap=8 << 20) as vm:
+        vm.run("""var s = "x"; for (var i = 0; i < 20; i += 1) s += s;
+        fun ends(n) {
+          var all = [];
+          for (var i = 0; i < n; i += 1) push(all, substr(s, i, len(s)));
+          return all;
+        }""")
+        assert len(vm.call("ends", 20)) == 20
+        with pytest.raises(LimitError, match="Out of memory"):
+            vm.call("ends", 1500)
+
+
+def test_a_values_text_is_whole_or_an_error():
+    with open_vm(max_heap=1 << 20) as vm:
+        vm.run("var small = [1, 2]; var huge; for (var i = 0; i < 40; i += 1) huge = [huge, huge];")
+        vm.interrupt()
+        assert str(vm.handle("small")) == "[1, 2]" and vm.clear_interrupt()
+        with pytest.raises(LimitError, match="Out of memory"):
+            str(vm.handle("huge"))
+
+
 def test_no_reference_is_kept_or_lost():
     with open_vm() as vm, open_vm() as other:
         vm.register("host", lambda it: it)

@@ -88,3 +88,13 @@ def test_a_job_says_when_it_cannot_pause():
         vm.run("fun both() { wait(spawn(spin)); }")
         vm.start("both").run(10_000)
     assert "can't be paused while other threads" in caught.value.with_notes()
+
+
+def test_a_slice_of_no_ops_does_nothing_and_a_job_can_cancel_itself():
+    with VM(jit=False, max_ops=sys.maxsize) as vm:
+        vm.run(WORK + "fun give_up(cancel) { fib(9); cancel(); spin(); }")
+        job = vm.start("give_up", lambda: job.cancel())
+        assert [job.run(ops) for ops in (0, 10, 0)] == [False] * 3
+        with pytest.raises(Interrupted):
+            job.run()
+        assert vm.call("fib", 2) == 1

@@ -97,10 +97,52 @@ def test_ctrl_c_stops_a_call_and_a_job_under_asyncio_whose_own_signals_still_arr
         await poked.wait()
         vm.call("f")
 
+    async def job():
+        vm.start("f").run()
+
     print(ending(asyncio.run, main()), ending(vm.start("f").run), vm.call("len", "ab"))
+    assert ending(asyncio.run, job()) == "KeyboardInterrupt()"
     print(signal.set_wakeup_fd(-1))
     """
     assert host(START + script) == ["KeyboardInterrupt() KeyboardInterrupt() 2.0", "-1"]
+
+
+def test_a_handler_that_raises_as_a_thread_starts_leaves_the_vm_sound():
+    script = """
+    def start_and_fail(thread):
+        threading.Thread.start = start
+        start(thread)
+        raise KeyboardInterrupt
+
+    start = threading.Thread.start
+    count = "fun count(n) { for (var i = 0; i < n; i += 1) {} return n; }"
+    for work in (
+        lambda: vm.call("count", 1e5),
+        lambda: vm.eval("wait(spawn(count, 1))"),
+        lambda: vm.start("count", 1).run(),
+    ):
+        with VM(max_ops=sys.maxsize) as vm:
+            vm.run(count)
+            threading.Thread.start = start_and_fail
+            print(ending(work), vm.eval("wait(spawn(count, 1e5)) + count(1e5)"))
+    while threading.active_count() > 1:
+        time.sleep(0.01)
+    """
+    assert host(START + script) == ["KeyboardInterrupt() 200000.0"] * 3
+
+
+@pytest.mark.parametrize("method", ["set_global", "unset"])
+def test_ctrl_c_during_the_undoing_of_an_atomic_run_leaves_it_undone(method, monkeypatch):
+    def fail_once(*arguments):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    with VM() as vm:
+        vm["arm"] = lambda: monkeypatch.setattr(vm.machine, method, fail_once)
+        vm.run("var a = 0; var b = 0;")
+        with pytest.raises(KeyboardInterrupt):
+            vm.run("a = b = 1; var c; var d; arm(); throw 1;", atomic=True)
+        assert (vm.globals(), vm["a"], vm["b"]) == (["a", "arm", "b"], 0, 0)
 
 
 def test_a_handler_that_was_set_in_c_is_left_as_it_was():

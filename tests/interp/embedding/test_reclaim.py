@@ -2,6 +2,7 @@
 
 import gc
 import io
+import pickle
 import weakref
 
 import pytest
@@ -147,6 +148,25 @@ def test_host_functions_are_freed():
         assert vm.call("held") == 1
 
 
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda vm, n: vm.call("use", lambda: n),
+        lambda vm, n: vm.register("f", lambda: n),
+        lambda vm, n: (vm.__setitem__(f"g{n}", n), vm.__delitem__(f"g{n}")),
+    ],
+    ids=["passed", "registered", "globals"],
+)
+def test_what_a_host_adds_is_freed_though_the_guest_allocates_nothing(add):
+    with VM(jit=False) as vm:
+        vm.run("fun use(f) { return f(); }")
+        vm.machine.shared.reclaim_at = vm.machine.shared.code_bytes + 100_000
+        before = len(vm.machine.globals) + len(vm._bridge.functions)
+        for n in range(300):
+            add(vm, n)
+        assert len(vm.machine.globals) + len(vm._bridge.functions) < before + 250
+
+
 def test_code_counts_against_the_heap_until_it_is_dropped(monkeypatch):
     monkeypatch.setattr(machine, "CODE_ALLOWANCE", 0)
     with VM(jit=False, max_heap=256 << 10) as vm:
@@ -170,9 +190,9 @@ def test_a_profile_keeps_all_the_code():
 
 def test_one_compile_serves_many_vms():
     compiled = precompile("var n = 1; fun f() { n += 1; return -nil; }", file="rules.lox")
-    for _ in range(2):
+    for each in compiled, compiled, pickle.loads(pickle.dumps(compiled)):
         with VM() as vm:
-            vm.run(compiled)
+            vm.run(each)
             with pytest.raises(GuestError, match=r"\[line 1\] in f\(\)\n"):
                 vm.call("f")
             assert vm["n"] == 2
@@ -189,6 +209,34 @@ def test_a_new_version_is_all_or_nothing():
         assert (vm.globals(), vm.call("hot")) == (before, 1500 * 9)
         vm.run(rules(3), atomic=True)
         assert vm.call("hot") == 1500 * 11
+
+
+def test_imports_are_undone_too_and_run_again_once_they_change(tmp_path):
+    (folder := tmp_path / "rules (copy)").mkdir()
+    main, rate = folder / "main.lox", folder / "rate.lox"
+    (folder / "fee.lox").write_text('import "rate"; var fee = 10 * rate; print "ran";')
+    rate.write_text("var rate = 1;")
+    with VM(jit=False, stdout=(out := io.StringIO())) as vm:
+        main.write_text('import "fee"; throw 1;')
+        with pytest.raises(GuestError):
+            vm.run(main, atomic=True)
+        assert vm.globals() == []
+        main.write_text('import "fee"; fun price() { return fee; }')
+        for version in 1, 1, 2, 1:
+            rate.write_text(f"var rate = {version};")
+            vm.run(main, atomic=True)
+            assert vm.call("price") == 10 * version
+    assert out.getvalue() == "ran\n" * 4
+
+
+def test_deleting_a_global_brings_back_the_builtin_that_it_hid():
+    with VM(jit=False) as vm:
+        vm.run('fun f() { return [len("ab"), upper("a")]; }')
+        vm.run("var len; var upper;")
+        del vm["len"], vm["upper"]
+        assert (vm.globals(), vm.call("f")) == (["f"], [2, "A"])
+        del vm["len"]
+        assert "len" not in vm
 
 
 @both_tiers

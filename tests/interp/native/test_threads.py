@@ -304,8 +304,9 @@ def test_a_thread_that_is_stopped_before_it_starts_never_runs(monkeypatch):
     with VM(jit=False, runcore=Slow(start=[may_start.wait])) as vm:
         vm["note"] = ran.append
         monkeypatch.setattr("interp.embedding.threads.PATIENCE", 1)
-        with pytest.raises(GuestError):
+        with pytest.raises(GuestError) as caught:
             vm.run("spawn(note, 1); throw 1;")
+        assert "Thread 1 (append) was stopped, but has yet to end" in caught.value.__notes__[0]
         monkeypatch.setattr("interp.embedding.threads.PATIENCE", 60 * 10**9)
         may_start.set()
         vm.join()
