@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Callable, MutableMapping, Sequence
 from functools import cache, partial
+from operator import attrgetter
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -128,14 +129,20 @@ class Bridge:
 
     def __enter__(self) -> None:
         """Claim the VM for this thread."""
-        if not self.lock.acquire():
+        try:
+            is_claimed = self.lock.acquire()
+        except BaseException:  # a signal's handler runs as that returns
+            if self.lock is self.owner_lock and self.lock.is_owned():
+                self.lock.release()
+            raise
+        if not is_claimed:
             raise self.refusal("the VM is in use on another thread")
         if self.closed:
             self.lock.release()
             raise self.refusal("the VM is closed")
 
-    def __exit__(self, *exception: object) -> None:
-        self.lock.release()
+    # No Python runs, so no signal's handler can raise before the claim is given up.
+    __exit__: Any = property(attrgetter("lock.release"))
 
     def end_call(self) -> None:
         """Give up the claim. If the next call needs no `_start`, it may take the short way."""

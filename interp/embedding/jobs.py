@@ -6,7 +6,8 @@ that thread, so every frame stays as it is: compiled ones, coroutines' and host 
 
 from collections.abc import Callable
 from contextvars import copy_context
-from threading import Condition, RLock, current_thread, main_thread
+from queue import Empty, SimpleQueue
+from threading import current_thread, main_thread
 from typing import Any, Self
 
 from interp.embedding.bridge import Bridge
@@ -29,8 +30,9 @@ class Job:
         if bridge.max_ops is None:
             raise UsageError(NOT_COUNTING)
         self._bridge, self._call, self._context = bridge, call, copy_context()
-        self._lock = RLock()  # unlike a Condition's, its `with` is safe from a signal's handler
-        self._changed, self.budget = Condition(self._lock), 0
+        self.budget = 0
+        # A signal's handler that raised could break a Condition, which is written in Python.
+        self._turns, self._ends = SimpleQueue[None](), SimpleQueue[None]()
         self._has_thread = self._has_turn = self._is_cancelled = False
         self.is_paused = self.done = False
         self._result: Any = None
@@ -69,16 +71,16 @@ class Job:
             see_through(self._cancel)
 
     def _cancel(self) -> None:
-        with self._lock:
-            if not self.done and (self._bridge.closed or not self._has_thread):
-                self.done, self._error = True, Interrupted("Interrupted.")
-            if not self.done:
-                self._is_cancelled = True
-                self._bridge.interrupt()
-                while not self.done:
-                    self._take_turn(bool)
-            if self._is_cancelled:
-                self._bridge.is_interrupted = self._is_cancelled = False
+        if not self.done and (self._bridge.closed or not self._has_thread):
+            self.done = True
+            self._error = Interrupted("Interrupted.")
+            self._turns.put(None)  # in case its thread was just starting
+        while not self.done:
+            self._is_cancelled = True
+            self._bridge.interrupt()
+            self._take_turn(bool)
+        if self._is_cancelled:
+            self._bridge.is_interrupted = self._is_cancelled = False
 
     def __enter__(self) -> Self:
         return self
@@ -96,35 +98,31 @@ class Job:
             raise UsageError("a job can't run inside `interruptible()`")
 
     def _take_turn(self, check: Callable[[], object]) -> None:
-        with self._lock:
-            if not self._has_thread:
-                start_thread("job", self._work)
-            self._has_thread, self._has_turn = True, not self.done
-            self._changed.notify_all()
-            while not self._changed.wait_for(lambda: not self._has_turn, NAP):
+        if not self._has_thread:
+            start_thread("job", self._work)
+        if not self._has_turn:
+            self._has_thread = self._has_turn = True
+            self._turns.put(None)
+        while self._has_turn and not self.done:
+            try:
+                self._ends.get(timeout=NAP)
+            except Empty:
                 check()
-
-    def _end_turn(self) -> None:
-        with self._lock:
-            self._has_turn = False
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self._has_turn or self.done)
 
     # On its own thread
 
     def _work(self) -> None:
-        with self._lock:  # which `_take_turn` has until it waits, unless a signal cuts it short
-            if not self._has_thread:
-                return
+        self._turns.get()
+        if self.done:
+            return
         try:
             self._result = self._context.run(self._call_with_pauses)
         except BaseException as error:
             if isinstance(error, LimitError) and error.limit == "max_ops":
                 error.add_note(UNPAUSABLE)
             self._error = error
-        with self._lock:
-            self.done, self._call = True, bool  # which lets go of the arguments
-            self._end_turn()
+        self.done, self._call = True, bool  # which lets go of the arguments
+        self._ends.put(None)
 
     def _call_with_pauses(self) -> Any:
         bridge, requests = self._bridge, self._bridge.machine.requests
@@ -146,7 +144,9 @@ class Job:
                 bridge.timer.stop()
             activity, tc.activity, self.is_paused = tc.activity, Activity.WAITING, True
             claims = bridge.owner_lock.set_aside()
-            self._end_turn()
+            self._has_turn = False
+            self._ends.put(None)
+            self._turns.get()
             bridge.owner_lock.take_back(claims)
             tc.activity, self.is_paused = activity, False
             bridge.renew_limits()

@@ -51,7 +51,7 @@ class Claim:
         natives.unpark(self._tc)
         return True
 
-    def release(self) -> None:
+    def release(self, *exception: object) -> None:
         if self._was_parked and self._was_parked.pop():
             natives.park(self._tc)
         self._lock.release()

@@ -31,7 +31,7 @@ def unclaim(thread: PyObject, arguments: Arguments, count: int) -> PyObject:
     """Given the lowest address of this thread's stack, the last one opens the short way."""
     crossing = Thread(api.read_int(thread)).crossing
     crossing.claims = max(crossing.claims - 1, 0)
-    if count and not crossing.claims:
+    if count == 1 and not crossing.claims:
         crossing.is_open, crossing.opener = True, api.thread_id(api.thread_state())
         crossing.floor = api.read_int(arguments[0])
     return api.kept(crossing.none)
