@@ -12,15 +12,16 @@ Fix = Callable[[Any], Any]
 Fixes = dict[type, Fix]  # by the type that arrives, for each type that a hint has a use for
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping)
-# From Python 3.14, reading an annotation evaluates it. This leaves a missing name as text.
-_LENIENT: dict[str, Any] = {"annotation_format": 3} if sys.version_info >= (3, 14) else {}
+_AS_TEXT: dict[str, Any] = {"annotation_format": 4}
 
 
 def with_ints(function: Callable[..., Any]) -> Callable[..., Any]:
     if isinstance(function, MethodType):  # each is new, but its function's plan is known
         return partial(_known_with_ints(function.__func__), function.__self__)
     try:
-        parameters = inspect.signature(function, **_LENIENT).parameters.values()
+        parameters = inspect.signature(function).parameters.values()
+    except NameError:  # from Python 3.14, reading an annotation evaluates it
+        parameters = inspect.signature(function, **_AS_TEXT).parameters.values()
     except (TypeError, ValueError):  # as for some that are written in C
         return function
     inner = inspect.unwrap(function.func if isinstance(function, partial) else function)

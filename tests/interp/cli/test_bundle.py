@@ -53,7 +53,7 @@ def test_a_second_start_takes_the_same_module_from_the_bundle(package, save):
     leaf = package / "leaf.py"
     assert second.value() == 1 and inspect.getsource(second.value) == leaf.read_text()
     assert (second.__file__, second.__package__) == (str(leaf), "bundled.inner")
-    assert second.__cached__ == cache_from_source(leaf)
+    assert second.__spec__.cached == cache_from_source(leaf)
 
 
 def test_what_a_start_needs_moves_to_the_first_entry(package, tmp_path):
