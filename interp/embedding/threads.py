@@ -19,6 +19,7 @@ from interp.machine.loader import Loader
 from interp.machine.machine import HeapOptions, Machine
 from interp.machine.natives import address_of, natives
 from interp.machine.reach import Reach
+from interp.machine.signals import is_from_signal
 from interp.machine.subs import LoadedSub
 from interp.machine.threads import start_thread
 from interp.machine.words import thread_label
@@ -97,6 +98,8 @@ class Threads:
                 with machine.shared.loading:
                     machine.thread.result = Value(address(self._add_worker().machine.thread))
             except (MemoryError, OSError, UsageError) as error:
+                if is_from_signal(error):  # a TimeoutError is an OSError
+                    raise
                 reason = str(error) or "the system has no memory or thread to spare"
                 machine.thread.result = machine.constant(reason.encode())
             return NIL

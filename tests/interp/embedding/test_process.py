@@ -6,7 +6,7 @@ from interp import VM
 from tests.interp.embedding.hosts import host
 
 START = """
-    import asyncio, ctypes, io, os, signal, sys, threading, time
+    import _thread, asyncio, ctypes, io, os, signal, sys, threading, time
     from interp import VM, Error, JitOptions
 
     def ending(work, *arguments):
@@ -26,7 +26,12 @@ START = """
         assert os.waitpid(pid, 0)[1] == 0
 
     def soon(number):
-        return lambda: threading.Timer(0.02, os.kill, [os.getpid(), number]).start()
+        def send():
+            time.sleep(0.02)
+            os.kill(os.getpid(), number)
+
+        # A Thread's own Python code could swallow what the handler raises.
+        return lambda: _thread.start_new_thread(send, ()) and None
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     SPIN = "fun spin() { while (true) try { while (true) {} } catch (e) {} }"
@@ -49,7 +54,7 @@ def test_what_a_signals_handler_raises_ends_the_call_unchanged():
         sys.exit(5)
 
     vm = VM(jit=False)
-    vm["begin"], vm["tick"], vm["sleep"] = soon(signal.SIGUSR1), int, threading.Event().wait
+    vm["begin"], vm["tick"], vm["sleep"] = soon(signal.SIGUSR1), int, lambda: time.sleep(1)
     vm.run(SPIN + "var x = [1]; for (var i = 0; i < 60; i = i + 1) x = [x, x];")
     for work in "spin()", "tick()", "sleep()", "str(x)", "wait(spawn(spin))", "return spawn(spin)":
         vm.run(f"fun f() {{ begin(); while (true) try {{ {work}; }} catch (e) {{}} }}")
@@ -112,8 +117,12 @@ def test_a_handler_that_raises_as_a_thread_starts_leaves_the_vm_sound():
     def start_and_fail(thread):
         threading.Thread.start = start
         start(thread)
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGUSR1)
 
+    def give_up(number, frame):
+        raise TimeoutError
+
+    signal.signal(signal.SIGUSR1, give_up)
     start = threading.Thread.start
     count = "fun count(n) { for (var i = 0; i < n; i += 1) {} return n; }"
     for work in (
@@ -128,7 +137,7 @@ def test_a_handler_that_raises_as_a_thread_starts_leaves_the_vm_sound():
     while threading.active_count() > 1:
         time.sleep(0.01)
     """
-    assert host(START + script) == ["KeyboardInterrupt() 200000.0"] * 3
+    assert host(START + script) == ["TimeoutError() 200000.0"] * 3
 
 
 @pytest.mark.parametrize("method", ["set_global", "unset"])
