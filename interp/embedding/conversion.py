@@ -108,6 +108,9 @@ class Converter:
     def collect(self, major: bool) -> None:
         self.clear_released()
         natives.collect_for_host(self.tc, major)
+        if not self.bridge.row and (error := self.machine.escaped):  # there is no call to raise it
+            self.machine.escaped = None
+            raise error
 
     def make_room_for_code(self) -> None:
         """A guest that allocates nothing never collects, so whoever adds code must."""

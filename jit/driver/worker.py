@@ -3,7 +3,7 @@
 import atexit
 import os
 import time
-from _thread import allocate_lock
+from _thread import RLock, allocate_lock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -36,12 +36,12 @@ OBSERVATIONS = 24  # of each step, before only its slow paths log
 
 
 class Helper:
-    """The worker's pipe and thread. A signal's handler may cut `start` short, so it can recur."""
+    """The worker's pipe and thread. A signal's handler may cut a method short, so each can recur."""
 
     def __init__(self) -> None:
         self.reading, self.writing = os.pipe()
         os.set_blocking(self.writing, False)
-        self.is_closing, self._taken = False, allocate_lock()
+        self.is_closing, self._taken = False, RLock()
         self._thread: Thread | None = None
 
     def start(self, work: "Callable[[Helper], None]") -> None:

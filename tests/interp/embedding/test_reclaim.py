@@ -3,6 +3,7 @@
 import gc
 import io
 import pickle
+import signal
 import weakref
 
 import pytest
@@ -178,6 +179,14 @@ def test_code_counts_against_the_heap_until_it_is_dropped(monkeypatch):
         kept.clear()
         vm.run(rules(1))
         assert vm.call("check", 1) == 10
+
+
+def test_ctrl_c_during_a_collection_ends_that_and_not_the_next_call(monkeypatch):
+    monkeypatch.setattr(reclaim.Reclaim, "find", lambda _: signal.default_int_handler(2, None))
+    with VM(jit=False) as vm:
+        with pytest.raises(KeyboardInterrupt):
+            vm.collect()
+        assert vm.call("len", "ab") == 2
 
 
 def test_a_profile_keeps_all_the_code():
