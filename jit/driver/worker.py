@@ -36,7 +36,7 @@ OBSERVATIONS = 24  # of each step, before only its slow paths log
 
 
 class Helper:
-    """The worker's pipe and thread. A signal's handler may cut a method short, so each can recur."""
+    """The worker's pipe and thread. Each method can recur, as Ctrl-C may cut it short."""
 
     def __init__(self) -> None:
         self.reading, self.writing = os.pipe()
