@@ -237,7 +237,7 @@ def churn() -> None:
 
 
 def reloads() -> None:
-    """Each version's rules are new code, and run until they are compiled. It takes an hour."""
+    """Each version's rules are new code, and run until they are compiled. It is very slow."""
     with VM(jit=JitOptions(blocking=True)) as vm:
         vm.run(LOX + "fun heat(o) { for (var i = 0; i < 20000; i += 1) decide(o); }")
         peak = 0.0
