@@ -154,9 +154,13 @@ class Threads:
         elif not isinstance(error, GuestError):
             for stack in _first_few(stacks):
                 error.add_note(stack)
-        for each in self.workers:
-            if each.machine.thread.task.is_stopped and not each.machine.thread.task.is_blocked:
-                error.add_note(f"{each.place()} {STUCK}")
+        stuck = [
+            f"{each.place()} {STUCK}"
+            for each in self.workers
+            if each.machine.thread.task.is_stopped and not each.machine.thread.task.is_blocked
+        ]
+        for note in _first_few(stuck):
+            error.add_note(note)
         self._note_failures(error, self._unawaited())
         self._forget_call()
 

@@ -313,6 +313,20 @@ def test_a_thread_that_is_stopped_before_it_starts_never_runs(monkeypatch):
     assert ran == []
 
 
+def test_an_error_names_the_first_twenty_stuck_threads_and_counts_the_rest(monkeypatch):
+    all_inside, may_end = threading.Barrier(24), threading.Event()
+    with VM(jit=False) as vm:
+        vm["meet"] = all_inside.wait
+        vm["stick"] = lambda: (all_inside.wait(), may_end.wait())
+        monkeypatch.setattr("interp.embedding.threads.PATIENCE", 1)
+        with pytest.raises(GuestError) as caught:
+            vm.run("for (var i = 0; i < 23; i += 1) spawn(stick); meet(); throw 1;")
+        may_end.set()
+    *named, rest = caught.value.__notes__
+    assert ["has yet to end" in note for note in named] == [True] * 20
+    assert rest == "... and 3 more threads"
+
+
 def test_a_deadlock_says_where_each_receiver_of_one_channel_is():
     source = "var c = Channel(); spawn(receive, c); spawn(receive, c); receive(c);"
     for _ in range(5):
