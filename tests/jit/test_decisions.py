@@ -137,6 +137,15 @@ def test_a_deopt_has_its_line_its_cause_and_its_count():
     assert "double" in deopt.expected or "whole" in deopt.expected
 
 
+def test_a_rope_fails_the_guard_of_an_indexed_string():
+    source = """fun second(s) { return s[1]; }
+    var flat = join(List(300, "ab"), "");
+    for (var i = 0; i < 3000; i = i + 1) second(flat);
+    print second(flat + flat);"""
+    (deopt,) = run(source, osr=False).all(Deopt)
+    assert (deopt.sub, deopt.expected, deopt.came) == ("second", "a string in one piece", "a rope")
+
+
 def test_a_deopt_in_inlined_code_has_the_line_of_the_callee():
     before = """var items = [];
 for (var i = 0; i < 3000; i = i + 1) push(items, i);
