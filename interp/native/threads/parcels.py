@@ -21,6 +21,7 @@ from interp.native.heap.objects import (
     Class,
     Closure,
     Kind,
+    Pending,
     holds_references,
     is_kind,
     items_of,
@@ -202,6 +203,10 @@ def new_copy(tc: Thread, value: Value, unpacks: bool) -> Value:
             return FAIL
         shape = twin_shape(tc, shape_with_key(tc, thing.extent), owner)
         fits, made.extent = fits and address(shape) != 0, shape.key if shape else thing.extent
+    elif kind == Kind.PENDING and not unpacks and not tc.sharing.is_lenient:
+        # An error's evidence is hidden from the guest, so it mustn't make a copy fail.
+        if is_kind(Pending(address(made)).cause, Kind.ARRAY):
+            Pending(address(made)).cause = NIL
     return copy if fits else no_memory(tc)
 
 

@@ -89,6 +89,31 @@ def test_a_class_with_many_methods_is_copied_without_recursion():
         threading.stack_size(before)
 
 
+@pytest.mark.parametrize("operand", ["closure reader; coroutine", "closure reader"])
+@pytest.mark.parametrize("times_held", [1, 2])
+def test_a_pending_error_is_copied_without_the_values_that_caused_it(operand, times_held):
+    hold_again = "store it; finally again; load it; throw; again:" * (times_held - 1)
+    source = f"""
+    .closure reader
+        load_global uncopyable; ret
+    .end
+    .sub read pending
+        load pending; push nil; caught; ret
+    .end
+    .locals it
+        closure reader; coroutine; store_global uncopyable
+        finally held; {operand}; neg; throw
+    held:
+        {hold_again}; store it
+        load_global wait; load_global spawn; load_global read; load it; call 2; call 1; print"""
+    assert printed(source.replace("; ", "\n"), "asm") == ["Operand must be a number."]
+
+
+def test_an_error_that_ends_a_thread_still_says_what_the_values_were():
+    error = failure("wait(spawn(fun (list) { return list[5]; }, [1, 2]));")
+    assert "The list has 2 items." in error.__notes__
+
+
 def test_strings_are_shared_and_each_thread_can_add_to_one():
     source = """
     var s = ""; for (var i = 0; i < 2000; i += 1) s += "0123456789";
